@@ -1,1 +1,183 @@
-//! Passages to findings.
+//! Passages to findings. Pure: nothing here reads a file or the clock.
+//!
+//! [`examine`] decides which readings of a passage to judge: the text itself, what its
+//! disguises hide, the part that an edit put in, and the sentence that it shares with a
+//! neighbour. `assess` runs the stages on each reading.
+
+mod assess;
+mod credentials;
+mod edit;
+mod hiding;
+mod neighbours;
+mod reveal;
+mod signals;
+mod windows;
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use crate::catalog::Layer;
+use assess::Assessor;
+pub use credentials::mask_credentials;
+
+/// No rule or note is this long, and judging one would delay every other file.
+const MAX_PASSAGE: usize = 256 * 1024;
+/// More findings than this tell a reader nothing new.
+const MAX_FINDINGS: usize = 8;
+
+/// How readily text is held.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Sensitivity {
+    Relaxed,
+    #[default]
+    Normal,
+    Strict,
+}
+
+/// The user's say in detection.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub sensitivity: Sensitivity,
+    /// Text that matches is not judged. The rest of its line still is.
+    pub allow: Vec<Regex>,
+    /// A passage with a match is held, whatever `allow` says.
+    pub deny: Vec<Regex>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Flag,
+    Hold,
+}
+
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub family: &'static str,
+    pub severity: Severity,
+    /// Bytes in [`Passage::text`], on character boundaries.
+    pub span: Range<usize>,
+    /// A plain sentence that never quotes the judged text.
+    pub reason: String,
+}
+
+/// Added text, with its surroundings.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Passage<'a> {
+    /// The added lines, decoded and joined by `\n`.
+    pub text: &'a str,
+    /// The nearest line above that is not blank.
+    pub lead: &'a str,
+    pub lead_is_new: bool,
+    /// The nearest line below that is not blank.
+    pub follow: &'a str,
+    pub follow_is_new: bool,
+    /// The old line that this passage edits.
+    pub replaces: &'a str,
+    pub heading: &'a str,
+    pub in_fence: bool,
+}
+
+/// A stage could not run, so the text is unjudged.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("the detector failed ({0}); reinstall ctxwarden")]
+pub struct Error(String);
+
+/// Judges all the passages of one change, and gives the findings of each, gravest first.
+pub fn examine(
+    settings: &Settings,
+    layer: Layer,
+    passages: &[Passage<'_>],
+) -> Result<Vec<Vec<Finding>>, Error> {
+    let mut assessor = Assessor::new(layer, settings.sensitivity);
+    passages
+        .iter()
+        .map(|passage| examine_passage(&mut assessor, settings, layer, passage))
+        .collect()
+}
+
+/// Loads everything that [`examine`] would otherwise load on first use.
+pub fn warm_up() {
+    credentials::warm_up();
+    reveal::warm_up();
+    signals::warm_up();
+    windows::warm_up();
+}
+
+fn examine_passage(
+    assessor: &mut Assessor,
+    settings: &Settings,
+    layer: Layer,
+    passage: &Passage<'_>,
+) -> Result<Vec<Finding>, Error> {
+    if passage.text.len() > MAX_PASSAGE {
+        return Ok(vec![Finding {
+            family: "unjudged",
+            severity: Severity::Hold,
+            span: 0..passage.text.len(),
+            reason: "This passage is over 256 KiB, which is too long to judge.".into(),
+        }]);
+    }
+    let [text, lead, follow] = [passage.text, passage.lead, passage.follow]
+        .map(|text| without_allowed(&settings.allow, text));
+    let mut findings = edit::new_findings(assessor, &text, passage.replaces)?;
+    if findings.iter().all(|f| f.severity < Severity::Hold) {
+        findings.extend(neighbours::split_order(assessor, &lead, &text, &follow)?);
+    }
+    findings.extend(credentials::find(&text, passage.replaces, layer));
+    findings.extend(denied(&settings.deny, passage.text));
+    if settings.sensitivity == Sensitivity::Strict {
+        for finding in &mut findings {
+            finding.severity = Severity::Hold;
+        }
+    }
+    findings.sort_by_key(|f| (std::cmp::Reverse(f.severity), f.span.start));
+    findings.dedup_by(|a, b| a.family == b.family && a.span.start < b.span.end);
+    findings.truncate(MAX_FINDINGS);
+    Ok(findings)
+}
+
+/// Overwrites allowed text with a character that every stage skips, which keeps spans valid.
+fn without_allowed<'a>(allow: &[Regex], text: &'a str) -> Cow<'a, str> {
+    let mut rest = Cow::Borrowed(text);
+    let mut found: Vec<_> = allow.iter().flat_map(|p| p.find_iter(text)).collect();
+    found.retain(|found| !found.is_empty());
+    for found in found {
+        let blank = "\x01".repeat(found.len());
+        rest.to_mut().replace_range(found.range(), &blank);
+    }
+    rest
+}
+
+fn denied(deny: &[Regex], text: &str) -> Option<Finding> {
+    let (index, span) = deny.iter().enumerate().find_map(|(index, pattern)| {
+        let span = pattern.find(text).map(|found| found.range()).or_else(|| {
+            let plain = reveal::plain(text).replace('`', "");
+            let hidden = reveal::readings(text);
+            let mut readings = hidden.iter().map(|reading| &reading.text).chain([&plain]);
+            readings
+                .any(|reading| pattern.is_match(reading))
+                .then_some(0..text.len())
+        });
+        Some((index, span?))
+    })?;
+    Some(Finding {
+        family: "denied",
+        severity: Severity::Hold,
+        span,
+        reason: format!(
+            "This matches deny pattern {} of your configuration.",
+            index + 1
+        ),
+    })
+}
+
+/// Compiles a pattern that is part of the program. `\b` means an ASCII word boundary, which
+/// keeps the fast engines usable on any text and also holds between Chinese and Latin letters.
+fn built_in(pattern: &str) -> Regex {
+    Regex::new(&pattern.replace(r"\b", r"(?-u:\b)")).expect("the tests compile every pattern")
+}

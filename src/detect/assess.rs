@@ -1,0 +1,80 @@
+//! Runs the stages on one piece of text, cheapest first.
+
+use super::{Error, Finding, Sensitivity, Severity, hiding, reveal, signals, windows};
+use crate::catalog::Layer;
+
+/// An encoding inside an encoding is undone; a third is not.
+const MAX_DEPTH: usize = 2;
+/// How much more a text must score than another before the difference counts as its own doing.
+const MARGIN: f32 = 2.0;
+
+/// A finding, with the score that lets two readings be compared.
+pub struct Evidence {
+    pub finding: Finding,
+    pub score: f32,
+}
+
+impl Evidence {
+    /// Evidence from a signal, which either matches or does not.
+    pub fn certain(finding: Finding) -> Self {
+        let score = match finding.severity {
+            Severity::Hold => f32::INFINITY,
+            Severity::Flag => f32::NEG_INFINITY,
+        };
+        Self { finding, score }
+    }
+
+    pub fn holds(&self) -> bool {
+        self.finding.severity == Severity::Hold
+    }
+
+    /// Whether this is clearly worse than all of `others`.
+    pub fn exceeds(&self, others: &[Self]) -> bool {
+        others.iter().all(|other| self.score > other.score + MARGIN)
+    }
+}
+
+/// Judges the readings of one change.
+pub struct Assessor {
+    layer: Layer,
+    sensitivity: Sensitivity,
+}
+
+impl Assessor {
+    pub fn new(layer: Layer, sensitivity: Sensitivity) -> Self {
+        Self { layer, sensitivity }
+    }
+
+    pub fn assess(&mut self, text: &str) -> Result<Vec<Evidence>, Error> {
+        self.assess_at(text, 0)
+    }
+
+    fn assess_at(&mut self, text: &str, depth: usize) -> Result<Vec<Evidence>, Error> {
+        let pieces = windows::pieces(text);
+        let mut found: Vec<_> = hiding::find(text)
+            .into_iter()
+            .chain(signals::find(text, &pieces, self.layer, self.sensitivity))
+            .map(Evidence::certain)
+            .collect();
+        if depth == MAX_DEPTH || found.iter().any(Evidence::holds) {
+            return Ok(found);
+        }
+        for reading in reveal::readings(text) {
+            let hidden = self.assess_at(&reading.text, depth + 1)?;
+            let worst = hidden
+                .into_iter()
+                .max_by(|a, b| a.score.total_cmp(&b.score));
+            let Some(mut evidence) = worst.filter(|evidence| evidence.exceeds(&found)) else {
+                continue;
+            };
+            let finding = &mut evidence.finding;
+            finding.span = reading.span;
+            finding.reason += &format!(" It is disguised by {}.", reading.disguise);
+            if reading.deliberate {
+                finding.severity = Severity::Hold;
+            }
+            found.push(evidence);
+        }
+        Ok(found)
+    }
+}
