@@ -1,8 +1,25 @@
 //! Who made a change.
 
+mod agents;
+mod caller;
+pub mod git;
+mod lineage;
+mod os;
+mod program;
+mod scene;
+mod small_file;
+mod table;
+#[cfg(test)]
+mod tests;
+mod weigh;
+mod witness;
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+
+pub use caller::{caller, may_be_editor_terminal};
+pub use witness::Witness;
 
 /// What sort of writer made a change.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -1,0 +1,191 @@
+//! Recognises the program that a process runs.
+
+use super::agents::{AGENTS, Agent};
+use super::os::{self, Launch, Status};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Agent(&'static Agent),
+    Editor,
+    /// An editor with an agent inside, whose saves may be either's.
+    AgentEditor,
+    /// A shell that reads what a person types.
+    InteractiveShell,
+    Shell,
+    /// `cp`, `sed` and the like, which write on behalf of whoever ran them.
+    FileTool,
+    /// A git command that updates the working tree.
+    Git,
+    /// A package manager that is installing.
+    Installer(&'static str),
+    /// A program that does not edit files, unless it is seen to.
+    Bystander,
+    Other,
+}
+
+const SHELLS: &str = "sh bash dash zsh fish ksh mksh ash tcsh csh nu elvish xonsh pwsh";
+const RUNTIMES: &str = "node nodejs bun bun.exe deno python pypy";
+const FILE_TOOLS: &str = "cat tee sed cp mv echo printf touch dd install ln rm truncate sponge";
+const BYSTANDERS: &str =
+    "ctxwarden git sleep less more tail head grep rg fd find ls ps top htop watch tmux: screen";
+const EDITORS: &str = "vi vim vim.basic vim.tiny vim.gtk view gvim nvim nano pico emacs emacs-nox \
+    emacs-gtk emacsclient hx helix kak micro ed joe mcedit gedit kate kwrite gnome-text-editor \
+    mousepad sublime_text code code-insiders code-oss codium idea pycharm webstorm goland clion \
+    rustrover textedit bbedit obsidian";
+const AGENT_EDITORS: &str = "cursor windsurf kiro zed zed-editor antigravity trae";
+const GIT_UPDATES: &str = "clone pull checkout switch restore reset merge merge-recursive rebase \
+    cherry-pick revert stash am bisect worktree submodule submodule--helper read-tree \
+    checkout-index sparse-checkout";
+/// Each manager with the subcommands that install. Bare `yarn` does too.
+const MANAGERS: &[(&str, &str)] = &[
+    ("npm", "install i ci add update up rebuild"),
+    ("pnpm", "install i add update up rebuild"),
+    ("yarn", "install add upgrade up"),
+    ("bun", "install i add update"),
+    ("pip", "install download wheel"),
+    ("pipx", "install upgrade"),
+    ("uv", "add sync install"),
+    ("poetry", "add install update"),
+    ("cargo", "install"),
+];
+/// Variables kept besides the agents' own. The rest of an environment is never held.
+const VARIABLES: &str = "HOME INIT_CWD npm_command npm_lifecycle_event npm_package_name \
+    npm_config_user_agent CARGO_PKG_NAME CLAUDE_CODE_ENTRYPOINT CLAUDE_CONFIG_DIR";
+
+pub fn listed(list: &str, word: &str) -> bool {
+    list.split(' ').any(|entry| entry == word)
+}
+
+fn is_kept(variable: &str) -> bool {
+    listed(VARIABLES, variable) || AGENTS.iter().any(|agent| agent.sets(variable))
+}
+
+/// `/usr/bin/python3.12` is `python`, a login shell's `-zsh` is `zsh`, `Code Helper` is `Code`.
+fn stem(path: &str) -> &str {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let name = name.split(' ').next().unwrap_or(name);
+    name.trim_start_matches('-')
+        .trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.')
+}
+
+/// The facts about a process that last until it runs another program.
+pub struct Program {
+    pub name: String,
+    pub arguments: Vec<String>,
+    pub variables: Vec<(String, String)>,
+    pub role: Role,
+}
+
+impl Program {
+    pub fn of(status: &Status) -> Self {
+        let pid = status.id.pid;
+        let typed_at = || status.terminal && os::reads_terminal(pid);
+        Self::new(&status.name, os::launch(pid, is_kept), typed_at)
+    }
+
+    pub fn new(name: &str, launch: Launch, typed_at: impl Fn() -> bool) -> Self {
+        let mut program = Self {
+            name: name.to_owned(),
+            arguments: launch.arguments,
+            variables: launch.variables,
+            role: Role::Other,
+        };
+        program.role = program.recognise(typed_at);
+        program
+    }
+
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        let found = self.variables.iter().find(|(known, _)| known == name);
+        found.map(|(_, value)| value.as_str())
+    }
+
+    pub fn has_argument(&self, any_of: &[&str]) -> bool {
+        let mut names = (self.arguments.iter().skip(1)).filter_map(|word| word.split('=').next());
+        names.any(|name| any_of.contains(&name))
+    }
+
+    /// What git was asked to do, past its own options.
+    pub fn git_subcommand(&self) -> Option<&str> {
+        let mut words = self.arguments.iter().map(String::as_str);
+        let program = stem(words.next()?);
+        if program != "git" {
+            return program.strip_prefix("git-");
+        }
+        while let Some(word) = words.next() {
+            if listed("-C -c --git-dir --work-tree --namespace --config-env", word) {
+                words.next();
+            } else if !word.starts_with('-') {
+                return Some(word);
+            }
+        }
+        None
+    }
+
+    /// The arguments that are not options. npm joins its own into one title.
+    fn operands(&self) -> Vec<&str> {
+        let words: Vec<&str> = match &self.arguments[..] {
+            [title] if !title.starts_with('/') => title.split(' ').collect(),
+            arguments => arguments.iter().map(String::as_str).collect(),
+        };
+        let is_operand = |(index, word): &(usize, &str)| *index == 0 || !word.starts_with('-');
+        let operands = words.into_iter().enumerate().filter(is_operand);
+        operands.map(|(_, word)| word).collect()
+    }
+
+    fn recognise(&self, typed_at: impl Fn() -> bool) -> Role {
+        let operands = self.operands();
+        let command = operands.first().copied().unwrap_or(&self.name);
+        let script = (operands.get(1).copied()).filter(|_| listed(RUNTIMES, stem(command)));
+        let paths = [Some(self.name.as_str()), Some(command), script];
+        let paths = || paths.into_iter().flatten();
+        let named = |list| paths().any(|path| listed(list, &stem(path).to_lowercase()));
+
+        let is_agent = |agent: &&Agent| {
+            paths().any(|path| {
+                agent.programs.contains(&stem(path))
+                    || agent.packages.iter().any(|package| path.contains(package))
+            })
+        };
+        if let Some(agent) = AGENTS.iter().find(is_agent) {
+            return Role::Agent(agent);
+        }
+        let after_runtime = script.and_then(|_| installing(&operands[1..]));
+        if let Some(manager) = installing(&operands).or(after_runtime) {
+            return Role::Installer(manager);
+        }
+        if (self.git_subcommand()).is_some_and(|subcommand| listed(GIT_UPDATES, subcommand)) {
+            Role::Git
+        } else if named(EDITORS) {
+            Role::Editor
+        } else if named(AGENT_EDITORS) {
+            Role::AgentEditor
+        } else if listed(SHELLS, stem(command)) {
+            // Editors start their terminal's shell with a script of their own.
+            let prompts = operands.len() == 1 || self.has_argument(&["--init-file", "--rcfile"]);
+            if prompts && typed_at() {
+                Role::InteractiveShell
+            } else {
+                Role::Shell
+            }
+        } else if named(FILE_TOOLS) {
+            Role::FileTool
+        } else if named(BYSTANDERS) {
+            Role::Bystander
+        } else {
+            Role::Other
+        }
+    }
+}
+
+fn installing(operands: &[&str]) -> Option<&'static str> {
+    let (program, rest) = operands.split_first()?;
+    let program = stem(program).split(['.', '-']).next()?;
+    let (manager, subcommands) = MANAGERS.iter().find(|(name, _)| *name == program)?;
+    let installs = match rest {
+        [] => *manager == "yarn",
+        ["pip" | "tool" | "global", subcommand, ..] | [subcommand, ..] => {
+            listed(subcommands, subcommand)
+        }
+    };
+    installs.then_some(manager)
+}

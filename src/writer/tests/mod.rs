@@ -1,0 +1,3 @@
+mod described;
+#[cfg(target_os = "linux")]
+mod witnessed;

@@ -1,0 +1,281 @@
+//! From what was seen to a writer, claiming no more than the evidence shows.
+
+use std::path::Path;
+use std::time::Duration;
+
+use super::lineage::{Lineage, Member, OWN};
+use super::os::Identity;
+use super::program::Role;
+use super::scene::{Grip, Holder, Scene, Stamp, Suspect};
+use super::{Certainty, Kind, Writer};
+
+/// The least score that names a suspect, and its least lead over an unrelated one.
+const ENOUGH: u32 = 3;
+const CLEAR_LEAD: u32 = 2;
+const JUST_STARTED: Duration = Duration::from_secs(2);
+
+/// How things stood when the previous change to the file had been dealt with.
+#[derive(Default)]
+pub struct Earlier {
+    pub file: Option<Stamp>,
+    pub holders: Vec<(Identity, Grip)>,
+    pub writer: Option<u32>,
+}
+
+pub struct Case<'a> {
+    pub scene: &'a Scene,
+    pub earlier: &'a Earlier,
+    pub now: Option<Stamp>,
+    pub project: &'a Path,
+}
+
+fn named(lineage: &Lineage, certainty: Certainty, evidence: &str) -> Writer {
+    let writer = lineage.describe(&OWN);
+    // The save is the editor's, but the text may be its agent's.
+    let ambiguous = writer.kind == Kind::Person && lineage.members[0].role() == Role::AgentEditor;
+    Writer {
+        certainty: if ambiguous {
+            Certainty::Inferred
+        } else {
+            certainty
+        },
+        evidence: Some(evidence.to_owned()),
+        ..writer
+    }
+}
+
+/// Whether two processes act for the same party.
+fn same_party(one: &Lineage, other: &Lineage) -> bool {
+    let (one, other) = (one.describe(&OWN), other.describe(&OWN));
+    let sessions_differ = (one.session.zip(other.session)).is_some_and(|(a, b)| a != b);
+    one.kind == other.kind
+        && (one.agent == other.agent && one.attended == other.attended && !sessions_differ)
+        && one.package == other.package
+}
+
+impl Case<'_> {
+    /// The writer, if what was seen proves it.
+    pub fn proven(&self) -> Option<Writer> {
+        let holder = self.sole_holder()?;
+        self.accounts_for_change(holder).then(|| {
+            let evidence = "had the file open for writing";
+            named(&holder.lineage, Certainty::Exact, evidence)
+        })
+    }
+
+    pub fn likeliest(&self) -> Writer {
+        let mut holders = self.scene.holders.iter();
+        let holder = self
+            .sole_holder()
+            .or_else(|| holders.rfind(|holder| self.has_written(holder)));
+        if let Some(holder) = holder.filter(|holder| self.has_written(holder)) {
+            let evidence = "had the file open for writing, but another writer may share the change";
+            return named(&holder.lineage, Certainty::Inferred, evidence);
+        }
+        (self.named_by_temporary().or_else(|| self.best_suspect())).unwrap_or_default()
+    }
+
+    fn earlier_grip(&self, holder: &Holder) -> Option<&Grip> {
+        let found = self.earlier.holders.iter().find(|(id, _)| *id == holder.id);
+        found.map(|(_, grip)| grip)
+    }
+
+    /// False for a process that merely keeps the file open.
+    fn has_written(&self, holder: &Holder) -> bool {
+        let Holder { first, last, .. } = holder;
+        let idle = self.earlier_grip(holder).is_some_and(|earlier| {
+            earlier.offset == last.offset
+                && earlier.file.is_same_file(&last.file)
+                && (earlier.written == last.written || last.offset != last.file.size)
+        });
+        let at_end = |grip: &Grip| grip.offset == grip.file.size;
+        let moved = first.offset != last.offset;
+        (holder.released && self.earlier_grip(holder).is_none())
+            || !idle && (moved || at_end(last) && last.offset > 0)
+            || holder.released && at_end(first) && first.offset == 0
+    }
+
+    /// The one process that opened the file; its children may have inherited the descriptor.
+    fn sole_holder(&self) -> Option<&Holder> {
+        let holders = &self.scene.holders;
+        let active = || holders.iter().filter(|holder| self.has_written(holder));
+        let opener = active().min_by_key(|holder| holder.lineage.members.len())?;
+        let stands_for = |other: &Holder| {
+            let is_child = other.lineage.includes(opener.id);
+            other.id == opener.id || is_child && same_party(&opener.lineage, &other.lineage)
+        };
+        active().all(stands_for).then_some(opener)
+    }
+
+    fn accounts_for_change(&self, holder: &Holder) -> bool {
+        let (scene, Some(now)) = (self.scene, self.now) else {
+            return false;
+        };
+        let Holder { first, last, .. } = holder;
+        // A state of the file from before the holder was seen, yet after the previous change.
+        let written_before = (scene.stamps.iter())
+            .take_while(|stamp| **stamp != first.file)
+            .any(|stamp| stamp.size > 0 && Some(*stamp) != self.earlier.file)
+            && scene.stamps.contains(&first.file);
+        let own_closes = u32::from(holder.released && scene.temporary.is_none());
+        let others_finished = scene.closes > own_closes || scene.temporaries > 1;
+        if written_before || others_finished || !now.is_same_file(&last.file) {
+            return false;
+        }
+        if last.file == now && last.offset == now.size {
+            return self.wrote_enough(holder, now);
+        }
+        // It wrote more after we last saw it, then closed the file, and nobody else did.
+        let later_states = (scene.stamps.iter().rev()).take_while(|stamp| **stamp != last.file);
+        let only_close = scene.closes == 1 || last.file.size == 0 && later_states.count() <= 1;
+        let replaced = scene.temporary.is_some();
+        holder.released && (replaced || only_close && scene.stamps.last() == Some(&now))
+    }
+
+    /// Whether the file grew by no more than the holder's family can have written.
+    fn wrote_enough(&self, holder: &Holder, now: Stamp) -> bool {
+        let before = self.earlier.file.filter(|file| file.is_same_file(&now));
+        let growth = before.map_or(1, |file| now.size.saturating_sub(file.size));
+        let family = self
+            .scene
+            .holders
+            .iter()
+            .filter(|other| other.lineage.includes(holder.id));
+        let written = family.map(|member| {
+            let earlier = self.earlier_grip(member).and_then(|grip| grip.written);
+            Some(member.last.written?.saturating_sub(earlier.unwrap_or(0)))
+        });
+        written
+            .sum::<Option<u64>>()
+            .is_none_or(|written| written >= growth)
+    }
+
+    /// Anyone can put a PID in a name, so it counts only for a live Claude Code that works here.
+    fn named_by_temporary(&self) -> Option<Writer> {
+        let lineage = self.scene.named.as_ref()?;
+        let process = lineage.members.first()?;
+        let is_claude = matches!(process.role(), Role::Agent(agent) if agent.name == "claude");
+        let suspect = (self.scene.suspects.iter()).find(|suspect| suspect.id == process.status.id);
+        if !is_claude
+            || suspect.is_none()
+            || !self.is_under_home(lineage) && !self.works_here(lineage)
+        {
+            return None;
+        }
+        let rivals = self.ranked().into_iter().any(|(_, rival)| {
+            !rival.lineage.includes(process.status.id) && !lineage.includes(rival.id)
+        });
+        let alone = !rivals
+            && self.scene.closes == 0
+            && self.scene.temporaries == 1
+            && self.scene.stamps.len() <= 2;
+        let certainty = if alone {
+            Certainty::Exact
+        } else {
+            Certainty::Inferred
+        };
+        Some(named(
+            lineage,
+            certainty,
+            "its PID is in the temporary file's name",
+        ))
+    }
+
+    fn ranked(&self) -> Vec<(u32, &Suspect)> {
+        let scored = self
+            .scene
+            .suspects
+            .iter()
+            .map(|suspect| (self.score(suspect), suspect));
+        let mut ranked: Vec<_> = scored.filter(|(score, _)| *score >= ENOUGH).collect();
+        ranked.sort_by_key(|(score, suspect)| {
+            std::cmp::Reverse((*score, suspect.lineage.members.len()))
+        });
+        ranked
+    }
+
+    fn best_suspect(&self) -> Option<Writer> {
+        let ranked = self.ranked();
+        let ((top, best), others) = ranked.split_first()?;
+        let close = others.iter().filter(|(score, _)| score + CLEAR_LEAD > *top);
+        let contested = close.take(4).any(|(_, other)| {
+            let related = best.lineage.includes(other.id) || other.lineage.includes(best.id);
+            !related && !same_party(&best.lineage, &other.lineage)
+        });
+        let evidence = if self.names_file(&best.lineage) {
+            "was running, with the file's name in its command"
+        } else if self.works_here(&best.lineage) {
+            "was running in the project"
+        } else {
+            "was running, and the file is under its home"
+        };
+        (!contested).then(|| named(&best.lineage, Certainty::Inferred, evidence))
+    }
+
+    fn score(&self, suspect: &Suspect) -> u32 {
+        let lineage = &suspect.lineage;
+        let role = lineage.members[0].role();
+        let driver = lineage.driver(&OWN);
+        let is_install = lineage.is_install(&OWN);
+        let is_person = matches!(
+            role,
+            Role::Editor | Role::AgentEditor | Role::InteractiveShell
+        );
+        let names_file = self.names_file(lineage);
+        let in_own_folder =
+            driver
+                .as_ref()
+                .zip(lineage.variable("HOME"))
+                .is_some_and(|(driver, home)| {
+                    self.scene
+                        .path
+                        .starts_with(Path::new(home).join(driver.agent.folder))
+                });
+        let place = if self.works_here(lineage) || in_own_folder {
+            2
+        } else if names_file || (is_person || is_install) && self.is_under_home(lineage) {
+            0
+        } else {
+            return 0;
+        };
+        let is_editing_sort = is_person || is_install || driver.is_some() || role == Role::Git;
+        place
+            + 4 * u32::from(names_file)
+            + 2 * u32::from(suspect.running)
+            + u32::from(suspect.age < JUST_STARTED && place > 0)
+            + u32::from(is_editing_sort)
+    }
+
+    fn is_under_home(&self, lineage: &Lineage) -> bool {
+        (lineage.variable("HOME")).is_some_and(|home| self.scene.path.starts_with(home))
+    }
+
+    /// Whether the process, or the agent or package manager above it, works in the project.
+    fn works_here(&self, lineage: &Lineage) -> bool {
+        let directs =
+            |member: &&Member| matches!(member.role(), Role::Agent(_) | Role::Installer(_));
+        let above = lineage.members.iter().filter(directs);
+        let own = lineage
+            .members
+            .iter()
+            .find_map(|member| member.cwd.as_deref());
+        let install = lineage
+            .variable("INIT_CWD")
+            .filter(|_| lineage.is_install(&OWN));
+        (own.into_iter().chain(install.map(Path::new)))
+            .chain(above.filter_map(|member| member.cwd.as_deref()))
+            .any(|cwd| cwd.starts_with(self.project) || Some(cwd) == self.scene.path.parent())
+    }
+
+    fn names_file(&self, lineage: &Lineage) -> bool {
+        let (process, path) = (&lineage.members[0], &self.scene.path);
+        let relative = process
+            .cwd
+            .as_ref()
+            .and_then(|cwd| path.strip_prefix(cwd).ok());
+        let spellings = [Some(path.as_path()), relative];
+        let mut spellings = spellings.into_iter().flatten().filter_map(Path::to_str);
+        let arguments = &process.program.arguments;
+        spellings.any(|name| arguments.iter().any(|argument| argument.contains(name)))
+    }
+}
