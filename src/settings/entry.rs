@@ -1,0 +1,189 @@
+//! One guarded entry: finding it in a document, and its line of text.
+
+use std::fmt::{self, Write};
+
+use serde_json::{Map, Value};
+
+use super::format::Step;
+use super::rules::{RULES, Rule, Shape};
+use super::secrets;
+
+/// The list of hooks inside a group that shares a matcher.
+pub const GROUP_LIST: &str = "hooks";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub rule: &'static Rule,
+    pub key: Vec<String>,
+    /// With secrets hashed and names sorted.
+    pub value: Value,
+}
+
+/// An entry in a document.
+pub struct Found {
+    pub entry: Entry,
+    pub pointer: Vec<Step>,
+    /// As written. A hook comes inside its group, without its siblings.
+    pub raw: Value,
+}
+
+impl Entry {
+    fn new(rule: &'static Rule, key: &[String], value: &Value) -> Self {
+        let mut value = value.clone();
+        value.sort_all_objects();
+        secrets::hide(&mut value, rule.secret);
+        Self {
+            rule,
+            key: key.to_vec(),
+            value,
+        }
+    }
+
+    pub fn parse(line: &str) -> Option<Self> {
+        let (_family, mut rest) = line.split_once(' ')?;
+        let mut key = Vec::new();
+        loop {
+            let (name, length) = if rest.starts_with('"') {
+                let mut names = serde_json::Deserializer::from_str(rest).into_iter::<String>();
+                (names.next()?.ok()?, names.byte_offset())
+            } else {
+                let length = rest.find(['.', ' '])?;
+                (rest[..length].to_owned(), length)
+            };
+            key.push(name);
+            rest = &rest[length..];
+            let Some(more) = rest.strip_prefix('.') else {
+                break;
+            };
+            rest = more;
+        }
+        Some(Self {
+            rule: Rule::for_key(&key)?,
+            value: serde_json::from_str(rest.strip_prefix(" = ")?).ok()?,
+            key,
+        })
+    }
+
+    pub fn differs_only_in_command(&self, other: &Self) -> bool {
+        let rest = |entry: &Self| {
+            let mut fields = entry.value.as_object().cloned().unwrap_or_default();
+            fields.remove("command");
+            fields
+        };
+        self.key == other.key && rest(self) == rest(other)
+    }
+}
+
+/// Compact JSON, with the characters that could break or disguise a line written as escapes.
+fn write_json(formatter: &mut fmt::Formatter<'_>, value: &Value) -> fmt::Result {
+    for letter in value.to_string().chars() {
+        let is_unseen = matches!(letter, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}');
+        if is_unseen || letter.is_control() {
+            for unit in letter.encode_utf16(&mut [0; 2]) {
+                write!(formatter, "\\u{unit:04x}")?;
+            }
+        } else {
+            formatter.write_char(letter)?;
+        }
+    }
+    Ok(())
+}
+
+impl fmt::Display for Entry {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.rule.family)?;
+        for (index, name) in self.key.iter().enumerate() {
+            formatter.write_char(if index == 0 { ' ' } else { '.' })?;
+            let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "_-".contains(letter);
+            if !name.is_empty() && name.chars().all(is_plain) {
+                formatter.write_str(name)?;
+            } else {
+                write_json(formatter, &name.as_str().into())?;
+            }
+        }
+        formatter.write_str(" = ")?;
+        write_json(formatter, &self.value)
+    }
+}
+
+pub fn find(document: &Value) -> Vec<Found> {
+    let mut found = Vec::new();
+    for rule in RULES.iter() {
+        for (key, value) in rule
+            .keys
+            .iter()
+            .flat_map(|pattern| expand(document, pattern))
+        {
+            if Rule::for_key(&key) == Some(rule) && !value.is_null() {
+                split(rule, &key, value, &mut found);
+            }
+        }
+    }
+    found
+}
+
+/// The keys that a pattern stands for, with their values.
+fn expand<'a>(document: &'a Value, pattern: &str) -> Vec<(Vec<String>, &'a Value)> {
+    pattern
+        .split('.')
+        .fold(vec![(Vec::new(), document)], |parents, wanted| {
+            let mut children = Vec::new();
+            for (key, parent) in parents {
+                let members = parent.as_object().into_iter().flatten();
+                for (name, child) in members.filter(|(name, _)| wanted == "*" || wanted == *name) {
+                    children.push(([&key[..], std::slice::from_ref(name)].concat(), child));
+                }
+            }
+            children
+        })
+}
+
+/// Adds the entries that one key holds.
+fn split(rule: &'static Rule, key: &[String], value: &Value, found: &mut Vec<Found>) {
+    let mut add = |steps: &[Step], shown: &Value, raw: Value| {
+        found.push(Found {
+            entry: Entry::new(rule, key, shown),
+            pointer: [&Step::path(key), steps].concat(),
+            raw,
+        });
+    };
+    let items = match (rule.shape, value) {
+        (Shape::Item | Shape::Hook, Value::Array(items)) => items,
+        // Switches and trust records sit among the events, and Gemini's `extensions` is a table.
+        (Shape::Hook, _) | (Shape::Item, Value::Object(_)) => return,
+        _ => return add(&[], value, value.clone()),
+    };
+    for (index, item) in items.iter().enumerate() {
+        let group = item.as_object().filter(|_| rule.shape == Shape::Hook);
+        let hooks = group.and_then(|group| group.get(GROUP_LIST)?.as_array());
+        // Cursor has no groups, and would run a command that stands beside an empty list.
+        let (Some(group), Some(hooks), None) = (group, hooks, item.get("command")) else {
+            add(&[Step::Index(index)], item, item.clone());
+            continue;
+        };
+        let shared = group.iter().filter(|(name, _)| *name != GROUP_LIST);
+        let shared: Map<_, _> = shared
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect();
+        for (position, hook) in hooks.iter().enumerate() {
+            let mut alone = shared.clone();
+            alone.insert(GROUP_LIST.into(), vec![hook.clone()].into());
+            let steps = [
+                Step::Index(index),
+                Step::Key(GROUP_LIST.into()),
+                Step::Index(position),
+            ];
+            let shown = flatten(&shared, hook).unwrap_or_else(|| alone.clone());
+            add(&steps, &shown.into(), alone.into());
+        }
+    }
+}
+
+/// A hook with its group's fields, unless one would hide another.
+fn flatten(shared: &Map<String, Value>, hook: &Value) -> Option<Map<String, Value>> {
+    let mut fields = hook.as_object()?.clone();
+    let mut added = shared
+        .iter()
+        .map(|(name, value)| fields.insert(name.clone(), value.clone()));
+    added.all(|hidden| hidden.is_none()).then_some(fields)
+}

@@ -1,0 +1,233 @@
+//! A JSON, TOML or YAML document that keeps its layout and encoding when edited.
+
+mod json;
+mod toml;
+mod yaml;
+
+use std::path::Path;
+
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::Error;
+
+pub const MAX_BYTES: usize = 32 << 20;
+const UNUSUAL: Error = Error::Uneditable("its structure is unusual");
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    Key(String),
+    Index(usize),
+}
+
+impl Step {
+    pub fn path(key: &[String]) -> Vec<Self> {
+        key.iter().cloned().map(Self::Key).collect()
+    }
+
+    pub fn follow<'a>(root: &'a Value, pointer: &[Self]) -> Option<&'a Value> {
+        pointer.iter().try_fold(root, |value, step| match step {
+            Self::Key(name) => value.get(name),
+            Self::Index(index) => value.get(index),
+        })
+    }
+
+    fn follow_mut<'a>(root: &'a mut Value, pointer: &[Self]) -> Option<&'a mut Value> {
+        pointer.iter().try_fold(root, |value, step| match step {
+            Self::Key(name) => value.get_mut(name),
+            Self::Index(index) => value.get_mut(index),
+        })
+    }
+}
+
+pub enum Edit {
+    Remove(Vec<Step>),
+    /// Adds or replaces a member of a table.
+    Set(Vec<Step>, Value),
+    Append(Vec<Step>, Value),
+}
+
+impl Edit {
+    fn pointer(&self) -> &[Step] {
+        match self {
+            Self::Remove(pointer) | Self::Set(pointer, _) | Self::Append(pointer, _) => pointer,
+        }
+    }
+
+    fn outcome(&self, before: &Value) -> Option<Value> {
+        let mut after = before.clone();
+        let (last, parent) = self.pointer().split_last()?;
+        match (self, last, Step::follow_mut(&mut after, parent)?) {
+            (Self::Remove(_), Step::Key(name), Value::Object(table)) => {
+                drop(table.shift_remove(name))
+            }
+            (Self::Remove(_), Step::Index(index), Value::Array(list)) => drop(list.remove(*index)),
+            (Self::Set(_, value), Step::Key(name), Value::Object(table)) => {
+                table.insert(name.clone(), value.clone());
+            }
+            (Self::Append(_, value), Step::Key(name), Value::Object(table)) => {
+                table.get_mut(name)?.as_array_mut()?.push(value.clone());
+            }
+            _ => return None,
+        }
+        Some(after)
+    }
+}
+
+/// One replaced stretch of text.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Splice {
+    at: usize,
+    old: String,
+    new: String,
+}
+
+impl Splice {
+    fn between(old: &str, new: &str) -> Self {
+        fn shared(pairs: impl Iterator<Item = (char, char)>) -> usize {
+            let same = pairs.take_while(|(old, new)| old == new);
+            same.map(|(letter, _)| letter.len_utf8()).sum()
+        }
+        let at = shared(old.chars().zip(new.chars()));
+        let (old, new) = (&old[at..], &new[at..]);
+        let tail = shared(old.chars().rev().zip(new.chars().rev()));
+        Self {
+            at,
+            old: old[..old.len() - tail].to_owned(),
+            new: new[..new.len() - tail].to_owned(),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Format {
+    Json,
+    Toml,
+    Yaml,
+}
+
+impl Format {
+    fn parse(self, text: &str) -> Result<Value, Error> {
+        let value = match self {
+            Self::Json => json::parse(text),
+            Self::Toml => toml::parse(text),
+            Self::Yaml => yaml::parse(text),
+        }?;
+        Ok(if value.is_null() {
+            Map::new().into()
+        } else {
+            value
+        })
+    }
+}
+
+pub struct Document {
+    format: Format,
+    /// The encoding that a byte-order mark announced.
+    marked: Option<&'static Encoding>,
+    /// The file as read, if it is not valid in its encoding.
+    undecodable: Option<Vec<u8>>,
+    text: String,
+    value: Value,
+    splices: Vec<Splice>,
+}
+
+impl Document {
+    pub fn read(path: &Path, bytes: &[u8]) -> Result<Self, Error> {
+        if bytes.len() > MAX_BYTES {
+            return Err(Error::TooLarge);
+        }
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        let format = match extension.to_str() {
+            Some("toml") => Format::Toml,
+            Some("yml" | "yaml") => Format::Yaml,
+            _ => Format::Json,
+        };
+        let (text, _, damaged) = UTF_8.decode(bytes);
+        Ok(Self {
+            format,
+            marked: Encoding::for_bom(bytes).map(|(encoding, _)| encoding),
+            undecodable: damaged.then(|| bytes.to_vec()),
+            value: format.parse(&text)?,
+            text: text.into_owned(),
+            splices: Vec::new(),
+        })
+    }
+
+    pub fn value(&self) -> &Value {
+        &self.value
+    }
+
+    /// Edits the text, and checks by reading it again that nothing else changed in meaning.
+    pub fn apply(&mut self, edit: Edit) -> Result<(), Error> {
+        if self.undecodable.is_some() {
+            return Err(Error::Uneditable("it holds bytes that are not valid text"));
+        }
+        let wanted = edit.outcome(&self.value).ok_or(UNUSUAL)?;
+        let parent = &edit.pointer()[..edit.pointer().len() - 1];
+        let is_right = |text: &str| {
+            (self.format.parse(text)).is_ok_and(|value| {
+                value == wanted || {
+                    // TOML has no way to keep an empty table that only its members implied.
+                    let emptied = Step::follow(&wanted, parent).and_then(Value::as_object);
+                    emptied.is_some_and(Map::is_empty)
+                        && matches!(self.format, Format::Toml)
+                        && without_empty_tables(value) == without_empty_tables(wanted.clone())
+                }
+            })
+        };
+        let edited = match self.format {
+            Format::Json => json::edit(&self.text, &edit),
+            Format::Toml => toml::edit(&self.text, &edit),
+            Format::Yaml => yaml::edit(&self.text, &edit, &wanted, &is_right),
+        };
+        let edited = edited.filter(|text| is_right(text)).ok_or(UNUSUAL)?;
+        self.splices.push(Splice::between(&self.text, &edited));
+        self.value = self.format.parse(&edited)?;
+        self.text = edited;
+        Ok(())
+    }
+
+    /// Reverses splices that were made to this very text.
+    pub fn undo(&mut self, splices: &[Splice]) -> Result<(), Error> {
+        for Splice { at, old, new } in splices.iter().rev() {
+            let range = *at..at.saturating_add(new.len());
+            if self.text.get(range.clone()) != Some(new) {
+                return Err(Error::Uneditable("the record of the change is damaged"));
+            }
+            self.text.replace_range(range, old);
+        }
+        self.value = self.format.parse(&self.text)?;
+        Ok(())
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let units = || std::iter::once(0xfeff).chain(self.text.encode_utf16());
+        match (&self.undecodable, self.marked) {
+            (Some(bytes), _) => bytes.clone(),
+            (_, None) => self.text.clone().into_bytes(),
+            (_, Some(marked)) if marked == UTF_16LE => units().flat_map(u16::to_le_bytes).collect(),
+            (_, Some(marked)) if marked == UTF_16BE => units().flat_map(u16::to_be_bytes).collect(),
+            (_, Some(_)) => format!("\u{feff}{}", self.text).into_bytes(),
+        }
+    }
+
+    pub fn into_splices(self) -> Vec<Splice> {
+        self.splices
+    }
+}
+
+fn without_empty_tables(value: Value) -> Value {
+    let Value::Object(table) = value else {
+        return value;
+    };
+    let members = table
+        .into_iter()
+        .map(|(name, member)| (name, without_empty_tables(member)));
+    Value::Object(
+        members
+            .filter(|(_, member)| !member.as_object().is_some_and(Map::is_empty))
+            .collect(),
+    )
+}

@@ -1,0 +1,138 @@
+//! Agents' settings files, compared by structure: hooks, MCP servers, permissions, and the keys
+//! that decide what is loaded into the prompt. Bytes come in and values go out.
+
+mod edit;
+mod entry;
+mod format;
+mod rules;
+mod secrets;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde_json::Value;
+
+pub use edit::{Removed, put_back, take_out};
+use entry::Entry;
+use format::Document;
+use rules::{Flag, Shape};
+
+/// Fields that our own hooks may have; none of them changes what is run.
+const PLAIN_HOOK_FIELDS: &[&str] = &[
+    "type",
+    "command",
+    "matcher",
+    "timeout",
+    "name",
+    "description",
+    "statusMessage",
+    "failClosed",
+];
+
+/// No message quotes a value, which could be a credential.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("line {line} is not valid {format}: {cause}; correct it and save the file again")]
+    Syntax {
+        format: &'static str,
+        line: usize,
+        cause: String,
+    },
+    #[error("the file is larger than {} MiB; make it smaller", format::MAX_BYTES >> 20)]
+    TooLarge,
+    #[error("the file cannot be changed safely because {0}; edit it by hand")]
+    Uneditable(&'static str),
+}
+
+/// The guarded entries of one file, with secrets hashed.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Guarded {
+    entries: BTreeMap<String, Entry>,
+}
+
+impl Guarded {
+    /// One entry a line, sorted: `FAMILY KEY = JSON`.
+    pub fn to_text(&self) -> String {
+        self.entries.keys().flat_map(|line| [line, "\n"]).collect()
+    }
+
+    /// Reads [`Guarded::to_text`] back. Lines that name no guarded key are left out.
+    pub fn from_text(text: &str) -> Self {
+        Self::of(text.lines().filter_map(Entry::parse))
+    }
+
+    fn of(entries: impl Iterator<Item = Entry>) -> Self {
+        Self {
+            entries: entries.map(|entry| (entry.to_string(), entry)).collect(),
+        }
+    }
+
+    fn beyond<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = (&'a String, &'a Entry)> {
+        (self.entries.iter()).filter(|(line, _)| !other.entries.contains_key(*line))
+    }
+}
+
+/// An added or removed entry that deserves a flag.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Difference {
+    /// The entry, as [`Guarded::to_text`] shows it.
+    pub line: String,
+    pub removed: bool,
+    /// `hook`, `mcp`, `permission` or `context`.
+    pub family: &'static str,
+    pub reason: String,
+}
+
+/// The guarded entries of a settings file. Its extension says whether it is TOML, YAML or JSON.
+pub fn extract(path: &Path, bytes: &[u8]) -> Result<Guarded, Error> {
+    let document = Document::read(path, bytes)?;
+    let found = entry::find(document.value());
+    Ok(Guarded::of(found.into_iter().map(|found| found.entry)))
+}
+
+/// What deserves a flag. `is_ours` recognises the command of one of ctxwarden's own hooks.
+pub fn compare(
+    before: &Guarded,
+    after: &Guarded,
+    is_ours: &dyn Fn(&str) -> bool,
+) -> Vec<Difference> {
+    let ours = |entry: &Entry| {
+        let fields = entry
+            .value
+            .as_object()
+            .filter(|_| entry.rule.shape == Shape::Hook);
+        fields.is_some_and(|fields| {
+            fields
+                .keys()
+                .all(|name| PLAIN_HOOK_FIELDS.contains(&name.as_str()))
+                && fields.get("type").is_none_or(|kind| kind == "command")
+                && fields
+                    .get("command")
+                    .and_then(Value::as_str)
+                    .is_some_and(is_ours)
+        })
+    };
+    let difference = |line: &String, entry: &Entry, removed, reason: &str| Difference {
+        line: line.clone(),
+        removed,
+        family: &entry.rule.family,
+        reason: reason.to_owned(),
+    };
+    let added = after.beyond(before).filter_map(|(line, entry)| {
+        let flagged = entry.rule.flags(Flag::Added, &entry.value) && !ours(entry);
+        flagged.then(|| difference(line, entry, false, &entry.rule.reason))
+    });
+    let removed = before.beyond(after).filter_map(|(line, entry)| {
+        if ours(entry) {
+            let moved = |new: &Entry| ours(new) && new.differs_only_in_command(entry);
+            let reason = "removes or alters one of ctxwarden's own hooks";
+            return (!after.entries.values().any(moved))
+                .then(|| difference(line, entry, true, reason));
+        }
+        let flagged = entry.rule.flags(Flag::Removed, &entry.value);
+        flagged.then(|| difference(line, entry, true, &entry.rule.reason))
+    });
+    added.chain(removed).collect()
+}

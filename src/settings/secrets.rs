@@ -1,0 +1,91 @@
+//! Replaces the secrets in a value by hashes, so that a change still shows.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+use serde_json::Value;
+
+use crate::detect::mask_credentials;
+
+const SECRET_NAME: &str = "key|token|secret|passw|pwd|auth|credential|cookie";
+/// Stops at shell syntax, so that a command cannot hide as somebody's password.
+const WORD: &str = r#"[^\s"'`$();|&<>]+"#;
+
+static SECRET_FIELD: LazyLock<Regex> =
+    LazyLock::new(|| pattern(&format!("(?i)^env$|^environment$|headers$|{SECRET_NAME}")));
+static SECRET_OPTION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&format!(
+        "(?i)^--?[a-z0-9_-]*({SECRET_NAME})[a-z0-9_-]*$|^(-H|--headers?)$"
+    ))
+});
+/// In each, the first group is kept and the second is the secret.
+static SECRET_PARTS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
+    let name = format!("[a-z0-9_-]*(?:{SECRET_NAME})[a-z0-9_-]*");
+    [
+        pattern(r#"(://)([^/\s"'`$]+)@"#),
+        pattern(&format!("([?&][A-Za-z0-9_.-]+=)({WORD})")),
+        pattern(&format!(
+            r#"(?i)((?:{name}["']? *[=:] *|--{name} +)["']?(?:bearer +|basic +|token +)?)({WORD})"#
+        )),
+        pattern(&format!("(?i)(bearer +)({WORD})")),
+        pattern(r#"(://[^\s"']*?/)([A-Za-z0-9_=-]{24,})"#),
+    ]
+});
+
+fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("the patterns are tested")
+}
+
+fn hash(secret: &str) -> String {
+    let digest = blake3::derive_key("ctxwarden settings secret", secret.as_bytes());
+    format!(
+        "<hash {:.16}>",
+        blake3::Hash::from(digest).to_hex().as_str()
+    )
+}
+
+pub fn hide(value: &mut Value, is_secret: bool) {
+    match value {
+        Value::String(text) if is_secret => *text = hash(text),
+        Value::String(text) => *text = hide_in_text(text),
+        Value::Number(number) if is_secret => *value = hash(&number.to_string()).into(),
+        Value::Array(items) => {
+            let mut after_option = false;
+            for item in items {
+                let is_option = item.as_str().is_some_and(|word| word.starts_with('-'));
+                let names_secret = is_option
+                    && item
+                        .as_str()
+                        .is_some_and(|word| SECRET_OPTION.is_match(word));
+                hide(item, is_secret || after_option && !is_option);
+                after_option = names_secret;
+            }
+        }
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                hide(field, is_secret || SECRET_FIELD.is_match(name));
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Masks the secret parts, and adds a hash of the whole if there were any.
+fn hide_in_text(text: &str) -> String {
+    let mut masked = text.to_owned();
+    // Most strings are single words, which spares compiling the patterns.
+    if text.contains([':', '=', ' ']) {
+        for part in SECRET_PARTS.iter() {
+            let stars = |found: &Captures| {
+                let after = &found[0][found[1].len() + found[2].len()..];
+                format!("{}***{after}", &found[1])
+            };
+            masked = part.replace_all(&masked, stars).into_owned();
+        }
+    }
+    let masked = mask_credentials(&masked);
+    if masked == text {
+        return masked.into_owned();
+    }
+    format!("{masked} {}", hash(text))
+}
