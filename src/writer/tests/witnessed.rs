@@ -9,7 +9,7 @@ use std::process::{Child, Command, Stdio};
 use tempfile::TempDir;
 
 use crate::writer::Certainty::{Exact, Inferred};
-use crate::writer::{Kind, Witness, Writer};
+use crate::writer::{Kind, Witness, Writer, os};
 
 const HOLD_AFTER_APPEND: &str = "exec 3>>notes.md; echo line >&3; pause";
 
@@ -30,6 +30,9 @@ impl Actor {
             .read_line(&mut line)
             .unwrap();
         assert_eq!(line, "paused\n");
+        while os::status(self.0.id()).unwrap().running {
+            std::thread::yield_now();
+        }
     }
 
     fn resume(&mut self) {
