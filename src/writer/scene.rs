@@ -79,6 +79,10 @@ pub struct Scene {
     /// The states of the file at each event, without repeats.
     pub stamps: Vec<Stamp>,
     pub closes: u32,
+    /// The file as the first writer to close it left it.
+    pub closed: Option<Stamp>,
+    /// Somebody closed the file while a holder still had it open.
+    pub overlapped: bool,
     pub looks: u32,
     pub last_event: Instant,
 }
@@ -94,6 +98,8 @@ impl Scene {
             suspects: Vec::new(),
             stamps: Vec::new(),
             closes: 0,
+            closed: None,
+            overlapped: false,
             looks: 0,
             last_event: Instant::now(),
         }
@@ -112,7 +118,22 @@ impl Scene {
         let age = now.and_then(|now| now.modified.elapsed().ok());
         let unseen =
             age.is_some_and(|age| age + Duration::from_secs(1) < self.last_event.elapsed());
-        !unseen || self.holders.iter().any(|holder| !holder.released)
+        !unseen || self.is_held()
+    }
+
+    pub fn note_close(&mut self) {
+        self.closes += 1;
+        self.closed = self.closed.or(self.stamps.last().copied());
+        self.overlapped |= self.is_held();
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.holders.iter().any(|holder| !holder.released)
+    }
+
+    /// Whether writing went on after a finished write, which may be all that the judge has read.
+    pub fn went_on(&self, now: Option<Stamp>) -> bool {
+        self.closes > 1 || self.overlapped || self.closed.is_some() && self.closed != now
     }
 
     pub fn note_stamp(&mut self) {

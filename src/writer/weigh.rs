@@ -1,7 +1,7 @@
 //! From what was seen to a writer, claiming no more than the evidence shows.
 
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::lineage::{Lineage, Member, OWN};
 use super::os::Identity;
@@ -12,6 +12,7 @@ use super::{Certainty, Kind, Writer};
 /// The least score that names a suspect, and its least lead over an unrelated one.
 const ENOUGH: u32 = 3;
 const CLEAR_LEAD: u32 = 2;
+const SPILL_TIME: Duration = Duration::from_millis(250);
 const JUST_STARTED: Duration = Duration::from_secs(2);
 
 /// How things stood when the previous change to the file had been dealt with.
@@ -20,6 +21,8 @@ pub struct Earlier {
     pub file: Option<Stamp>,
     pub holders: Vec<(Identity, Grip)>,
     pub writer: Option<u32>,
+    /// When a change was last judged amid other writes, which may spill into the next one.
+    pub crowded: Option<Instant>,
 }
 
 pub struct Case<'a> {
@@ -118,18 +121,38 @@ impl Case<'_> {
             .any(|stamp| stamp.size > 0 && Some(*stamp) != self.earlier.file)
             && scene.stamps.contains(&first.file);
         let own_closes = u32::from(holder.released && scene.temporary.is_none());
-        let others_finished = scene.closes > own_closes || scene.temporaries > 1;
-        if written_before || others_finished || !now.is_same_file(&last.file) {
+        let others_finished = scene.closes > own_closes
+            || scene.temporaries > 1
+            || scene.overlapped
+            || (self.earlier.crowded).is_some_and(|time| time.elapsed() < SPILL_TIME);
+        // It had written nothing when the file had already changed.
+        let came_late =
+            first.offset == 0 && first.file.size > 0 && Some(first.file) != self.earlier.file;
+        if written_before || came_late || others_finished || !now.is_same_file(&last.file) {
             return false;
         }
         if last.file == now && last.offset == now.size {
             return self.wrote_enough(holder, now);
         }
-        // It wrote more after we last saw it, then closed the file, and nobody else did.
+        if !holder.released || scene.temporary.is_some() {
+            return holder.released;
+        }
+        // It went on after we last saw it, then closed the file, and nobody else did. What follows
+        // a finished write is not counted on: the next writer's events may only be on their way.
         let later_states = (scene.stamps.iter().rev()).take_while(|stamp| **stamp != last.file);
         let only_close = scene.closes == 1 || last.file.size == 0 && later_states.count() <= 1;
-        let replaced = scene.temporary.is_some();
-        holder.released && (replaced || only_close && scene.stamps.last() == Some(&now))
+        let was_unfinished = last.offset == 0 || last.offset == now.size;
+        only_close
+            && was_unfinished
+            && scene.stamps.last() == Some(&now)
+            && !self.has_rival(&holder.lineage)
+    }
+
+    /// Whether a process from another family is a suspect too.
+    fn has_rival(&self, lineage: &Lineage) -> bool {
+        let id = lineage.members[0].status.id;
+        let mut ranked = self.ranked().into_iter();
+        ranked.any(|(_, rival)| !rival.lineage.includes(id) && !lineage.includes(rival.id))
     }
 
     /// Whether the file grew by no more than the holder's family can have written.
@@ -162,10 +185,7 @@ impl Case<'_> {
         {
             return None;
         }
-        let rivals = self.ranked().into_iter().any(|(_, rival)| {
-            !rival.lineage.includes(process.status.id) && !lineage.includes(rival.id)
-        });
-        let alone = !rivals
+        let alone = !self.has_rival(lineage)
             && self.scene.closes == 0
             && self.scene.temporaries == 1
             && self.scene.stamps.len() <= 2;

@@ -81,7 +81,11 @@ impl Witness {
     /// Call in place of [`Witness::glimpse`] when a writer closes `path`. Counting these shows a
     /// second writer that was too quick to be seen.
     pub fn glimpse_closed(&self, path: &Path) {
-        self.state().glimpse(path, None, |scene| scene.closes += 1);
+        let mut state = self.state();
+        state.glimpse(path, None, |_| ());
+        if let Some(scene) = state.scenes.get_mut(path) {
+            scene.note_close();
+        }
     }
 
     /// Call for an event on a file that is, or may be, renamed onto `target`.
@@ -194,6 +198,10 @@ impl State {
         now: Option<Stamp>,
     ) {
         earlier.file = now;
+        let went_on = scene.as_ref().is_some_and(|scene| scene.went_on(now));
+        if went_on {
+            earlier.crowded = Some(Instant::now());
+        }
         if let Some(scene) = scene {
             let holders = scene.holders.iter().filter(|holder| !holder.released);
             earlier.holders = holders.map(|holder| (holder.id, holder.last)).collect();

@@ -18,7 +18,7 @@ const NO_DEVICE: u32 = u32::MAX;
 
 fn inspect<T>(pid: u32, kind: ProcessRefreshKind, read: impl Fn(&Process) -> T) -> Option<T> {
     let pid = Pid::from_u32(pid);
-    let mut system = System::new();
+    let mut system = System::new().ok()?;
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, kind);
     system.process(pid).map(read)
 }

@@ -237,6 +237,17 @@ fn a_shared_change_is_never_exact() {
     }
 }
 
+#[test]
+fn a_write_right_behind_a_seen_one_is_not_credited_to_it() {
+    let stage = Stage::new();
+    let agent = stage.start("claude", HOLD_AFTER_APPEND, &[]);
+    stage.witness.glimpse(&stage.file);
+    drop(agent);
+    stage.append_unseen();
+    stage.witness.glimpse_closed(&stage.file);
+    assert_eq!(stage.identify().certainty, Inferred);
+}
+
 fn renamed_by(stage: &Stage, pid: u32) -> Writer {
     let temporary = stage.root.join(format!("notes.md.tmp.{pid}.0123456789ab"));
     fs::rename(&temporary, &stage.file).unwrap();
