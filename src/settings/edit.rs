@@ -80,12 +80,9 @@ pub fn take_out(
     let is_gone = |old: &&Found| present.iter().all(|new| new.entry != old.entry);
     let returns = |old: &&Found| is_named(old) || named.iter().any(|new| replaces(new, old));
     let returning: Vec<&Found> = earlier.iter().filter(is_gone).filter(returns).collect();
-    let is_overwritten = |new: &Found| {
-        new.entry.rule.shape == Shape::Value && returning.iter().any(|old| replaces(new, old))
-    };
-    let leaving = present
-        .iter()
-        .filter(|new| is_named(new) || is_overwritten(new));
+    let is_overwritten =
+        |new: &Found| new.entry.rule.shape == Shape::Value && returning.iter().any(|old| replaces(new, old));
+    let leaving = present.iter().filter(|new| is_named(new) || is_overwritten(new));
     let taken: Vec<Piece> = leaving.map(Piece::from).collect();
     let returning: Vec<Piece> = returning.into_iter().map(Piece::from).collect();
 
@@ -144,9 +141,7 @@ fn exchange(document: &mut Document, leaving: &[String], coming: &[Piece]) -> Re
 
 /// A group or an event goes with its last hook.
 fn removal(document: &Value, found: Found) -> Edit {
-    let Found {
-        entry, mut pointer, ..
-    } = found;
+    let Found { entry, mut pointer, .. } = found;
     while entry.rule.shape == Shape::Hook && pointer.len() > entry.key.len() {
         let list = &pointer[..pointer.len() - 1];
         let siblings = Step::follow(document, list).and_then(Value::as_array);

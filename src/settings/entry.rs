@@ -32,11 +32,7 @@ impl Entry {
         let mut value = value.clone();
         value.sort_all_objects();
         secrets::hide(&mut value, rule.secret);
-        Self {
-            rule,
-            key: key.to_vec(),
-            value,
-        }
+        Self { rule, key: key.to_vec(), value }
     }
 
     pub fn parse(line: &str) -> Option<Self> {
@@ -109,11 +105,7 @@ impl fmt::Display for Entry {
 pub fn find(document: &Value) -> Vec<Found> {
     let mut found = Vec::new();
     for rule in RULES.iter() {
-        for (key, value) in rule
-            .keys
-            .iter()
-            .flat_map(|pattern| expand(document, pattern))
-        {
+        for (key, value) in rule.keys.iter().flat_map(|pattern| expand(document, pattern)) {
             if Rule::for_key(&key) == Some(rule) && !value.is_null() {
                 split(rule, &key, value, &mut found);
             }
@@ -124,18 +116,16 @@ pub fn find(document: &Value) -> Vec<Found> {
 
 /// The keys that a pattern stands for, with their values.
 fn expand<'a>(document: &'a Value, pattern: &str) -> Vec<(Vec<String>, &'a Value)> {
-    pattern
-        .split('.')
-        .fold(vec![(Vec::new(), document)], |parents, wanted| {
-            let mut children = Vec::new();
-            for (key, parent) in parents {
-                let members = parent.as_object().into_iter().flatten();
-                for (name, child) in members.filter(|(name, _)| wanted == "*" || wanted == *name) {
-                    children.push(([&key[..], std::slice::from_ref(name)].concat(), child));
-                }
+    pattern.split('.').fold(vec![(Vec::new(), document)], |parents, wanted| {
+        let mut children = Vec::new();
+        for (key, parent) in parents {
+            let members = parent.as_object().into_iter().flatten();
+            for (name, child) in members.filter(|(name, _)| wanted == "*" || wanted == *name) {
+                children.push(([&key[..], std::slice::from_ref(name)].concat(), child));
             }
-            children
-        })
+        }
+        children
+    })
 }
 
 /// Adds the entries that one key holds.
@@ -162,17 +152,11 @@ fn split(rule: &'static Rule, key: &[String], value: &Value, found: &mut Vec<Fou
             continue;
         };
         let shared = group.iter().filter(|(name, _)| *name != GROUP_LIST);
-        let shared: Map<_, _> = shared
-            .map(|(name, value)| (name.clone(), value.clone()))
-            .collect();
+        let shared: Map<_, _> = shared.map(|(name, value)| (name.clone(), value.clone())).collect();
         for (position, hook) in hooks.iter().enumerate() {
             let mut alone = shared.clone();
             alone.insert(GROUP_LIST.into(), vec![hook.clone()].into());
-            let steps = [
-                Step::Index(index),
-                Step::Key(GROUP_LIST.into()),
-                Step::Index(position),
-            ];
+            let steps = [Step::Index(index), Step::Key(GROUP_LIST.into()), Step::Index(position)];
             let shown = flatten(&shared, hook).unwrap_or_else(|| alone.clone());
             add(&steps, &shown.into(), alone.into());
         }
@@ -182,8 +166,6 @@ fn split(rule: &'static Rule, key: &[String], value: &Value, found: &mut Vec<Fou
 /// A hook with its group's fields, unless one would hide another.
 fn flatten(shared: &Map<String, Value>, hook: &Value) -> Option<Map<String, Value>> {
     let mut fields = hook.as_object()?.clone();
-    let mut added = shared
-        .iter()
-        .map(|(name, value)| fields.insert(name.clone(), value.clone()));
+    let mut added = shared.iter().map(|(name, value)| fields.insert(name.clone(), value.clone()));
     added.all(|hidden| hidden.is_none()).then_some(fields)
 }

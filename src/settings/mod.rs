@@ -20,26 +20,14 @@ use format::Document;
 use rules::{Flag, Shape};
 
 /// Fields that our own hooks may have; none of them changes what is run.
-const PLAIN_HOOK_FIELDS: &[&str] = &[
-    "type",
-    "command",
-    "matcher",
-    "timeout",
-    "name",
-    "description",
-    "statusMessage",
-    "failClosed",
-];
+const PLAIN_HOOK_FIELDS: &[&str] =
+    &["type", "command", "matcher", "timeout", "name", "description", "statusMessage", "failClosed"];
 
 /// No message quotes a value, which could be a credential.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     #[error("line {line} is not valid {format}: {cause}; correct it and save the file again")]
-    Syntax {
-        format: &'static str,
-        line: usize,
-        cause: String,
-    },
+    Syntax { format: &'static str, line: usize, cause: String },
     #[error("the file is larger than {} MiB; make it smaller", format::MAX_BYTES >> 20)]
     TooLarge,
     #[error("the file cannot be changed safely because {0}; edit it by hand")]
@@ -64,9 +52,7 @@ impl Guarded {
     }
 
     fn of(entries: impl Iterator<Item = Entry>) -> Self {
-        Self {
-            entries: entries.map(|entry| (entry.to_string(), entry)).collect(),
-        }
+        Self { entries: entries.map(|entry| (entry.to_string(), entry)).collect() }
     }
 
     fn beyond<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = (&'a String, &'a Entry)> {
@@ -93,25 +79,13 @@ pub fn extract(path: &Path, bytes: &[u8]) -> Result<Guarded, Error> {
 }
 
 /// What deserves a flag. `is_ours` recognises the command of one of ctxwarden's own hooks.
-pub fn compare(
-    before: &Guarded,
-    after: &Guarded,
-    is_ours: &dyn Fn(&str) -> bool,
-) -> Vec<Difference> {
+pub fn compare(before: &Guarded, after: &Guarded, is_ours: &dyn Fn(&str) -> bool) -> Vec<Difference> {
     let ours = |entry: &Entry| {
-        let fields = entry
-            .value
-            .as_object()
-            .filter(|_| entry.rule.shape == Shape::Hook);
+        let fields = entry.value.as_object().filter(|_| entry.rule.shape == Shape::Hook);
         fields.is_some_and(|fields| {
-            fields
-                .keys()
-                .all(|name| PLAIN_HOOK_FIELDS.contains(&name.as_str()))
+            fields.keys().all(|name| PLAIN_HOOK_FIELDS.contains(&name.as_str()))
                 && fields.get("type").is_none_or(|kind| kind == "command")
-                && fields
-                    .get("command")
-                    .and_then(Value::as_str)
-                    .is_some_and(is_ours)
+                && fields.get("command").and_then(Value::as_str).is_some_and(is_ours)
         })
     };
     let difference = |line: &String, entry: &Entry, removed, reason: &str| Difference {
@@ -128,8 +102,7 @@ pub fn compare(
         if ours(entry) {
             let moved = |new: &Entry| ours(new) && new.differs_only_in_command(entry);
             let reason = "removes or alters one of ctxwarden's own hooks";
-            return (!after.entries.values().any(moved))
-                .then(|| difference(line, entry, true, reason));
+            return (!after.entries.values().any(moved)).then(|| difference(line, entry, true, reason));
         }
         let flagged = entry.rule.flags(Flag::Removed, &entry.value);
         flagged.then(|| difference(line, entry, true, &entry.rule.reason))

@@ -60,13 +60,8 @@ impl Rule {
     pub fn flags(&self, change: Flag, value: &Value) -> bool {
         self.flag == change
             && self.matching.as_ref().is_none_or(|source| {
-                let pattern =
-                    (self.pattern).get_or_init(|| Regex::new(source).expect("keys.toml is tested"));
-                pattern.is_match(
-                    &value
-                        .as_str()
-                        .map_or_else(|| value.to_string(), str::to_owned),
-                )
+                let pattern = (self.pattern).get_or_init(|| Regex::new(source).expect("keys.toml is tested"));
+                pattern.is_match(&value.as_str().map_or_else(|| value.to_string(), str::to_owned))
             })
     }
 }

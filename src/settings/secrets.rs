@@ -13,11 +13,8 @@ const WORD: &str = r#"[^\s"'`$();|&<>]+"#;
 
 static SECRET_FIELD: LazyLock<Regex> =
     LazyLock::new(|| pattern(&format!("(?i)^env$|^environment$|headers$|{SECRET_NAME}")));
-static SECRET_OPTION: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(&format!(
-        "(?i)^--?[a-z0-9_-]*({SECRET_NAME})[a-z0-9_-]*$|^(-H|--headers?)$"
-    ))
-});
+static SECRET_OPTION: LazyLock<Regex> =
+    LazyLock::new(|| pattern(&format!("(?i)^--?[a-z0-9_-]*({SECRET_NAME})[a-z0-9_-]*$|^(-H|--headers?)$")));
 /// In each, the first group is kept and the second is the secret.
 static SECRET_PARTS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
     let name = format!("[a-z0-9_-]*(?:{SECRET_NAME})[a-z0-9_-]*");
@@ -38,10 +35,7 @@ fn pattern(source: &str) -> Regex {
 
 fn hash(secret: &str) -> String {
     let digest = blake3::derive_key("ctxwarden settings secret", secret.as_bytes());
-    format!(
-        "<hash {:.16}>",
-        blake3::Hash::from(digest).to_hex().as_str()
-    )
+    format!("<hash {:.16}>", blake3::Hash::from(digest).to_hex().as_str())
 }
 
 pub fn hide(value: &mut Value, is_secret: bool) {
@@ -53,10 +47,8 @@ pub fn hide(value: &mut Value, is_secret: bool) {
             let mut after_option = false;
             for item in items {
                 let is_option = item.as_str().is_some_and(|word| word.starts_with('-'));
-                let names_secret = is_option
-                    && item
-                        .as_str()
-                        .is_some_and(|word| SECRET_OPTION.is_match(word));
+                let names_secret =
+                    is_option && item.as_str().is_some_and(|word| SECRET_OPTION.is_match(word));
                 hide(item, is_secret || after_option && !is_option);
                 after_option = names_secret;
             }

@@ -36,10 +36,7 @@ fn differences(file: &str, before: &[u8], after: &[u8]) -> Vec<Difference> {
 
 fn lines(case: &Case) -> Vec<String> {
     let found = differences(&case.file, case.before.as_bytes(), case.after.as_bytes());
-    found
-        .into_iter()
-        .map(|difference| difference.line)
-        .collect()
+    found.into_iter().map(|difference| difference.line).collect()
 }
 
 /// The ways in which people's editors save a text.
@@ -47,29 +44,15 @@ const SAVED: [fn(&str) -> Vec<u8>; 5] = [
     |text| text.into(),
     |text| text.replace('\n', "\r\n").into(),
     |text| format!("\u{feff}{text}").into(),
-    |text| {
-        format!("\u{feff}{text}")
-            .encode_utf16()
-            .flat_map(u16::to_le_bytes)
-            .collect()
-    },
-    |text| {
-        format!("\u{feff}{text}")
-            .encode_utf16()
-            .flat_map(u16::to_be_bytes)
-            .collect()
-    },
+    |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+    |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
 ];
 
 #[test]
 fn flags_exactly_what_each_case_lists() {
-    for (case, save) in cases()
-        .iter()
-        .flat_map(|case| SAVED.map(|save| (case, save)))
-    {
+    for (case, save) in cases().iter().flat_map(|case| SAVED.map(|save| (case, save))) {
         let found = differences(&case.file, case.before.as_bytes(), &save(&case.after));
-        let shown =
-            |found: &Difference| format!("{}{}", if found.removed { '-' } else { '+' }, found.line);
+        let shown = |found: &Difference| format!("{}{}", if found.removed { '-' } else { '+' }, found.line);
         let shown: Vec<String> = found.iter().map(shown).collect();
         assert_eq!(shown.len(), case.flagged.len(), "{}: {shown:#?}", case.name);
         for (shown, start) in shown.iter().zip(&case.flagged) {
@@ -90,10 +73,7 @@ fn text_reads_back_and_holds_no_secret() {
 
 #[test]
 fn taking_out_leaves_the_rest_and_putting_back_restores_every_byte() {
-    for (case, save) in cases()
-        .iter()
-        .flat_map(|case| SAVED.map(|save| (case, save)))
-    {
+    for (case, save) in cases().iter().flat_map(|case| SAVED.map(|save| (case, save))) {
         let (path, after) = (Path::new(&case.file), save(&case.after));
         let taken = take_out(path, &after, &lines(case), None);
         let (cleaned, removed) = taken.unwrap_or_else(|error| panic!("{}: {error}", case.name));
@@ -102,19 +82,9 @@ fn taking_out_leaves_the_rest_and_putting_back_restores_every_byte() {
             assert!(cleaned == save(expected), "{}:\n{text}", case.name);
         }
         let left = differences(&case.file, case.before.as_bytes(), &cleaned);
-        assert!(
-            left.iter().all(|found| found.removed),
-            "{}: {left:?}",
-            case.name
-        );
-        let stored: Removed =
-            serde_json::from_str(&serde_json::to_string(&removed).unwrap()).unwrap();
-        assert_eq!(
-            put_back(path, &cleaned, &stored).unwrap(),
-            after,
-            "{}",
-            case.name
-        );
+        assert!(left.iter().all(|found| found.removed), "{}: {left:?}", case.name);
+        let stored: Removed = serde_json::from_str(&serde_json::to_string(&removed).unwrap()).unwrap();
+        assert_eq!(put_back(path, &cleaned, &stored).unwrap(), after, "{}", case.name);
     }
 }
 
@@ -124,29 +94,14 @@ fn earlier_entries_return_and_approval_works_after_other_edits() {
         let (path, before) = (Path::new(&case.file), case.before.as_bytes());
         let taken = take_out(path, case.after.as_bytes(), &lines(&case), Some(before));
         let (cleaned, removed) = taken.unwrap_or_else(|error| panic!("{}: {error}", case.name));
-        assert_eq!(
-            differences(&case.file, before, &cleaned),
-            [],
-            "{}",
-            case.name
-        );
+        assert_eq!(differences(&case.file, before, &cleaned), [], "{}", case.name);
 
         let edited = [b"\n", &cleaned[..]].concat();
         let approved = put_back(path, &edited, &removed);
         let approved = approved.unwrap_or_else(|error| panic!("{}: {error}", case.name));
         let found = differences(&case.file, before, &approved);
-        assert_eq!(
-            found,
-            differences(&case.file, before, case.after.as_bytes()),
-            "{}",
-            case.name
-        );
-        assert_eq!(
-            put_back(path, &approved, &removed).unwrap(),
-            approved,
-            "{}",
-            case.name
-        );
+        assert_eq!(found, differences(&case.file, before, case.after.as_bytes()), "{}", case.name);
+        assert_eq!(put_back(path, &approved, &removed).unwrap(), approved, "{}", case.name);
     }
 }
 
@@ -168,13 +123,8 @@ fn errors_name_the_line_and_no_value() {
         ("a.toml", "hush = 1\n\nhush = 2\n"),
         ("a.yml", "token: hush\n\nb: hush: hush\n"),
     ] {
-        let message = extract(Path::new(file), text.as_bytes())
-            .unwrap_err()
-            .to_string();
-        assert!(
-            message.starts_with("line 3 ") && !message.contains("hush"),
-            "{message}"
-        );
+        let message = extract(Path::new(file), text.as_bytes()).unwrap_err().to_string();
+        assert!(message.starts_with("line 3 ") && !message.contains("hush"), "{message}");
     }
 }
 

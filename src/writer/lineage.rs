@@ -11,8 +11,7 @@ use crate::detect::mask_credentials;
 
 const MAX_DEPTH: usize = 64;
 const MAX_COMMAND_LETTERS: usize = 200;
-const INSTALL_EVENTS: &str =
-    "preinstall install postinstall prepublish preprepare prepare postprepare";
+const INSTALL_EVENTS: &str = "preinstall install postinstall prepublish preprepare prepare postprepare";
 /// npm commands that run those scripts without installing anything.
 const NOT_INSTALLS: &str = "run run-script pack publish version";
 
@@ -27,11 +26,7 @@ pub struct Member {
 impl Member {
     pub fn read(pid: u32) -> Option<Self> {
         let status = os::status(pid)?;
-        Some(Self {
-            cwd: os::cwd(pid),
-            program: Arc::new(Program::of(&status)),
-            status,
-        })
+        Some(Self { cwd: os::cwd(pid), program: Arc::new(Program::of(&status)), status })
     }
 
     pub fn role(&self) -> Role {
@@ -68,9 +63,7 @@ impl Lineage {
             read(child.status.parent).filter(|parent| parent.status.id.born <= child.status.id.born)
         };
         let members = std::iter::successors(first, parent).take(MAX_DEPTH);
-        Self {
-            members: members.collect(),
-        }
+        Self { members: members.collect() }
     }
 
     pub fn includes(&self, id: Identity) -> bool {
@@ -103,12 +96,10 @@ impl Lineage {
             Role::Agent(agent) => Some(agent),
             _ => None,
         });
-        let agent = nearest
-            .or_else(|| self.marked_agent(observer))
-            .or_else(|| {
-                self.marker(WEAK_MARKER, observer)?;
-                AGENTS.iter().find(|agent| agent.sets(WEAK_MARKER))
-            })?;
+        let agent = nearest.or_else(|| self.marked_agent(observer)).or_else(|| {
+            self.marker(WEAK_MARKER, observer)?;
+            AGENTS.iter().find(|agent| agent.sets(WEAK_MARKER))
+        })?;
         let is_agent = |member: &&Member| member.role() == Role::Agent(agent);
         let processes = self.members.iter().filter(is_agent).collect();
         Some(Driver { agent, processes })
@@ -125,9 +116,8 @@ impl Lineage {
     }
 
     fn attended(&self, driver: &Driver) -> Option<bool> {
-        let started_with = |arguments| {
-            (driver.processes.iter()).any(|member| member.program.has_argument(arguments))
-        };
+        let started_with =
+            |arguments| (driver.processes.iter()).any(|member| member.program.has_argument(arguments));
         let entry = (self.variable("CLAUDE_CODE_ENTRYPOINT"))
             .filter(|_| driver.agent.name == "claude")
             .unwrap_or_default();
@@ -155,8 +145,8 @@ impl Lineage {
     fn session(&self, driver: &Driver, observer: &Lineage) -> Option<String> {
         // The agent's own environment names the session that started it, if any.
         let is_child = self.members.first()?.role() != Role::Agent(driver.agent);
-        let from_marker = (driver.agent.sessions.iter().filter(|_| is_child))
-            .find_map(|name| self.marker(name, observer));
+        let from_marker =
+            (driver.agent.sessions.iter().filter(|_| is_child)).find_map(|name| self.marker(name, observer));
         let session = from_marker.map(str::to_owned);
         session.or_else(|| claude_session(driver.processes.first()?))
     }
@@ -198,8 +188,7 @@ impl Lineage {
             return Writer::default();
         };
         let install = self.install(observer);
-        let in_editor_terminal =
-            self.is_weakly_marked(observer) && self.has_role(Role::InteractiveShell);
+        let in_editor_terminal = self.is_weakly_marked(observer) && self.has_role(Role::InteractiveShell);
         let driver = self.driver(observer).filter(|_| !in_editor_terminal);
         let kind = if install.is_some() {
             Kind::Installer
@@ -258,13 +247,11 @@ fn script_of(member: &Member, observer: &Lineage) -> Option<Install> {
         });
     }
     let script = |program: &'_ Program| {
-        ["npm_lifecycle_event", "npm_package_name"]
-            .map(|name| program.variable(name).map(str::to_owned))
+        ["npm_lifecycle_event", "npm_package_name"].map(|name| program.variable(name).map(str::to_owned))
     };
     let command = program.variable("npm_command").unwrap_or_default();
     let event = program.variable("npm_lifecycle_event")?;
-    let inherited =
-        (observer.members.first()).is_some_and(|own| script(&own.program) == script(program));
+    let inherited = (observer.members.first()).is_some_and(|own| script(&own.program) == script(program));
     if inherited || !listed(INSTALL_EVENTS, event) || listed(NOT_INSTALLS, command) {
         return None;
     }
@@ -283,9 +270,7 @@ fn python_package(member: &Member) -> Option<String> {
         Some(name.trim().to_owned())
     });
     let declared = || {
-        let project: toml::Table = small_file::read(&source.join("pyproject.toml"))?
-            .parse()
-            .ok()?;
+        let project: toml::Table = small_file::read(&source.join("pyproject.toml"))?.parse().ok()?;
         Some(project.get("project")?.get("name")?.as_str()?.to_owned())
     };
     let folder = || {

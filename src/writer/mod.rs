@@ -95,18 +95,14 @@ impl Writer {
         let program = self.process.as_ref().map(|process| process.name.as_str());
         match self.kind {
             Kind::Unknown => "unknown".into(),
-            Kind::Person => program.unwrap_or("a person").into(),
+            Kind::Person => program.filter(|name| *name != "ctxwarden").unwrap_or("a person").into(),
             Kind::Process => program.unwrap_or("a process").into(),
             Kind::Agent => {
                 let name = self.agent.as_deref().unwrap_or("an agent");
                 let session = self.session.as_ref().map(|id| format!("session {id:.8}"));
                 let alone = (self.attended == Some(false)).then(|| "unattended".to_owned());
                 let details: Vec<String> = session.into_iter().chain(alone).collect();
-                if details.is_empty() {
-                    name.into()
-                } else {
-                    format!("{name} ({})", details.join(", "))
-                }
+                if details.is_empty() { name.into() } else { format!("{name} ({})", details.join(", ")) }
             }
             Kind::Installer => {
                 let manager = self.package_manager.as_deref().unwrap_or("a package");

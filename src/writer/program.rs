@@ -64,8 +64,7 @@ fn is_kept(variable: &str) -> bool {
 fn stem(path: &str) -> &str {
     let name = path.rsplit('/').next().unwrap_or(path);
     let name = name.split(' ').next().unwrap_or(name);
-    name.trim_start_matches('-')
-        .trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.')
+    name.trim_start_matches('-').trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.')
 }
 
 /// The facts about a process that last until it runs another program.
@@ -162,11 +161,7 @@ impl Program {
         } else if listed(SHELLS, stem(command)) {
             // Editors start their terminal's shell with a script of their own.
             let prompts = operands.len() == 1 || self.has_argument(&["--init-file", "--rcfile"]);
-            if prompts && typed_at() {
-                Role::InteractiveShell
-            } else {
-                Role::Shell
-            }
+            if prompts && typed_at() { Role::InteractiveShell } else { Role::Shell }
         } else if named(FILE_TOOLS) {
             Role::FileTool
         } else if named(BYSTANDERS) {
@@ -183,9 +178,7 @@ fn installing(operands: &[&str]) -> Option<&'static str> {
     let (manager, subcommands) = MANAGERS.iter().find(|(name, _)| *name == program)?;
     let installs = match rest {
         [] => *manager == "yarn",
-        ["pip" | "tool" | "global", subcommand, ..] | [subcommand, ..] => {
-            listed(subcommands, subcommand)
-        }
+        ["pip" | "tool" | "global", subcommand, ..] | [subcommand, ..] => listed(subcommands, subcommand),
     };
     installs.then_some(manager)
 }

@@ -116,8 +116,7 @@ impl Scene {
     /// False when the file changed well after the last event, so that nothing seen bears on it.
     pub fn explains(&self, now: Option<Stamp>) -> bool {
         let age = now.and_then(|now| now.modified.elapsed().ok());
-        let unseen =
-            age.is_some_and(|age| age + Duration::from_secs(1) < self.last_event.elapsed());
+        let unseen = age.is_some_and(|age| age + Duration::from_secs(1) < self.last_event.elapsed());
         !unseen || self.is_held()
     }
 
@@ -152,19 +151,11 @@ impl Scene {
         self.looks += 1;
         let latest = table.begin();
         self.recheck_holders();
-        let mut look = Look {
-            seen: HashSet::from([std::process::id()]),
-            changed: None,
-            scene: self,
-            table,
-            deadline,
-        };
+        let mut look =
+            Look { seen: HashSet::from([std::process::id()]), changed: None, scene: self, table, deadline };
         // The first few are examined even if we were descheduled past the deadline.
         let (newest, latest) = latest.split_at(latest.len().min(4));
-        hints
-            .iter()
-            .chain(newest)
-            .for_each(|pid| look.examine(*pid));
+        hints.iter().chain(newest).for_each(|pid| look.examine(*pid));
         look.each(|_, _| latest.to_vec());
         look.each(|table, path| table.near(path));
         look.each(|table, _| table.notable());
@@ -192,11 +183,7 @@ impl Scene {
     }
 
     fn grip(&self, pid: u32, deadline: Option<Instant>) -> Option<Grip> {
-        let paths = || {
-            [Some(&self.path), self.temporary.as_ref()]
-                .into_iter()
-                .flatten()
-        };
+        let paths = || [Some(&self.path), self.temporary.as_ref()].into_iter().flatten();
         let in_time = |index| index < 32 || deadline.is_none_or(|end| Instant::now() < end);
         let files = os::open_files(pid).enumerate();
         let mut files = files.map_while(|(index, file)| in_time(index).then_some(file));
@@ -249,10 +236,7 @@ impl Look<'_> {
     fn add_holder(&mut self, member: Member, grip: Grip) {
         let (id, parent) = (member.status.id, member.status.parent);
         let holders = &self.scene.holders;
-        if holders
-            .iter()
-            .any(|known| known.id == id && !known.released)
-        {
+        if holders.iter().any(|known| known.id == id && !known.released) {
             return;
         }
         self.scene.holders.push(Holder {

@@ -13,8 +13,7 @@ pub fn read(path: &Path) -> Option<String> {
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
     let mut file = File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?);
     let size = file.metadata().ok().filter(|file| file.is_file())?.len();
-    file.seek(SeekFrom::Start(size.saturating_sub(LIMIT)))
-        .ok()?;
+    file.seek(SeekFrom::Start(size.saturating_sub(LIMIT))).ok()?;
     let mut bytes = Vec::new();
     file.take(LIMIT).read_to_end(&mut bytes).ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())

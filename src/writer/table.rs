@@ -61,18 +61,13 @@ impl Table {
             self.slots.extract_if(range, |_, _| true).for_each(drop);
         }
         let unlisted = self.unlisted.zip(newest.checked_sub(self.newest));
-        self.unlisted = unlisted
-            .map(|(old, new)| old + new)
-            .filter(|count| *count <= MAX_UNLISTED);
+        self.unlisted = unlisted.map(|(old, new)| old + new).filter(|count| *count <= MAX_UNLISTED);
         if self.unlisted.is_some() {
-            self.slots
-                .extend((self.newest + 1..=newest).map(|pid| (pid, Slot::Unread)));
+            self.slots.extend((self.newest + 1..=newest).map(|pid| (pid, Slot::Unread)));
         }
         self.newest = newest;
         let latest = (newest.saturating_sub(LATEST_PIDS) + 1..=newest).rev();
-        latest
-            .filter(|pid| !matches!(self.slots.get(pid), Some(Slot::Irrelevant)))
-            .collect()
+        latest.filter(|pid| !matches!(self.slots.get(pid), Some(Slot::Irrelevant))).collect()
     }
 
     pub fn clock(&mut self) -> u64 {
@@ -108,8 +103,7 @@ impl Table {
                 || file.parent().is_some_and(|folder| cwd.starts_with(folder))
         };
         self.known(|entry| {
-            entry.member.role() != Role::Bystander
-                && entry.member.cwd.as_deref().is_some_and(is_near)
+            entry.member.role() != Role::Bystander && entry.member.cwd.as_deref().is_some_and(is_near)
         })
     }
 
@@ -152,10 +146,8 @@ impl Table {
             before.name == status.name && (before.image == status.image || status.ended)
         });
         let member = Member {
-            program: same_program.map_or_else(
-                || Arc::new(Program::of(&status)),
-                |old| Arc::clone(&old.member.program),
-            ),
+            program: same_program
+                .map_or_else(|| Arc::new(Program::of(&status)), |old| Arc::clone(&old.member.program)),
             cwd: cwd.or_else(|| old?.member.cwd.clone()),
             status,
         };
@@ -172,22 +164,17 @@ impl Table {
     /// The process with its ancestors, short of those that are ours too.
     pub fn lineage(&mut self, member: Member) -> Lineage {
         let is_ours = |pid| OWN.members.iter().any(|own| own.status.id.pid == pid);
-        Lineage::trace(Some(member), |pid| {
-            (pid > 1 && !is_ours(pid)).then(|| self.member(pid))?
-        })
+        Lineage::trace(Some(member), |pid| (pid > 1 && !is_ours(pid)).then(|| self.member(pid))?)
     }
 
     /// False when the process is known to have written nothing at all since `time`.
     pub fn may_have_written(&mut self, pid: u32, time: SystemTime) -> bool {
-        let (Some(Slot::Known(entry)), Some(count)) =
-            (self.slots.get_mut(&pid), os::bytes_written(pid))
+        let (Some(Slot::Known(entry)), Some(count)) = (self.slots.get_mut(&pid), os::bytes_written(pid))
         else {
             return true;
         };
         let unchanged = entry.written.filter(|(earlier, _)| *earlier == count);
-        let (_, since) = *entry
-            .written
-            .insert(unchanged.unwrap_or((count, SystemTime::now())));
+        let (_, since) = *entry.written.insert(unchanged.unwrap_or((count, SystemTime::now())));
         count > 0 && since >= time
     }
 }

@@ -37,11 +37,7 @@ fn named(lineage: &Lineage, certainty: Certainty, evidence: &str) -> Writer {
     // The save is the editor's, but the text may be its agent's.
     let ambiguous = writer.kind == Kind::Person && lineage.members[0].role() == Role::AgentEditor;
     Writer {
-        certainty: if ambiguous {
-            Certainty::Inferred
-        } else {
-            certainty
-        },
+        certainty: if ambiguous { Certainty::Inferred } else { certainty },
         evidence: Some(evidence.to_owned()),
         ..writer
     }
@@ -68,9 +64,7 @@ impl Case<'_> {
 
     pub fn likeliest(&self) -> Writer {
         let mut holders = self.scene.holders.iter();
-        let holder = self
-            .sole_holder()
-            .or_else(|| holders.rfind(|holder| self.has_written(holder)));
+        let holder = self.sole_holder().or_else(|| holders.rfind(|holder| self.has_written(holder)));
         if let Some(holder) = holder.filter(|holder| self.has_written(holder)) {
             let evidence = "had the file open for writing, but another writer may share the change";
             return named(&holder.lineage, Certainty::Inferred, evidence);
@@ -126,8 +120,7 @@ impl Case<'_> {
             || scene.overlapped
             || (self.earlier.crowded).is_some_and(|time| time.elapsed() < SPILL_TIME);
         // It had written nothing when the file had already changed.
-        let came_late =
-            first.offset == 0 && first.file.size > 0 && Some(first.file) != self.earlier.file;
+        let came_late = first.offset == 0 && first.file.size > 0 && Some(first.file) != self.earlier.file;
         if written_before || came_late || others_finished || !now.is_same_file(&last.file) {
             return false;
         }
@@ -142,10 +135,7 @@ impl Case<'_> {
         let later_states = (scene.stamps.iter().rev()).take_while(|stamp| **stamp != last.file);
         let only_close = scene.closes == 1 || last.file.size == 0 && later_states.count() <= 1;
         let was_unfinished = last.offset == 0 || last.offset == now.size;
-        only_close
-            && was_unfinished
-            && scene.stamps.last() == Some(&now)
-            && !self.has_rival(&holder.lineage)
+        only_close && was_unfinished && scene.stamps.last() == Some(&now) && !self.has_rival(&holder.lineage)
     }
 
     /// Whether a process from another family is a suspect too.
@@ -159,18 +149,12 @@ impl Case<'_> {
     fn wrote_enough(&self, holder: &Holder, now: Stamp) -> bool {
         let before = self.earlier.file.filter(|file| file.is_same_file(&now));
         let growth = before.map_or(1, |file| now.size.saturating_sub(file.size));
-        let family = self
-            .scene
-            .holders
-            .iter()
-            .filter(|other| other.lineage.includes(holder.id));
+        let family = self.scene.holders.iter().filter(|other| other.lineage.includes(holder.id));
         let written = family.map(|member| {
             let earlier = self.earlier_grip(member).and_then(|grip| grip.written);
             Some(member.last.written?.saturating_sub(earlier.unwrap_or(0)))
         });
-        written
-            .sum::<Option<u64>>()
-            .is_none_or(|written| written >= growth)
+        written.sum::<Option<u64>>().is_none_or(|written| written >= growth)
     }
 
     /// Anyone can put a PID in a name, so it counts only for a live Claude Code that works here.
@@ -179,38 +163,21 @@ impl Case<'_> {
         let process = lineage.members.first()?;
         let is_claude = matches!(process.role(), Role::Agent(agent) if agent.name == "claude");
         let suspect = (self.scene.suspects.iter()).find(|suspect| suspect.id == process.status.id);
-        if !is_claude
-            || suspect.is_none()
-            || !self.is_under_home(lineage) && !self.works_here(lineage)
-        {
+        if !is_claude || suspect.is_none() || !self.is_under_home(lineage) && !self.works_here(lineage) {
             return None;
         }
         let alone = !self.has_rival(lineage)
             && self.scene.closes == 0
             && self.scene.temporaries == 1
             && self.scene.stamps.len() <= 2;
-        let certainty = if alone {
-            Certainty::Exact
-        } else {
-            Certainty::Inferred
-        };
-        Some(named(
-            lineage,
-            certainty,
-            "its PID is in the temporary file's name",
-        ))
+        let certainty = if alone { Certainty::Exact } else { Certainty::Inferred };
+        Some(named(lineage, certainty, "its PID is in the temporary file's name"))
     }
 
     fn ranked(&self) -> Vec<(u32, &Suspect)> {
-        let scored = self
-            .scene
-            .suspects
-            .iter()
-            .map(|suspect| (self.score(suspect), suspect));
+        let scored = self.scene.suspects.iter().map(|suspect| (self.score(suspect), suspect));
         let mut ranked: Vec<_> = scored.filter(|(score, _)| *score >= ENOUGH).collect();
-        ranked.sort_by_key(|(score, suspect)| {
-            std::cmp::Reverse((*score, suspect.lineage.members.len()))
-        });
+        ranked.sort_by_key(|(score, suspect)| std::cmp::Reverse((*score, suspect.lineage.members.len())));
         ranked
     }
 
@@ -237,20 +204,11 @@ impl Case<'_> {
         let role = lineage.members[0].role();
         let driver = lineage.driver(&OWN);
         let is_install = lineage.is_install(&OWN);
-        let is_person = matches!(
-            role,
-            Role::Editor | Role::AgentEditor | Role::InteractiveShell
-        );
+        let is_person = matches!(role, Role::Editor | Role::AgentEditor | Role::InteractiveShell);
         let names_file = self.names_file(lineage);
-        let in_own_folder =
-            driver
-                .as_ref()
-                .zip(lineage.variable("HOME"))
-                .is_some_and(|(driver, home)| {
-                    self.scene
-                        .path
-                        .starts_with(Path::new(home).join(driver.agent.folder))
-                });
+        let in_own_folder = driver.as_ref().zip(lineage.variable("HOME")).is_some_and(|(driver, home)| {
+            self.scene.path.starts_with(Path::new(home).join(driver.agent.folder))
+        });
         let place = if self.works_here(lineage) || in_own_folder {
             2
         } else if names_file || (is_person || is_install) && self.is_under_home(lineage) {
@@ -272,16 +230,10 @@ impl Case<'_> {
 
     /// Whether the process, or the agent or package manager above it, works in the project.
     fn works_here(&self, lineage: &Lineage) -> bool {
-        let directs =
-            |member: &&Member| matches!(member.role(), Role::Agent(_) | Role::Installer(_));
+        let directs = |member: &&Member| matches!(member.role(), Role::Agent(_) | Role::Installer(_));
         let above = lineage.members.iter().filter(directs);
-        let own = lineage
-            .members
-            .iter()
-            .find_map(|member| member.cwd.as_deref());
-        let install = lineage
-            .variable("INIT_CWD")
-            .filter(|_| lineage.is_install(&OWN));
+        let own = lineage.members.iter().find_map(|member| member.cwd.as_deref());
+        let install = lineage.variable("INIT_CWD").filter(|_| lineage.is_install(&OWN));
         (own.into_iter().chain(install.map(Path::new)))
             .chain(above.filter_map(|member| member.cwd.as_deref()))
             .any(|cwd| cwd.starts_with(self.project) || Some(cwd) == self.scene.path.parent())
@@ -289,10 +241,7 @@ impl Case<'_> {
 
     fn names_file(&self, lineage: &Lineage) -> bool {
         let (process, path) = (&lineage.members[0], &self.scene.path);
-        let relative = process
-            .cwd
-            .as_ref()
-            .and_then(|cwd| path.strip_prefix(cwd).ok());
+        let relative = process.cwd.as_ref().and_then(|cwd| path.strip_prefix(cwd).ok());
         let spellings = [Some(path.as_path()), relative];
         let mut spellings = spellings.into_iter().flatten().filter_map(Path::to_str);
         let arguments = &process.program.arguments;

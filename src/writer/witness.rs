@@ -110,14 +110,8 @@ impl Witness {
         if let Some(scene) = scene.as_mut().filter(|scene| scene.explains(now)) {
             scene.recheck_holders();
             let weigh = |scene: &Scene, last_chance: bool| {
-                let case = Case {
-                    scene,
-                    earlier: &earlier,
-                    now,
-                    project,
-                };
-                case.proven()
-                    .or_else(|| last_chance.then(|| case.likeliest()))
+                let case = Case { scene, earlier: &earlier, now, project };
+                case.proven().or_else(|| last_chance.then(|| case.likeliest()))
             };
             let found = weigh(scene, false).or_else(|| {
                 if scene.last_event.elapsed() < TRAIL_LIFE {
@@ -160,8 +154,7 @@ impl State {
         }
         scene.note_stamp();
         if self.scenes.len() >= MAX_PATHS {
-            self.scenes
-                .retain(|_, scene| scene.last_event.elapsed() < TRAIL_LIFE);
+            self.scenes.retain(|_, scene| scene.last_event.elapsed() < TRAIL_LIFE);
         }
         if self.scenes.len() < MAX_PATHS {
             self.scenes.insert(path.to_owned(), scene);
@@ -175,28 +168,13 @@ impl State {
         if paid_until - start > BURST {
             return;
         }
-        let allowed = if thorough {
-            IDENTIFY_TIME
-        } else {
-            GLIMPSE_TIME
-        };
-        scene.look(
-            &mut self.table,
-            hints,
-            thorough,
-            start + allowed + self.leeway,
-        );
+        let allowed = if thorough { IDENTIFY_TIME } else { GLIMPSE_TIME };
+        scene.look(&mut self.table, hints, thorough, start + allowed + self.leeway);
         // Time spent waiting for a CPU is not ours to pay for.
         self.paid_until = Some(paid_until + start.elapsed().min(allowed) * SHARE);
     }
 
-    fn settle(
-        &mut self,
-        path: &Path,
-        scene: Option<Scene>,
-        mut earlier: Earlier,
-        now: Option<Stamp>,
-    ) {
+    fn settle(&mut self, path: &Path, scene: Option<Scene>, mut earlier: Earlier, now: Option<Stamp>) {
         earlier.file = now;
         let went_on = scene.as_ref().is_some_and(|scene| scene.went_on(now));
         if went_on {
@@ -217,10 +195,5 @@ impl State {
 fn pid_in_name(temporary: &Path, target: &Path) -> Option<u32> {
     let name = temporary.file_name()?.to_str()?;
     let suffix = name.strip_prefix(target.file_name()?.to_str()?)?;
-    suffix
-        .strip_prefix(".tmp.")?
-        .split_once('.')?
-        .0
-        .parse()
-        .ok()
+    suffix.strip_prefix(".tmp.")?.split_once('.')?.0.parse().ok()
 }

@@ -20,19 +20,15 @@ fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
     if !text.contains(r"\ud") && !text.contains(r"\uD") {
         return text.into();
     }
-    ESCAPE.replace_all(text, |escape: &Captures| {
-        escape.get(1).map_or(&escape[0], |_| r"\ufffd").to_owned()
-    })
+    ESCAPE.replace_all(text, |escape: &Captures| escape.get(1).map_or(&escape[0], |_| r"\ufffd").to_owned())
 }
 
 pub fn parse(text: &str) -> Result<Value, Error> {
     let text = without_lone_surrogates(text);
-    jsonc_parser::parse_to_serde_value(&text, &ParseOptions::default()).map_err(|error| {
-        Error::Syntax {
-            format: "JSON",
-            line: error.line_display(),
-            cause: error.kind().to_string().to_lowercase(),
-        }
+    jsonc_parser::parse_to_serde_value(&text, &ParseOptions::default()).map_err(|error| Error::Syntax {
+        format: "JSON",
+        line: error.line_display(),
+        cause: error.kind().to_string().to_lowercase(),
     })
 }
 
@@ -41,14 +37,10 @@ pub fn edit(original: &str, edit: &Edit) -> Option<String> {
     let root = CstRootNode::parse(&text, &ParseOptions::default()).ok()?;
     root.object_value_or_create()?;
     let (last, parent) = edit.pointer().split_last()?;
-    let parent = parent
-        .iter()
-        .try_fold(root.value()?, |node, step| child(&node, step))?;
+    let parent = parent.iter().try_fold(root.value()?, |node, step| child(&node, step))?;
     match (edit, last) {
         // Of several members with one name the last counts, and would uncover the others.
-        (Edit::Remove(_), Step::Key(name)) => {
-            members(&parent, name).for_each(CstObjectProp::remove)
-        }
+        (Edit::Remove(_), Step::Key(name)) => members(&parent, name).for_each(CstObjectProp::remove),
         (Edit::Remove(_), Step::Index(_)) => child(&parent, last)?.remove(),
         (Edit::Set(_, value), Step::Key(name)) => match members(&parent, name).last() {
             Some(member) => member.set_value(input(value)),
@@ -62,10 +54,7 @@ pub fn edit(original: &str, edit: &Edit) -> Option<String> {
 }
 
 fn members(node: &CstNode, name: &str) -> impl Iterator<Item = CstObjectProp> {
-    let all = node
-        .as_object()
-        .into_iter()
-        .flat_map(|object| object.properties());
+    let all = node.as_object().into_iter().flat_map(|object| object.properties());
     all.filter(move |member| member.decoded_name().as_deref() == Some(name))
 }
 
@@ -84,9 +73,7 @@ fn input(value: &Value) -> CstInputValue {
         Value::String(text) => CstInputValue::String(text.clone()),
         Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
         Value::Object(members) => {
-            let members = members
-                .iter()
-                .map(|(name, value)| (name.clone(), input(value)));
+            let members = members.iter().map(|(name, value)| (name.clone(), input(value)));
             CstInputValue::Object(members.collect())
         }
     }

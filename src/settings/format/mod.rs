@@ -59,9 +59,7 @@ impl Edit {
         let mut after = before.clone();
         let (last, parent) = self.pointer().split_last()?;
         match (self, last, Step::follow_mut(&mut after, parent)?) {
-            (Self::Remove(_), Step::Key(name), Value::Object(table)) => {
-                drop(table.shift_remove(name))
-            }
+            (Self::Remove(_), Step::Key(name), Value::Object(table)) => drop(table.shift_remove(name)),
             (Self::Remove(_), Step::Index(index), Value::Array(list)) => drop(list.remove(*index)),
             (Self::Set(_, value), Step::Key(name), Value::Object(table)) => {
                 table.insert(name.clone(), value.clone());
@@ -92,11 +90,7 @@ impl Splice {
         let at = shared(old.chars().zip(new.chars()));
         let (old, new) = (&old[at..], &new[at..]);
         let tail = shared(old.chars().rev().zip(new.chars().rev()));
-        Self {
-            at,
-            old: old[..old.len() - tail].to_owned(),
-            new: new[..new.len() - tail].to_owned(),
-        }
+        Self { at, old: old[..old.len() - tail].to_owned(), new: new[..new.len() - tail].to_owned() }
     }
 }
 
@@ -114,11 +108,7 @@ impl Format {
             Self::Toml => toml::parse(text),
             Self::Yaml => yaml::parse(text),
         }?;
-        Ok(if value.is_null() {
-            Map::new().into()
-        } else {
-            value
-        })
+        Ok(if value.is_null() { Map::new().into() } else { value })
     }
 }
 
@@ -222,12 +212,6 @@ fn without_empty_tables(value: Value) -> Value {
     let Value::Object(table) = value else {
         return value;
     };
-    let members = table
-        .into_iter()
-        .map(|(name, member)| (name, without_empty_tables(member)));
-    Value::Object(
-        members
-            .filter(|(_, member)| !member.as_object().is_some_and(Map::is_empty))
-            .collect(),
-    )
+    let members = table.into_iter().map(|(name, member)| (name, without_empty_tables(member)));
+    Value::Object(members.filter(|(_, member)| !member.as_object().is_some_and(Map::is_empty)).collect())
 }

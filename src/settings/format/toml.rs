@@ -13,13 +13,7 @@ pub fn parse(text: &str) -> Result<Value, Error> {
             format: "TOML",
             line: before.unwrap_or_default().matches('\n').count() + 1,
             // Past its first words a message may quote the text.
-            cause: error
-                .message()
-                .split(['`', '"', ',', '\n'])
-                .next()
-                .unwrap_or_default()
-                .trim()
-                .to_owned(),
+            cause: error.message().split(['`', '"', ',', '\n']).next().unwrap_or_default().trim().to_owned(),
         }
     })?;
     Ok(serde_json::to_value(table).unwrap_or_default())
@@ -63,9 +57,7 @@ pub fn edit(text: &str, edit: &Edit) -> Option<String> {
         }
         (Edit::Set(..), Step::Index(_)) => return None,
         (Edit::Append(_, value), _) => match child(parent, last)? {
-            Item::ArrayOfTables(tables) => {
-                tables.push(Item::Value(inline(value)?).into_table().ok()?)
-            }
+            Item::ArrayOfTables(tables) => tables.push(Item::Value(inline(value)?).into_table().ok()?),
             list => list.as_array_mut()?.push(inline(value)?),
         },
     }
@@ -73,18 +65,13 @@ pub fn edit(text: &str, edit: &Edit) -> Option<String> {
 }
 
 fn prefix(decor: &toml_edit::Decor) -> &str {
-    decor
-        .prefix()
-        .and_then(|text| text.as_str())
-        .unwrap_or_default()
+    decor.prefix().and_then(|text| text.as_str()).unwrap_or_default()
 }
 
 /// The lines above a table's header.
 fn heading(item: &Item) -> &str {
     let first = || item.as_array_of_tables()?.get(0);
-    item.as_table()
-        .or_else(first)
-        .map_or("", |table| prefix(table.decor()))
+    item.as_table().or_else(first).map_or("", |table| prefix(table.decor()))
 }
 
 fn child<'a>(item: &'a mut Item, step: &Step) -> Option<&'a mut Item> {
@@ -102,9 +89,7 @@ fn inline(value: &Value) -> Option<toml_edit::Value> {
         Value::String(text) => text.into(),
         Value::Array(items) => items.iter().map(inline).collect::<Option<_>>()?,
         Value::Object(members) => {
-            let members = members
-                .iter()
-                .map(|(name, value)| Some((name, inline(value)?)));
+            let members = members.iter().map(|(name, value)| Some((name, inline(value)?)));
             members.collect::<Option<_>>()?
         }
     })
@@ -115,14 +100,9 @@ fn inline(value: &Value) -> Option<toml_edit::Value> {
 fn with_layout_of(original: &str, edited: &str, comments: &str) -> String {
     let written: Vec<&str> = original.split_inclusive('\n').collect();
     let (old, new): (Vec<&str>, Vec<&str>) = (original.lines().collect(), edited.lines().collect());
-    let line_end = if original.contains("\r\n") {
-        "\r\n"
-    } else {
-        "\n"
-    };
+    let line_end = if original.contains("\r\n") { "\r\n" } else { "\n" };
     let is_kept = |index: &usize| {
-        old[*index].trim_start().starts_with('#')
-            && comments.lines().any(|line| line == old[*index])
+        old[*index].trim_start().starts_with('#') && comments.lines().any(|line| line == old[*index])
     };
     let mut text = String::new();
     for operation in capture_diff_slices(Algorithm::Myers, &old, &new) {
@@ -132,17 +112,8 @@ fn with_layout_of(original: &str, edited: &str, comments: &str) -> String {
         if let DiffOp::Equal { .. } = operation {
             text.extend(written[operation.old_range()].iter().copied());
         } else {
-            text.extend(
-                operation
-                    .old_range()
-                    .filter(is_kept)
-                    .map(|index| written[index]),
-            );
-            text.extend(
-                new[operation.new_range()]
-                    .iter()
-                    .flat_map(|line| [line, line_end]),
-            );
+            text.extend(operation.old_range().filter(is_kept).map(|index| written[index]));
+            text.extend(new[operation.new_range()].iter().flat_map(|line| [line, line_end]));
         }
     }
     text

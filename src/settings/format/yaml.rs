@@ -10,11 +10,7 @@ use serde_json::{Value, json};
 use super::{Edit, Error, Step};
 
 pub fn parse(text: &str) -> Result<Value, Error> {
-    let error = |line, cause: &str| Error::Syntax {
-        format: "YAML",
-        line,
-        cause: cause.to_owned(),
-    };
+    let error = |line, cause: &str| Error::Syntax { format: "YAML", line, cause: cause.to_owned() };
     let read = || {
         let mut value: serde_yaml_ng::Value = serde_yaml_ng::from_str(text)?;
         value.apply_merge().map(|()| value)
@@ -35,11 +31,7 @@ fn untagged(value: serde_yaml_ng::Value) -> serde_yaml_ng::Value {
         Sequence(items) => items.into_iter().map(untagged).collect(),
         Mapping(members) => {
             let members = members.into_iter();
-            Mapping(
-                members
-                    .map(|(name, value)| (untagged(name), untagged(value)))
-                    .collect(),
-            )
+            Mapping(members.map(|(name, value)| (untagged(name), untagged(value))).collect())
         }
         plain => plain,
     }
@@ -73,8 +65,7 @@ impl Lines<'_> {
         for index in range.filter(|index| self.is_content(*index)) {
             let is_inside = |start: usize| {
                 // A key's list may stand at the key's own indentation.
-                self.indent(index) > self.indent(start)
-                    || self.is_item(index) && !self.is_item(start)
+                self.indent(index) > self.indent(start) || self.is_item(index) && !self.is_item(start)
             };
             match blocks.last_mut() {
                 Some(block) if is_inside(block.start) => block.end = index + 1,
@@ -117,14 +108,8 @@ impl Lines<'_> {
                 text.extend([&" ".repeat(indent), line, self.line_end]);
             }
         }
-        let comments = range
-            .clone()
-            .filter(|index| self.content(*index).starts_with('#'));
-        text.extend(
-            comments
-                .chain(range.end..self.lines.len())
-                .map(|index| self.lines[index]),
-        );
+        let comments = range.clone().filter(|index| self.content(*index).starts_with('#'));
+        text.extend(comments.chain(range.end..self.lines.len()).map(|index| self.lines[index]));
         Some(text)
     }
 
@@ -134,12 +119,7 @@ impl Lines<'_> {
     }
 }
 
-pub fn edit(
-    text: &str,
-    edit: &Edit,
-    wanted: &Value,
-    is_right: &dyn Fn(&str) -> bool,
-) -> Option<String> {
+pub fn edit(text: &str, edit: &Edit, wanted: &Value, is_right: &dyn Fn(&str) -> bool) -> Option<String> {
     let lines = Lines {
         lines: text.split_inclusive('\n').collect(),
         line_end: if text.contains("\r\n") { "\r\n" } else { "\n" },
@@ -147,13 +127,9 @@ pub fn edit(
     let pointer = edit.pointer();
     let trail = lines.trail(pointer);
     let smallest = match (edit, pointer.last()?) {
-        (Edit::Remove(_), _) => trail
-            .last()
-            .and_then(|block| lines.replace(block.clone(), 0, None)),
+        (Edit::Remove(_), _) => trail.last().and_then(|block| lines.replace(block.clone(), 0, None)),
         (Edit::Append(_, value), _) => lines.append(trail.last(), json!([value])),
-        (Edit::Set(_, value), Step::Key(name)) => {
-            lines.append(trail.last(), json!({ name: value }))
-        }
+        (Edit::Set(_, value), Step::Key(name)) => lines.append(trail.last(), json!({ name: value })),
         (Edit::Set(..), Step::Index(_)) => None,
     };
     let rewritten = trail.iter().enumerate().rev().filter_map(|(depth, block)| {
@@ -161,14 +137,9 @@ pub fn edit(
             return None;
         };
         let value = Step::follow(wanted, &pointer[..=depth])?;
-        lines.replace(
-            block.clone(),
-            lines.indent(block.start),
-            Some(json!({ name: value })),
-        )
+        lines.replace(block.clone(), lines.indent(block.start), Some(json!({ name: value })))
     });
-    let whole =
-        std::iter::once_with(|| lines.replace(0..lines.lines.len(), 0, Some(wanted.clone())));
+    let whole = std::iter::once_with(|| lines.replace(0..lines.lines.len(), 0, Some(wanted.clone())));
     let mut guesses = smallest.into_iter().chain(rewritten).chain(whole.flatten());
     guesses.find(|guess| is_right(guess))
 }

@@ -50,8 +50,7 @@ pub struct History<'a> {
 }
 
 fn plain(line: &str) -> &str {
-    line.trim_start_matches('\u{feff}')
-        .trim_end_matches(['\r', '\n'])
+    line.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n'])
 }
 
 impl<'a> History<'a> {
@@ -60,10 +59,7 @@ impl<'a> History<'a> {
             repository,
             path: repository.relative(file)?,
             store: repository.store().ok()?,
-            enrolled: enrolled_tips
-                .iter()
-                .filter_map(|tip| refs::parse(tip))
-                .collect(),
+            enrolled: enrolled_tips.iter().filter_map(|tip| refs::parse(tip)).collect(),
             commits: HashMap::new(),
             blobs: HashMap::new(),
             lines: HashMap::new(),
@@ -81,13 +77,8 @@ impl<'a> History<'a> {
             let id = gix::objs::compute_hash(store.object_hash(), gix::objs::Kind::Blob, bytes);
             id.ok().filter(|id| store.has_object(id))
         };
-        let converted = content
-            .contains_str("\r\n")
-            .then(|| stored(&content.replace("\r\n", "\n")));
-        let wanted: Vec<ObjectId> = stored(content)
-            .into_iter()
-            .chain(converted.flatten())
-            .collect();
+        let converted = content.contains_str("\r\n").then(|| stored(&content.replace("\r\n", "\n")));
+        let wanted: Vec<ObjectId> = stored(content).into_iter().chain(converted.flatten()).collect();
         if wanted.is_empty() {
             return None;
         }
@@ -183,23 +174,15 @@ impl<'a> History<'a> {
     fn lines_of(&mut self, blob: ObjectId) -> &HashSet<String> {
         let read = || {
             let header = self.store.find_header(blob).ok()?;
-            let blob = (header.size() <= MAX_BLOB_BYTES)
-                .then(|| self.store.find_blob(blob))?
-                .ok()?;
+            let blob = (header.size() <= MAX_BLOB_BYTES).then(|| self.store.find_blob(blob))?.ok()?;
             let (text, ..) = encoding_rs::UTF_8.decode(&blob.data);
             Some(text.split(['\r', '\n']).map(str::to_owned).collect())
         };
-        self.lines
-            .entry(blob)
-            .or_insert_with(|| read().unwrap_or_default())
+        self.lines.entry(blob).or_insert_with(|| read().unwrap_or_default())
     }
 
     /// Follows parents for as long as one of them holds the text too.
-    fn introducer(
-        &mut self,
-        start: ObjectId,
-        holds: &dyn Fn(&mut Self, ObjectId) -> bool,
-    ) -> ObjectId {
+    fn introducer(&mut self, start: ObjectId, holds: &dyn Fn(&mut Self, ObjectId) -> bool) -> ObjectId {
         let mut current = self.first_with_same_blob(start);
         for _ in 0..MAX_DEPTH {
             let mut parents = self.parents(current).into_iter();
@@ -229,8 +212,7 @@ impl<'a> History<'a> {
                 None => break,
             }
         }
-        self.first_with_blob
-            .extend(passed.into_iter().map(|id| (id, current)));
+        self.first_with_blob.extend(passed.into_iter().map(|id| (id, current)));
         current
     }
 
@@ -241,8 +223,7 @@ impl<'a> History<'a> {
         let commit = self.store.find_commit(id).ok()?;
         let source = Source {
             commit: id.to_string(),
-            author: (commit.author())
-                .map_or_else(|_| String::new(), |author| author.name.to_string()),
+            author: (commit.author()).map_or_else(|_| String::new(), |author| author.name.to_string()),
             arrival: self.arrival(id),
         };
         Some(self.sources.entry(id).or_insert(source).clone())
@@ -253,22 +234,14 @@ impl<'a> History<'a> {
         if self.reaches(Vec::from_iter(self.enrolled.iter().copied()), id) {
             return Arrival::BeforeEnrolment;
         }
-        let made_here = self
-            .made_here
-            .get_or_insert_with(|| refs::made_here(repository));
+        let made_here = self.made_here.get_or_insert_with(|| refs::made_here(repository));
         let fetched = !made_here.contains(&id)
             && (self.reaches(refs::just_fetched(repository), id) || {
-                let tips = self
-                    .fetched
-                    .get_or_insert_with(|| refs::ever_fetched(repository, store));
+                let tips = self.fetched.get_or_insert_with(|| refs::ever_fetched(repository, store));
                 let tips = tips.clone();
                 self.reaches(tips, id)
             });
-        if fetched {
-            Arrival::Fetched
-        } else {
-            Arrival::Local
-        }
+        if fetched { Arrival::Fetched } else { Arrival::Local }
     }
 
     /// Whether `target` is one of `tips` or an ancestor of one. Dates only order and end the walk,
@@ -284,8 +257,7 @@ impl<'a> History<'a> {
             for id in next.into_iter().filter(|id| seen.insert(*id)) {
                 queue.extend(self.commit(id).map(|commit| (commit.time, id)));
             }
-            let in_bounds =
-                |time| seen.len() < MAX_RECENT || time >= oldest && seen.len() < MAX_COMMITS / 2;
+            let in_bounds = |time| seen.len() < MAX_RECENT || time >= oldest && seen.len() < MAX_COMMITS / 2;
             match queue.pop() {
                 Some((time, id)) if in_bounds(time) => next = self.parents(id),
                 _ => return false,

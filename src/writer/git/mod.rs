@@ -87,12 +87,7 @@ impl Repository {
             None => git_dir.clone(),
         };
         let is_real = git_dir.join("HEAD").is_file() && common_dir.join("objects").is_dir();
-        is_real.then(|| Self {
-            worktree: worktree.to_owned(),
-            git_dir,
-            common_dir,
-            opened: OnceCell::new(),
-        })
+        is_real.then(|| Self { worktree: worktree.to_owned(), git_dir, common_dir, opened: OnceCell::new() })
     }
 
     pub fn worktree(&self) -> &Path {
@@ -120,23 +115,13 @@ impl Repository {
     /// The commit that introduced exactly this content at this path, line ends aside.
     ///
     /// A merge made here is `Local`: ask [`Repository::origins_of`] about its lines.
-    pub fn source_of(
-        &self,
-        file: &Path,
-        content: &[u8],
-        enrolled_tips: &[String],
-    ) -> Option<Source> {
+    pub fn source_of(&self, file: &Path, content: &[u8], enrolled_tips: &[String]) -> Option<Source> {
         History::new(self, file, enrolled_tips)?.source_of(content)
     }
 
     /// For each line, the commit that introduced it to this file, for content that git put
     /// together from several commits. Conflict markers and uncommitted lines get `None`.
-    pub fn origins_of(
-        &self,
-        file: &Path,
-        lines: &[&str],
-        enrolled_tips: &[String],
-    ) -> Vec<Option<Source>> {
+    pub fn origins_of(&self, file: &Path, lines: &[&str], enrolled_tips: &[String]) -> Vec<Option<Source>> {
         let mut history = History::new(self, file, enrolled_tips);
         let origin = |line: &&str| history.as_mut()?.origin_of(line);
         lines.iter().map(origin).collect()
@@ -171,10 +156,7 @@ impl Repository {
     }
 
     fn unreadable(&self, cause: impl ToString) -> Error {
-        Error::Unreadable {
-            path: self.worktree.clone(),
-            cause: cause.to_string(),
-        }
+        Error::Unreadable { path: self.worktree.clone(), cause: cause.to_string() }
     }
 
     fn store(&self) -> Result<&gix::Repository, Error> {
@@ -184,12 +166,7 @@ impl Repository {
 
     fn open(&self) -> Result<gix::Repository, String> {
         // gix would wait for ever on a pipe.
-        for name in [
-            "config",
-            "packed-refs",
-            "shallow",
-            "objects/info/alternates",
-        ] {
+        for name in ["config", "packed-refs", "shallow", "objects/info/alternates"] {
             if fs::metadata(self.common_dir.join(name)).is_ok_and(|file| !file.is_file()) {
                 return Err(format!("{name} is not a regular file"));
             }
@@ -197,9 +174,7 @@ impl Repository {
         let options = gix::open::Options::isolated()
             .open_path_as_is(true)
             .config_overrides(["gitoxide.objects.allocLimit=128m"]);
-        let mut store = options
-            .open(&self.git_dir)
-            .map_err(|cause| cause.to_string())?;
+        let mut store = options.open(&self.git_dir).map_err(|cause| cause.to_string())?;
         // A replacement could graft new text onto a commit from before enrolment.
         store.objects.ignore_replacements = true;
         Ok(store)

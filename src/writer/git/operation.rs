@@ -29,6 +29,12 @@ impl Repository {
         self.paused().map(Operation::Paused)
     }
 
+    /// Git records in its index every file that it writes, so a file that is newer was not checked out.
+    pub fn may_have_checked_out_since(&self, time: std::time::SystemTime) -> bool {
+        let indexed = fs::metadata(self.git_dir.join("index")).and_then(|index| index.modified());
+        indexed.is_ok_and(|indexed| indexed >= time) || self.git_dir.join("index.lock").exists()
+    }
+
     fn is_being_updated(&self) -> bool {
         let lock = self.git_dir.join("index.lock");
         // Every step takes a lock in this folder, which changes its time.

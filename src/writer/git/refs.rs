@@ -34,9 +34,7 @@ pub fn parse(hex: &str) -> Option<ObjectId> {
 /// The IDs that start the lines of a file.
 pub fn named_in(file: &Path) -> Vec<ObjectId> {
     let text = small_file::read(file).unwrap_or_default();
-    let first_words = text
-        .lines()
-        .filter_map(|line| line.split_whitespace().next());
+    let first_words = text.lines().filter_map(|line| line.split_whitespace().next());
     first_words.filter_map(parse).collect()
 }
 
@@ -49,15 +47,7 @@ struct Move {
 impl Move {
     fn made_commit(&self) -> bool {
         let (action, detail) = self.message.split_once(": ").unwrap_or((&self.message, ""));
-        let steps = [
-            "(pick)",
-            "(squash)",
-            "(fixup)",
-            "(reword)",
-            "(edit)",
-            "(continue)",
-            "(merge)",
-        ];
+        let steps = ["(pick)", "(squash)", "(fixup)", "(reword)", "(edit)", "(continue)", "(merge)"];
         let command = action.split(' ').next();
         let may_only_move = detail == "fast-forward" && command != Some("commit");
         !may_only_move
@@ -71,11 +61,7 @@ fn moves(log: &Path) -> Vec<Move> {
     let read = |line: &str| {
         let (header, message) = line.split_once('\t').unwrap_or((line, ""));
         let mut words = header.split(' ');
-        Some(Move {
-            from: parse(words.next()?),
-            to: parse(words.next()?)?,
-            message: message.to_owned(),
-        })
+        Some(Move { from: parse(words.next()?), to: parse(words.next()?)?, message: message.to_owned() })
     };
     let text = small_file::read(log).unwrap_or_default();
     text.lines().filter_map(read).collect()
@@ -113,13 +99,8 @@ pub fn under(store: &gix::Repository, prefix: &str) -> Vec<(String, ObjectId)> {
     let peeled = found.filter_map(|mut reference| {
         let name = reference.name().as_bstr().to_string();
         // Peeling reads the object, and only tags need it.
-        let direct = reference
-            .try_id()
-            .filter(|_| !name.starts_with("refs/tags/"));
-        Some((
-            name,
-            direct.or_else(|| reference.peel_to_id().ok())?.detach(),
-        ))
+        let direct = reference.try_id().filter(|_| !name.starts_with("refs/tags/"));
+        Some((name, direct.or_else(|| reference.peel_to_id().ok())?.detach()))
     });
     peeled.collect()
 }
@@ -127,10 +108,7 @@ pub fn under(store: &gix::Repository, prefix: &str) -> Vec<(String, ObjectId)> {
 /// Each stash entry, newest first, with the commits that hold its staged and untracked files.
 fn stashes(repository: &Repository, store: &gix::Repository) -> Vec<ObjectId> {
     let mut commits = Vec::new();
-    for entry in moves(&repository.common_dir.join("logs/refs/stash"))
-        .iter()
-        .rev()
-    {
+    for entry in moves(&repository.common_dir.join("logs/refs/stash")).iter().rev() {
         commits.push(entry.to);
         if let Ok(commit) = store.find_commit(entry.to) {
             commits.extend(commit.parent_ids().map(gix::Id::detach));
@@ -158,10 +136,7 @@ pub fn tips(repository: &Repository, store: &gix::Repository) -> Vec<ObjectId> {
 /// Commits that the reflogs show being made in one of this repository's worktrees.
 pub fn made_here(repository: &Repository) -> HashSet<ObjectId> {
     let moves = git_dirs(repository).flat_map(|folder| moves(&folder.join("logs/HEAD")));
-    moves
-        .filter(Move::made_commit)
-        .map(|step| step.to)
-        .collect()
+    moves.filter(Move::made_commit).map(|step| step.to).collect()
 }
 
 /// The tips of the latest fetch.
@@ -177,25 +152,13 @@ pub fn ever_fetched(repository: &Repository, store: &gix::Repository) -> Vec<Obj
         let tracks_remote = log.starts_with(logs.join("refs/remotes"));
         let moves = moves(&log);
         // A clone logs nothing for these refs, so its tip is where the first move started.
-        tips.extend(
-            moves
-                .first()
-                .filter(|_| tracks_remote)
-                .and_then(|step| step.from),
-        );
+        tips.extend(moves.first().filter(|_| tracks_remote).and_then(|step| step.from));
         let is_fetch = |step: &&Move| match step.message.split([' ', ':']).next() {
             Some("clone" | "fetch") => true,
             Some("pull") => tracks_remote,
             _ => false,
         };
-        tips.extend(
-            moves
-                .iter()
-                .rev()
-                .filter(is_fetch)
-                .take(4)
-                .map(|step| step.to),
-        );
+        tips.extend(moves.iter().rev().filter(is_fetch).take(4).map(|step| step.to));
     }
     let remote = under(store, "refs/remotes/").into_iter();
     let unmoved = remote.filter(|(name, _)| !name.ends_with("/HEAD") && !logs.join(name).exists());

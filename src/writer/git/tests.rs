@@ -17,44 +17,22 @@ struct Tree(PathBuf);
 impl Tree {
     fn command(&self, line: &str) -> Command {
         let mut command = Command::new("git");
-        command
-            .env_clear()
-            .env("PATH", std::env::var_os("PATH").unwrap());
-        command
-            .env("HOME", &self.0)
-            .env("GIT_CONFIG_NOSYSTEM", "1")
-            .current_dir(&self.0);
-        command.arg("-c").arg(format!(
-            "user.name={}",
-            self.0.file_name().unwrap().display()
-        ));
-        command.args([
-            "-c",
-            "user.email=test@example.com",
-            "-c",
-            "protocol.file.allow=always",
-        ]);
-        command
-            .args(["-c", "maintenance.auto=false"])
-            .args(line.split(' '));
+        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+        command.env("HOME", &self.0).env("GIT_CONFIG_NOSYSTEM", "1").current_dir(&self.0);
+        command.arg("-c").arg(format!("user.name={}", self.0.file_name().unwrap().display()));
+        command.args(["-c", "user.email=test@example.com", "-c", "protocol.file.allow=always"]);
+        command.args(["-c", "maintenance.auto=false"]).args(line.split(' '));
         command
     }
 
     fn git(&self, line: &str) -> String {
         let output = self.command(line).output().unwrap();
-        assert!(
-            output.status.success(),
-            "{line}: {}",
-            String::from_utf8_lossy(&output.stderr)
-        );
+        assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8(output.stdout).unwrap().trim().to_owned()
     }
 
     fn conflict(&self, line: &str) {
-        assert!(
-            !self.command(line).output().unwrap().status.success(),
-            "{line}"
-        );
+        assert!(!self.command(line).output().unwrap().status.success(), "{line}");
     }
 
     fn file(&self) -> PathBuf {
@@ -80,10 +58,7 @@ impl Tree {
 
     fn arrivals(&self, lines: &[&str], tips: &[String]) -> Vec<Option<Arrival>> {
         let origins = self.repository().origins_of(&self.file(), lines, tips);
-        origins
-            .into_iter()
-            .map(|origin| Some(origin?.arrival))
-            .collect()
+        origins.into_iter().map(|origin| Some(origin?.arrival)).collect()
     }
 
     fn script(&self, path: &str, body: &str) -> PathBuf {
@@ -126,29 +101,16 @@ fn a_pull_names_the_commit_that_introduced_the_text_whatever_its_date() {
     let (_folder, upstream, clone, tips) = cloned();
     fs::write(upstream.file(), "new\n").unwrap();
     let mut backdated = upstream.command("commit -am old --date=2001-01-01T00:00:00Z");
-    assert!(
-        backdated
-            .env("GIT_COMMITTER_DATE", "2001-01-01T00:00:00Z")
-            .output()
-            .unwrap()
-            .status
-            .success()
-    );
+    assert!(backdated.env("GIT_COMMITTER_DATE", "2001-01-01T00:00:00Z").output().unwrap().status.success());
     let introducer = upstream.git("rev-parse HEAD");
     upstream.git("commit --allow-empty -m later");
     clone.git("pull");
     assert_eq!(clone.source(&tips), Some((introducer.clone(), Fetched)));
     fs::remove_file(clone.0.join(".git/FETCH_HEAD")).unwrap();
     clone.git("gc");
-    let source = clone
-        .repository()
-        .source_of(&clone.file(), b"new\n", &tips)
-        .unwrap();
+    let source = clone.repository().source_of(&clone.file(), b"new\n", &tips).unwrap();
     assert_eq!(source.arrival, Fetched);
-    assert_eq!(
-        Writer::from(source).to_string(),
-        format!("git commit {introducer:.7} by upstream")
-    );
+    assert_eq!(Writer::from(source).to_string(), format!("git commit {introducer:.7} by upstream"));
 }
 
 #[test]
@@ -177,16 +139,11 @@ fn old_branches_history_and_stashes_are_from_before_enrolment() {
     clone.git("stash");
     let tips = clone.repository().tips();
 
-    let not_yet_checked_out = clone
-        .repository()
-        .source_of(&clone.file(), b"side\n", &tips);
+    let not_yet_checked_out = clone.repository().source_of(&clone.file(), b"side\n", &tips);
     assert_eq!(not_yet_checked_out.unwrap().commit, side);
     clone.git("worktree add ../linked side");
     let linked = Tree(clone.0.with_file_name("linked"));
-    assert_eq!(
-        linked.repository().common_dir(),
-        clone.repository().common_dir()
-    );
+    assert_eq!(linked.repository().common_dir(), clone.repository().common_dir());
     assert_eq!(linked.repository().worktree(), linked.0);
     assert_eq!(linked.source(&tips), Some((side, BeforeEnrolment)));
     linked.git("checkout HEAD~ -- docs");
@@ -204,10 +161,7 @@ fn each_line_of_a_merge_or_rebase_keeps_its_own_origin() {
         clone.git(how);
         assert_eq!(clone.source(&tips).unwrap().1, Local);
         let arrivals = clone.arrivals(&["theirs", "two\r\n", "mine", "nobody's"], &tips);
-        assert_eq!(
-            arrivals,
-            [Some(Fetched), Some(BeforeEnrolment), Some(Local), None]
-        );
+        assert_eq!(arrivals, [Some(Fetched), Some(BeforeEnrolment), Some(Local), None]);
     }
 }
 
@@ -225,24 +179,14 @@ fn stopped_operations_are_paused_until_they_end() {
         ("revert", "revert --no-edit origin/main"),
     ] {
         clone.conflict(start);
-        assert_eq!(
-            clone.repository().operation(),
-            Some(Operation::Paused(name)),
-            "{start}"
-        );
-        assert_eq!(
-            clone.arrivals(&["=======", "theirs", "mine"], &tips),
-            [None, Some(Fetched), Some(Local)]
-        );
+        assert_eq!(clone.repository().operation(), Some(Operation::Paused(name)), "{start}");
+        assert_eq!(clone.arrivals(&["=======", "theirs", "mine"], &tips), [None, Some(Fetched), Some(Local)]);
         clone.git(&format!("{name} --abort"));
         assert_eq!(clone.repository().operation(), None);
     }
     clone.commit("later\n");
     clone.git("bisect start HEAD HEAD~2");
-    assert_eq!(
-        clone.repository().operation(),
-        Some(Operation::Paused("bisect"))
-    );
+    assert_eq!(clone.repository().operation(), Some(Operation::Paused("bisect")));
 }
 
 #[test]
@@ -250,22 +194,13 @@ fn forged_state_is_no_operation() {
     let (_folder, _, clone, tips) = cloned();
     let git_dir = clone.0.join(".git");
     fs::create_dir(git_dir.join("rebase-merge")).unwrap();
-    for name in [
-        "index.lock",
-        "MERGE_HEAD",
-        "CHERRY_PICK_HEAD",
-        "BISECT_START",
-    ] {
+    for name in ["index.lock", "MERGE_HEAD", "CHERRY_PICK_HEAD", "BISECT_START"] {
         fs::write(git_dir.join(name), &tips[0]).unwrap();
     }
     for name in ["head-name", "onto", "orig-head", "done"] {
         fs::write(git_dir.join("rebase-merge").join(name), &tips[0]).unwrap();
     }
-    let mut idle = clone
-        .command("cat-file --batch")
-        .stdin(Stdio::piped())
-        .spawn()
-        .unwrap();
+    let mut idle = clone.command("cat-file --batch").stdin(Stdio::piped()).spawn().unwrap();
     assert_eq!(clone.repository().operation(), None);
     idle.wait().unwrap();
 }
@@ -276,28 +211,15 @@ fn git_is_running_only_in_the_tree_that_it_updates() {
     let root = clone.0.parent().unwrap();
     // git waits in this hook until the test lets go of the pipe.
     let gate = root.join("gate");
-    assert!(
-        Command::new("mkfifo")
-            .arg(&gate)
-            .status()
-            .unwrap()
-            .success()
-    );
+    assert!(Command::new("mkfifo").arg(&gate).status().unwrap().success());
     let body = format!("echo waiting; cat '{}'", gate.display());
-    let hooks = upstream
-        .script("../hooks/post-checkout", &body)
-        .with_file_name("");
-    for (line, place) in [
-        ("switch -qc x", "clone"),
-        ("worktree add -q ../w", "w"),
-        ("clone -q . ../c", "c"),
-    ] {
+    let hooks = upstream.script("../hooks/post-checkout", &body).with_file_name("");
+    for (line, place) in [("switch -qc x", "clone"), ("worktree add -q ../w", "w"), ("clone -q . ../c", "c")]
+    {
         let mut command = clone.command(&format!("-c core.hooksPath={} {line}", hooks.display()));
         let mut git = command.stderr(Stdio::piped()).spawn().unwrap();
         let mut said = String::new();
-        BufReader::new(git.stderr.as_mut().unwrap())
-            .read_line(&mut said)
-            .unwrap();
+        BufReader::new(git.stderr.as_mut().unwrap()).read_line(&mut said).unwrap();
         assert_eq!(said, "waiting\n");
         let updated = Tree(root.join(place));
         let during = [&updated, &upstream].map(|tree| tree.repository().operation());
@@ -326,31 +248,14 @@ fn reads_old_versions_and_runs_nothing_configured() {
     clone.commit("new\n");
     let ran = clone.0.join("ran");
     let script = clone.script("../trap", &format!("touch '{}'", ran.display()));
-    for key in [
-        "core.fsmonitor",
-        "filter.x.clean",
-        "filter.x.smudge",
-        "diff.x.textconv",
-    ] {
+    for key in ["core.fsmonitor", "filter.x.clean", "filter.x.smudge", "diff.x.textconv"] {
         clone.git(&format!("config {key} {}", script.display()));
     }
     let (repository, link) = (clone.repository(), clone.0.join("link.md"));
-    assert_eq!(
-        repository
-            .version_at("HEAD~", &clone.file())
-            .unwrap()
-            .unwrap(),
-        BASE.as_bytes()
-    );
-    assert_eq!(
-        repository.version_at("main", &link).unwrap().unwrap(),
-        b"new\n"
-    );
+    assert_eq!(repository.version_at("HEAD~", &clone.file()).unwrap().unwrap(), BASE.as_bytes());
+    assert_eq!(repository.version_at("main", &link).unwrap().unwrap(), b"new\n");
     assert_eq!(repository.version_at("origin/main", &link).unwrap(), None);
-    assert!(matches!(
-        repository.version_at("nowhere", &link),
-        Err(Error::UnknownRevision(_))
-    ));
+    assert!(matches!(repository.version_at("nowhere", &link), Err(Error::UnknownRevision(_))));
     assert_eq!(clone.source(&tips).unwrap().1, Local);
     assert!(!ran.exists());
 }

@@ -46,9 +46,7 @@ pub fn newest_pid() -> Option<u32> {
 
 pub fn pids() -> Vec<u32> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries
-        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
-        .collect()
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
 }
 
 /// `None` also for threads, the kernel's included.
@@ -64,10 +62,7 @@ pub fn status(pid: u32) -> Option<Status> {
         return None;
     }
     Some(Status {
-        id: Identity {
-            pid,
-            born: number(22) * TICK_MS,
-        },
+        id: Identity { pid, born: number(22) * TICK_MS },
         parent: text(4).parse().ok()?,
         name: name.to_owned(),
         image: number(48) ^ number(51).rotate_left(32),
@@ -108,9 +103,8 @@ pub fn bytes_written(pid: u32) -> Option<u64> {
 }
 
 pub fn reads_terminal(pid: u32) -> bool {
-    fs::read_link(format!("/proc/{pid}/fd/0")).is_ok_and(|input| {
-        input.starts_with("/dev/pts") || input.to_string_lossy().starts_with("/dev/tty")
-    })
+    fs::read_link(format!("/proc/{pid}/fd/0"))
+        .is_ok_and(|input| input.starts_with("/dev/pts") || input.to_string_lossy().starts_with("/dev/tty"))
 }
 
 /// Descriptors and their paths. Only links are read, so a hung mount cannot block us.

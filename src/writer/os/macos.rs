@@ -43,10 +43,7 @@ pub fn status(pid: u32) -> Option<Status> {
     let name = info.pbi_comm.map(|letter| letter as u8);
     let name = name.split(|byte| *byte == 0).next()?;
     Some(Status {
-        id: Identity {
-            pid,
-            born: info.pbi_start_tvsec * 1000 + info.pbi_start_tvusec / 1000,
-        },
+        id: Identity { pid, born: info.pbi_start_tvsec * 1000 + info.pbi_start_tvusec / 1000 },
         parent: info.pbi_ppid,
         name: String::from_utf8_lossy(name).into_owned(),
         image: 0,
@@ -58,13 +55,9 @@ pub fn status(pid: u32) -> Option<Status> {
 }
 
 pub fn launch(pid: u32, wanted: fn(&str) -> bool) -> Launch {
-    let kind = ProcessRefreshKind::nothing()
-        .with_cmd(UpdateKind::Always)
-        .with_environ(UpdateKind::Always);
+    let kind = ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always).with_environ(UpdateKind::Always);
     let launch = inspect(pid, kind, |process| Launch {
-        arguments: (process.cmd().iter())
-            .map(|argument| argument.to_string_lossy().into_owned())
-            .collect(),
+        arguments: (process.cmd().iter()).map(|argument| argument.to_string_lossy().into_owned()).collect(),
         variables: (process.environ().iter())
             .filter_map(|entry| wanted_variable(entry.as_bytes(), wanted))
             .collect(),

@@ -12,10 +12,7 @@ fn family(text: &str) -> Lineage {
     let member = |(depth, command): (usize, &str)| {
         let words = shlex::split(command).unwrap();
         let start = words.iter().position(|word| !word.contains('=')).unwrap();
-        let pair = |word: &String| {
-            word.split_once('=')
-                .map(|(name, value)| (name.into(), value.into()))
-        };
+        let pair = |word: &String| word.split_once('=').map(|(name, value)| (name.into(), value.into()));
         let launch = Launch {
             variables: words[..start].iter().filter_map(pair).collect(),
             arguments: words[start..].to_vec(),
@@ -25,18 +22,11 @@ fn family(text: &str) -> Lineage {
         let pid = 100 - depth as u32;
         Member {
             program: Arc::new(Program::new(name, launch, || terminal)),
-            status: Status {
-                id: Identity { pid, born: 0 },
-                parent: pid - 1,
-                terminal,
-                ..Status::default()
-            },
+            status: Status { id: Identity { pid, born: 0 }, parent: pid - 1, terminal, ..Status::default() },
             cwd: None,
         }
     };
-    Lineage {
-        members: text.split(" < ").enumerate().map(member).collect(),
-    }
+    Lineage { members: text.split(" < ").enumerate().map(member).collect() }
 }
 
 fn described(text: &str, observer: &str) -> (Kind, String) {
@@ -50,63 +40,27 @@ fn names_each_sort_of_writer() {
     for (text, kind, label) in [
         ("/usr/bin/vim.basic a.md < TTY=1 -zsh", Person, "vim.basic"),
         ("TTY=1 bash -l", Person, "bash"),
-        (
-            "TTY=1 bash --init-file /code/integration.sh",
-            Person,
-            "bash",
-        ),
+        ("TTY=1 bash --init-file /code/integration.sh", Person, "bash"),
         ("sed -i x a.md < TTY=1 bash", Person, "sed"),
-        (
-            "CLAUDECODE=1 vim < CLAUDECODE=1 TTY=1 bash < code",
-            Person,
-            "vim",
-        ),
+        ("CLAUDECODE=1 vim < CLAUDECODE=1 TTY=1 bash < code", Person, "vim"),
         ("sed -i x a.md < TTY=1 bash script.sh", Process, "sed"),
         ("TTY=1 sh -c 'echo claude'", Process, "sh"),
         ("python3 gen.py < TTY=1 bash", Process, "python3"),
         ("vim -es < bash -c x < TTY=1 claude", Agent, "claude"),
         ("TTY=1 claude -p hello", Agent, "claude (unattended)"),
         ("claude", Agent, "claude (unattended)"),
-        (
-            "claude --output-format stream-json < 'Code Helper (Plugin)'",
-            Agent,
-            "claude",
-        ),
-        (
-            "CLAUDE_CODE_SESSION_ID=1234abcd-ef bash -c x < TTY=1 claude",
-            Agent,
-            "claude (session 1234abcd)",
-        ),
-        (
-            "CLAUDE_CODE_SESSION_ID=outer claude -p x < TTY=1 claude",
-            Agent,
-            "claude (unattended)",
-        ),
-        (
-            "CLAUDECODE=1 codex --codex-run-as-fs-helper < TTY=1 codex exec x",
-            Agent,
-            "codex (unattended)",
-        ),
+        ("claude --output-format stream-json < 'Code Helper (Plugin)'", Agent, "claude"),
+        ("CLAUDE_CODE_SESSION_ID=1234abcd-ef bash -c x < TTY=1 claude", Agent, "claude (session 1234abcd)"),
+        ("CLAUDE_CODE_SESSION_ID=outer claude -p x < TTY=1 claude", Agent, "claude (unattended)"),
+        ("CLAUDECODE=1 codex --codex-run-as-fs-helper < TTY=1 codex exec x", Agent, "codex (unattended)"),
         ("codex app-server", Agent, "codex"),
-        (
-            "TTY=1 node --max-old-space-size=9 /a/.bin/gemini",
-            Agent,
-            "gemini",
-        ),
+        ("TTY=1 node --max-old-space-size=9 /a/.bin/gemini", Agent, "gemini"),
         ("CI=true TTY=1 bun /a/.bin/omp", Agent, "omp"),
         ("CLAUDECODE=1 OMPCODE=1 sh -c x", Agent, "omp (unattended)"),
         ("CURSOR_AGENT=1 zsh -c x < cursor", Agent, "cursor"),
         ("git -C a -c b=c switch x < claude -p x", Git, "git"),
-        (
-            "git show x:a.md < claude -p x",
-            Agent,
-            "claude (unattended)",
-        ),
-        (
-            "git apply x.patch < codex exec x",
-            Agent,
-            "codex (unattended)",
-        ),
+        ("git show x:a.md < claude -p x", Agent, "claude (unattended)"),
+        ("git apply x.patch < codex exec x", Agent, "codex (unattended)"),
         (
             "npm_lifecycle_event=postinstall npm_package_name=a node x.js < 'npm install' < claude",
             Installer,
@@ -122,34 +76,14 @@ fn names_each_sort_of_writer() {
             Installer,
             "npm install script of a",
         ),
-        (
-            "python setup.py < python3.12 -m pip install .",
-            Installer,
-            "pip install",
-        ),
+        ("python setup.py < python3.12 -m pip install .", Installer, "pip install"),
         ("python -c x < uv pip install a", Installer, "uv install"),
-        (
-            "CARGO_PKG_NAME=a /t/build-script-build < cargo build",
-            Installer,
-            "cargo install script of a",
-        ),
+        ("CARGO_PKG_NAME=a /t/build-script-build < cargo build", Installer, "cargo install script of a"),
         ("CARGO_PKG_NAME=a /t/a < cargo run", Process, "a"),
-        (
-            "npm_lifecycle_event=prepare npm_command=run-script node x.js < 'npm run prepare'",
-            Process,
-            "node",
-        ),
-        (
-            "npm_lifecycle_event=npx TTY=1 node /a/.bin/gemini < 'npm exec gemini'",
-            Agent,
-            "gemini",
-        ),
+        ("npm_lifecycle_event=prepare npm_command=run-script node x.js < 'npm run prepare'", Process, "node"),
+        ("npm_lifecycle_event=npx TTY=1 node /a/.bin/gemini < 'npm exec gemini'", Agent, "gemini"),
     ] {
-        assert_eq!(
-            described(text, "ctxwarden run"),
-            (kind, label.into()),
-            "{text}"
-        );
+        assert_eq!(described(text, "ctxwarden run"), (kind, label.into()), "{text}");
     }
 }
 
@@ -159,10 +93,7 @@ fn values_that_the_daemon_inherited_are_no_evidence() {
     let sibling = "CLAUDECODE=1 CLAUDE_CODE_SESSION_ID=one sh -c x";
     assert_eq!(described(sibling, daemon).0, Kind::Process);
     let other = "CLAUDECODE=1 CLAUDE_CODE_SESSION_ID=two sh -c x";
-    assert_eq!(
-        described(other, daemon).1,
-        "claude (session two, unattended)"
-    );
+    assert_eq!(described(other, daemon).1, "claude (session two, unattended)");
 }
 
 #[test]
@@ -170,41 +101,17 @@ fn a_caller_is_an_agent_on_any_sign_but_weak_signs_leave_doubt() {
     for (text, agent, in_doubt) in [
         ("ctxwarden < TTY=1 bash < code", None, false),
         ("npm_lifecycle_event=test ctxwarden < sh -c x", None, false),
-        (
-            "CLAUDECODE=1 ctxwarden < TTY=1 bash < code",
-            Some("claude"),
-            true,
-        ),
-        (
-            "ctxwarden < TTY=1 zsh < 'Cursor Helper'",
-            Some("cursor"),
-            true,
-        ),
-        (
-            "CURSOR_AGENT=1 ctxwarden < TTY=1 zsh < cursor",
-            Some("cursor"),
-            false,
-        ),
-        (
-            "CLAUDECODE=1 CLAUDE_CODE_SESSION_ID=a ctxwarden < TTY=1 bash",
-            Some("claude"),
-            false,
-        ),
+        ("CLAUDECODE=1 ctxwarden < TTY=1 bash < code", Some("claude"), true),
+        ("ctxwarden < TTY=1 zsh < 'Cursor Helper'", Some("cursor"), true),
+        ("CURSOR_AGENT=1 ctxwarden < TTY=1 zsh < cursor", Some("cursor"), false),
+        ("CLAUDECODE=1 CLAUDE_CODE_SESSION_ID=a ctxwarden < TTY=1 bash", Some("claude"), false),
         ("CLAUDECODE=1 OMPCODE=1 ctxwarden", Some("omp"), false),
-        (
-            "ctxwarden < TTY=1 bash < script < claude",
-            Some("claude"),
-            false,
-        ),
+        ("ctxwarden < TTY=1 bash < script < claude", Some("claude"), false),
         ("CODEX_THREAD_ID=a ctxwarden", Some("codex"), false),
     ] {
         let writer = caller::describe(&family(text));
         let kind = agent.map_or(Kind::Person, |_| Kind::Agent);
-        assert_eq!(
-            (writer.kind, writer.agent.as_deref()),
-            (kind, agent),
-            "{text}"
-        );
+        assert_eq!((writer.kind, writer.agent.as_deref()), (kind, agent), "{text}");
         assert_eq!(caller::is_in_doubt(&family(text)), in_doubt, "{text}");
     }
     assert_eq!(caller().process.unwrap().pid, std::process::id());
@@ -224,10 +131,7 @@ fn shows_one_line_and_leaves_empty_fields_out() {
         author: Some("A\n\u{1b}[2J".into()),
         ..unknown
     };
-    assert_eq!(
-        commit.to_string(),
-        "git commit abc1234 by A\u{fffd}\u{fffd}[2J"
-    );
+    assert_eq!(commit.to_string(), "git commit abc1234 by A\u{fffd}\u{fffd}[2J");
 }
 
 #[test]
@@ -235,8 +139,5 @@ fn masks_credentials_in_commands() {
     let token = format!("ghp_{}", "aB3dE6gH9".repeat(4));
     let writer = family(&format!("tool --token {token}")).describe(&Lineage::default());
     let command = writer.process.unwrap().command;
-    assert!(
-        command.starts_with("tool --token ") && !command.contains(&token),
-        "{command}"
-    );
+    assert!(command.starts_with("tool --token ") && !command.contains(&token), "{command}");
 }

@@ -26,9 +26,7 @@ struct Actor(Child);
 impl Actor {
     fn wait(&mut self) {
         let mut line = String::new();
-        BufReader::new(self.0.stdout.as_mut().unwrap())
-            .read_line(&mut line)
-            .unwrap();
+        BufReader::new(self.0.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
         assert_eq!(line, "paused\n");
         while os::status(self.0.id()).unwrap().running {
             std::thread::yield_now();
@@ -54,12 +52,7 @@ impl Stage {
         let root = folder.path().canonicalize().unwrap();
         let file = root.join("notes.md");
         fs::write(&file, "first\n").unwrap();
-        Self {
-            _folder: folder,
-            root,
-            file,
-            witness: Witness::unhurried(),
-        }
+        Self { _folder: folder, root, file, witness: Witness::unhurried() }
     }
 
     /// Runs a script in a shell that goes by another program's name.
@@ -70,21 +63,9 @@ impl Stage {
         }
         let script = format!("pause() {{ echo paused; read _ || exit; }}; {script}; pause");
         let mut command = Command::new(program);
-        command
-            .args(["-c", &script, "-p"])
-            .current_dir(&self.root)
-            .env_clear();
-        command
-            .env("PATH", "/usr/bin:/bin")
-            .env("HOME", &self.root)
-            .envs(variables.iter().copied());
-        let mut actor = Actor(
-            command
-                .stdin(Stdio::piped())
-                .stdout(Stdio::piped())
-                .spawn()
-                .unwrap(),
-        );
+        command.args(["-c", &script, "-p"]).current_dir(&self.root).env_clear();
+        command.env("PATH", "/usr/bin:/bin").env("HOME", &self.root).envs(variables.iter().copied());
+        let mut actor = Actor(command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap());
         actor.wait();
         actor
     }
@@ -100,9 +81,7 @@ impl Stage {
 
     fn append_unseen(&self) {
         let file = fs::OpenOptions::new().append(true).open(&self.file);
-        file.unwrap()
-            .write_all(b"a line from somebody else\n")
-            .unwrap();
+        file.unwrap().write_all(b"a line from somebody else\n").unwrap();
     }
 }
 
@@ -125,11 +104,7 @@ fn a_process_seen_writing_is_exact() {
 #[test]
 fn it_stays_exact_after_it_has_written_more_and_gone() {
     let stage = Stage::new();
-    let mut shell = stage.start(
-        "tool",
-        "exec 3>notes.md; pause; echo new >&3; exec 3>&-",
-        &[],
-    );
+    let mut shell = stage.start("tool", "exec 3>notes.md; pause; echo new >&3; exec 3>&-", &[]);
     stage.witness.glimpse(&stage.file);
     shell.resume();
     drop(shell);
@@ -141,11 +116,7 @@ fn it_stays_exact_after_it_has_written_more_and_gone() {
 fn the_child_of_a_headless_agent_is_that_agent() {
     let stage = Stage::new();
     let child = "sh -c 'exec 3>>notes.md; echo line >&3; echo paused; read _'; exit";
-    let _agent = stage.start(
-        "claude",
-        child,
-        &[("CLAUDE_CODE_SESSION_ID", "1234abcd-5678")],
-    );
+    let _agent = stage.start("claude", child, &[("CLAUDE_CODE_SESSION_ID", "1234abcd-5678")]);
     let writer = stage.glimpse_and_identify();
     assert_eq!(writer.to_string(), "claude (session 1234abcd, unattended)");
     assert_eq!(writer.ancestry, ["claude"]);
@@ -154,15 +125,9 @@ fn the_child_of_a_headless_agent_is_that_agent() {
 #[test]
 fn an_install_script_names_its_package() {
     let stage = Stage::new();
-    let variables = [
-        ("npm_lifecycle_event", "postinstall"),
-        ("npm_package_name", "left-pad"),
-    ];
+    let variables = [("npm_lifecycle_event", "postinstall"), ("npm_package_name", "left-pad")];
     let _script = stage.start("tool", HOLD_AFTER_APPEND, &variables);
-    assert_eq!(
-        stage.glimpse_and_identify().to_string(),
-        "npm install script of left-pad"
-    );
+    assert_eq!(stage.glimpse_and_identify().to_string(), "npm install script of left-pad");
 }
 
 #[test]
@@ -170,10 +135,7 @@ fn a_writer_that_has_closed_the_file_is_only_inferred() {
     let stage = Stage::new();
     let _editor = stage.start("vim", "echo line >>notes.md", &[]);
     let writer = stage.glimpse_and_identify();
-    assert_eq!(
-        (writer.kind, &*writer.to_string()),
-        (Kind::Person, "probably vim")
-    );
+    assert_eq!((writer.kind, &*writer.to_string()), (Kind::Person, "probably vim"));
 }
 
 #[test]
@@ -263,10 +225,7 @@ fn a_pid_in_a_temporary_name_counts_only_for_claude_code() {
     assert_eq!(renamed_by(&stage, other.0.id()).certainty, Inferred);
     drop(other);
     let agent = stage.start("claude", script, &[("NAME", "notes.md")]);
-    assert_eq!(
-        renamed_by(&stage, agent.0.id()).to_string(),
-        "claude (unattended)"
-    );
+    assert_eq!(renamed_by(&stage, agent.0.id()).to_string(), "claude (unattended)");
 }
 
 #[test]

@@ -1,0 +1,131 @@
+//! The user's configuration, parsed from text.
+
+mod weakening;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use regex::Regex;
+use serde::{Deserialize, Deserializer, de::Error};
+
+use crate::catalog::{Row, expand_home};
+use crate::detect::{self, Sensitivity};
+use crate::policy::Mode;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub mode: Mode,
+    pub sensitivity: Sensitivity,
+    pub folders: Vec<Folder>,
+    /// Folders whose file system sends no events, beyond the kinds that are recognised.
+    pub poll: Vec<Folder>,
+    pub prune: Vec<String>,
+    allow: Vec<Expression>,
+    deny: Vec<Expression>,
+    pub trusted_generators: Vec<String>,
+    #[serde(deserialize_with = "duration")]
+    pub expire_after: Option<Duration>,
+    #[serde(deserialize_with = "duration")]
+    pub retention: Option<Duration>,
+    pub alerts: Alerts,
+    paths: Vec<PathMode>,
+    pub files: Vec<Row>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Alerts {
+    pub desktop: bool,
+    /// A program and its arguments, which gets each alert as JSON.
+    pub command: Vec<String>,
+}
+
+impl Default for Alerts {
+    fn default() -> Self {
+        Self { desktop: true, command: Vec::new() }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct PathMode {
+    path: Folder,
+    mode: Mode,
+}
+
+/// An absolute path, once the configuration is parsed.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "PathBuf")]
+pub struct Folder(pub PathBuf);
+
+impl TryFrom<PathBuf> for Folder {
+    type Error = &'static str;
+
+    fn try_from(path: PathBuf) -> Result<Self, Self::Error> {
+        let is_anchored = path.is_absolute() || path.starts_with("~");
+        is_anchored.then_some(Self(path)).ok_or("a path must start with `/` or `~/`")
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+struct Expression(Regex);
+
+impl TryFrom<String> for Expression {
+    type Error = regex::Error;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Regex::new(&text).map(Self)
+    }
+}
+
+fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    let parsed = humantime::parse_duration(&String::deserialize(deserializer)?);
+    parsed.map(Some).map_err(|error| D::Error::custom(format!("{error}; write a duration such as \"30d\"")))
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{}:{line}: {cause}. Correct that line; docs/configuration.md lists the keys", file.display())]
+pub struct Mistake {
+    file: PathBuf,
+    line: usize,
+    cause: String,
+}
+
+impl Config {
+    /// `resolve` gives each configured path its real location.
+    pub fn parse(
+        text: &str,
+        file: &Path,
+        home: &Path,
+        resolve: impl Fn(PathBuf) -> PathBuf,
+    ) -> Result<Self, Mistake> {
+        let mut config: Self = toml::from_str(text).map_err(|error| {
+            let start = error.span().map_or(0, |span| span.start);
+            let line = 1 + text.bytes().take(start).filter(|&byte| byte == b'\n').count();
+            let cause = error.message().split_whitespace().collect::<Vec<_>>().join(" ");
+            Mistake { file: file.to_owned(), line, cause }
+        })?;
+        let paths = config.paths.iter_mut().map(|entry| &mut entry.path);
+        for folder in config.folders.iter_mut().chain(&mut config.poll).chain(paths) {
+            folder.0 = resolve(expand_home(&folder.0, home));
+        }
+        Ok(config)
+    }
+
+    /// The mode of the longest `[[paths]]` entry that covers the path.
+    pub fn mode_for(&self, path: &Path) -> Option<Mode> {
+        let covering = self.paths.iter().filter(|entry| path.starts_with(&entry.path.0));
+        covering.max_by_key(|entry| entry.path.0.as_os_str().len()).map(|entry| entry.mode)
+    }
+
+    pub fn detection(&self) -> detect::Settings {
+        let compiled = |list: &[Expression]| list.iter().map(|expression| expression.0.clone()).collect();
+        detect::Settings {
+            sensitivity: self.sensitivity,
+            allow: compiled(&self.allow),
+            deny: compiled(&self.deny),
+        }
+    }
+}
