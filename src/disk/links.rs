@@ -1,0 +1,72 @@
+//! Symbolic links along the way to a guarded file.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+/// As many links as Linux follows.
+const MOST_HOPS: usize = 40;
+
+/// The real location of a path, even if its last names do not exist yet.
+pub fn resolve(path: &Path) -> io::Result<PathBuf> {
+    resolve_within(path, MOST_HOPS)
+}
+
+fn resolve_within(path: &Path, hops: usize) -> io::Result<PathBuf> {
+    let error = match fs::canonicalize(path) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => error,
+        other => return other,
+    };
+    let (Some(parent), Some(name), Some(hops_left)) = (path.parent(), path.file_name(), hops.checked_sub(1))
+    else {
+        return Err(error);
+    };
+    let parent = resolve_within(parent, hops)?;
+    let located = parent.join(name);
+    match fs::read_link(&located) {
+        Ok(destination) => resolve_within(&parent.join(destination), hops_left),
+        Err(_) => Ok(located),
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Link {
+    /// Where the link itself really is.
+    pub at: PathBuf,
+    /// Its content, as written.
+    pub destination: PathBuf,
+    /// Where it leads in the end.
+    pub leads_to: PathBuf,
+}
+
+/// The links among the names of `path`, outermost first.
+pub fn along(path: &Path) -> io::Result<Vec<Link>> {
+    let mut links = Vec::new();
+    let mut at = PathBuf::new();
+    for name in path {
+        at.push(name);
+        if let Ok(destination) = fs::read_link(&at) {
+            let leads_to = resolve(&at)?;
+            links.push(Link { at, destination, leads_to: leads_to.clone() });
+            at = leads_to;
+        }
+    }
+    Ok(links)
+}
+
+/// Removes a link, unless something else has taken its place.
+pub fn remove(at: &Path, destination: &Path) -> io::Result<()> {
+    match fs::read_link(at) {
+        Ok(found) if found == destination => fs::remove_file(at),
+        _ => Ok(()),
+    }
+}
+
+/// Makes a link again, in place of nothing or of a file that the journal has saved.
+pub fn restore(at: &Path, destination: &Path) -> io::Result<()> {
+    let folder = at.parent().unwrap_or(at);
+    fs::create_dir_all(folder)?;
+    let made =
+        tempfile::Builder::new().make_in(folder, |name| std::os::unix::fs::symlink(destination, name))?;
+    Ok(made.persist(at).map(drop)?)
+}

@@ -1,0 +1,18 @@
+//! The only code that reads or writes a guarded file.
+
+pub mod links;
+mod read;
+mod rewrite;
+mod swap;
+
+pub use read::{Found, MOST_BYTES, MOST_LINES, Snapshot, Stamp, is_being_written, is_open, is_quiet, read};
+pub use rewrite::{Rewrite, create, remove, repaired, rewrite};
+pub use swap::{bring_back, displace, evict};
+
+use std::io;
+use std::path::Path;
+
+/// Makes a new name in a folder durable.
+fn sync_folder_of(path: &Path) -> io::Result<()> {
+    std::fs::File::open(path.parent().unwrap_or(path))?.sync_all()
+}

@@ -1,0 +1,59 @@
+//! The system calls that have no safe wrapper. This is the only module with `unsafe`.
+#![allow(unsafe_code)]
+
+use std::fs::File;
+use std::io;
+
+/// While a lease is held, the kernel makes other processes wait to open the file.
+#[derive(Debug)]
+pub struct Lease<'a>(&'a File);
+
+#[derive(Clone, Copy, Debug)]
+pub enum Excluding {
+    Writers,
+    Everyone,
+}
+
+impl<'a> Lease<'a> {
+    /// Fails with `WouldBlock` while an excluded process has the file open.
+    pub fn take(file: &'a File, excluding: Excluding) -> io::Result<Self> {
+        if crate::faults::is_set("no-leases") {
+            return Err(io::ErrorKind::Unsupported.into());
+        }
+        set_lease(file, Some(excluding)).map(|()| Self(file))
+    }
+}
+
+impl Drop for Lease<'_> {
+    fn drop(&mut self) {
+        // Closing the file ends the lease too, so a failure here changes nothing.
+        let _ = set_lease(self.0, None);
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn set_lease(file: &File, excluding: Option<Excluding>) -> io::Result<()> {
+    use std::os::fd::AsRawFd;
+
+    const F_SETSIG: libc::c_int = 10;
+    let control = |command: libc::c_int, argument: libc::c_int| {
+        // SAFETY: both commands take an integer, and `file` keeps the descriptor open.
+        match unsafe { libc::fcntl(file.as_raw_fd(), command, argument) } {
+            -1 => Err(io::Error::last_os_error()),
+            _ => Ok(()),
+        }
+    };
+    let kind = match excluding {
+        Some(Excluding::Writers) => libc::F_RDLCK,
+        Some(Excluding::Everyone) => libc::F_WRLCK,
+        None => return control(libc::F_SETLEASE, libc::F_UNLCK),
+    };
+    // A waiting opener raises SIGIO, which would kill us. SIGURG is ignored by default.
+    control(F_SETSIG, libc::SIGURG)?;
+    control(libc::F_SETLEASE, kind)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn set_lease(_: &File, _: Option<Excluding>) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
