@@ -1,0 +1,96 @@
+//! What is known about each guarded file, and which files cannot be guarded.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use rusqlite::Row;
+
+use super::{Journal, Version, column};
+use crate::catalog::Layer;
+
+#[derive(Clone, Debug)]
+pub struct FileRecord {
+    pub path: PathBuf,
+    pub project: PathBuf,
+    pub layer: Layer,
+    /// What the next change is compared with. It outlives a deletion or an emptying.
+    pub baseline: Option<Version>,
+    /// What we last left on disk.
+    pub current: Option<Version>,
+    pub mode: u32,
+}
+
+/// Lost coverage.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Gap {
+    pub path: String,
+    pub cause: String,
+}
+
+impl Gap {
+    pub fn new(path: &Path, cause: impl Into<String>) -> Self {
+        Self { path: path.to_string_lossy().into_owned(), cause: cause.into() }
+    }
+}
+
+fn read(row: &Row<'_>) -> rusqlite::Result<FileRecord> {
+    Ok(FileRecord {
+        path: column::get_path(row, 0)?,
+        project: column::get_path(row, 1)?,
+        layer: column::get_word(row, 2)?,
+        baseline: row.get(3)?,
+        current: row.get(4)?,
+        mode: row.get(5)?,
+    })
+}
+
+impl Journal {
+    pub fn file(&self, path: &Path) -> Result<Option<FileRecord>> {
+        self.one("SELECT * FROM files WHERE path = ?", [column::path(path)], read)
+    }
+
+    /// The files that were there when we last looked.
+    pub fn present_files(&self) -> Result<Vec<FileRecord>> {
+        self.all("SELECT * FROM files WHERE current IS NOT NULL", [], read)
+    }
+
+    pub fn files_with_baseline(&self, version: Version) -> Result<Vec<FileRecord>> {
+        self.all("SELECT * FROM files WHERE baseline = ? LIMIT 64", [version], read)
+    }
+
+    pub fn save_file(&self, file: &FileRecord) -> Result<()> {
+        let (path, project) = (column::path(&file.path), column::path(&file.project));
+        let values = (path, project, column::word(&file.layer), file.baseline, file.current, file.mode);
+        self.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)", values)
+    }
+
+    /// Every path at or below `folder` whose disappearance or change we would have to handle.
+    pub fn known_paths(&self, folder: &Path) -> Result<Vec<PathBuf>> {
+        let [path, source, target] = ["path", "source", "target"].map(column::at_or_below);
+        let sql = format!(
+            "SELECT path FROM files WHERE {path} AND current IS NOT NULL UNION SELECT path FROM gaps WHERE {path}
+             UNION SELECT path FROM intents WHERE {path} UNION SELECT path FROM displaced WHERE {path}
+             UNION SELECT source FROM refs WHERE {source} UNION SELECT target FROM refs WHERE {target}"
+        );
+        self.all(&sql, [column::path(folder)], |row| column::get_path(row, 0))
+    }
+
+    pub fn gap(&self, path: &Path) -> Result<Option<String>> {
+        self.one("SELECT cause FROM gaps WHERE path = ?", [column::path(path)], |row| row.get(0))
+    }
+
+    pub fn gaps(&self) -> Result<Vec<Gap>> {
+        self.all("SELECT * FROM gaps", [], |row| {
+            Ok(Gap::new(&column::get_path(row, 0)?, row.get::<_, String>(1)?))
+        })
+    }
+
+    pub fn set_gap(&self, path: &Path, cause: Option<&str>) -> Result<()> {
+        match cause {
+            Some(cause) => {
+                self.execute("INSERT OR REPLACE INTO gaps VALUES (?, ?)", (column::path(path), cause))
+            }
+            None => self.execute("DELETE FROM gaps WHERE path = ?", [column::path(path)]),
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Imports and links: the files that agents load because a guarded file points at them.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use rusqlite::Row;
+
+use super::{Journal, column};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reference {
+    pub source: PathBuf,
+    pub target: PathBuf,
+    pub is_link: bool,
+    /// Whether the target may be copied and rewritten. If not, it is only read and judged.
+    pub guarded: bool,
+}
+
+fn read(row: &Row<'_>) -> rusqlite::Result<Reference> {
+    Ok(Reference {
+        source: column::get_path(row, 0)?,
+        target: column::get_path(row, 1)?,
+        is_link: row.get(2)?,
+        guarded: row.get(3)?,
+    })
+}
+
+impl Journal {
+    pub fn references_from(&self, source: &Path) -> Result<Vec<Reference>> {
+        let mut references = self.all("SELECT * FROM refs WHERE source = ?", [column::path(source)], read)?;
+        references.sort_by(|a, b| a.target.cmp(&b.target));
+        Ok(references)
+    }
+
+    /// Those that guard their target come first, links before imports.
+    pub fn references_to(&self, target: &Path) -> Result<Vec<Reference>> {
+        self.all(
+            "SELECT * FROM refs WHERE target = ? ORDER BY guarded DESC, is_link DESC",
+            [column::path(target)],
+            read,
+        )
+    }
+
+    /// `references` is in order of target.
+    pub fn set_references(&self, source: &Path, references: &[Reference]) -> Result<()> {
+        if self.references_from(source)? == references {
+            return Ok(());
+        }
+        self.transaction(|| self.replace_references(source, references))
+    }
+
+    fn replace_references(&self, source: &Path, references: &[Reference]) -> Result<()> {
+        self.execute("DELETE FROM refs WHERE source = ?", [column::path(source)])?;
+        for reference in references {
+            let values =
+                (column::path(source), column::path(&reference.target), reference.is_link, reference.guarded);
+            self.execute("INSERT OR REPLACE INTO refs VALUES (?, ?, ?, ?)", values)?;
+        }
+        Ok(())
+    }
+
+    /// `source` is a link, or the project of an import; `target` is where it really leads.
+    pub fn set_trusted(&self, source: &Path, target: &Path, trusted: bool) -> Result<()> {
+        let sql = match trusted {
+            true => "INSERT OR IGNORE INTO trusted_refs VALUES (?, ?)",
+            false => "DELETE FROM trusted_refs WHERE source = ? AND target = ?",
+        };
+        self.execute(sql, (column::path(source), column::path(target)))
+    }
+
+    pub fn is_trusted(&self, source: &Path, target: &Path) -> Result<bool> {
+        self.any(
+            "SELECT 1 FROM trusted_refs WHERE source = ? AND target = ?",
+            (column::path(source), column::path(target)),
+        )
+    }
+}

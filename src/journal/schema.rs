@@ -1,0 +1,39 @@
+//! The schema version and its migrations.
+
+use anyhow::{Result, anyhow, bail};
+use rusqlite::{Connection, ErrorCode};
+
+/// Released migrations never change: a new format is a new file at the end.
+const MIGRATIONS: [&str; 2] =
+    [include_str!("migrations/001-initial.sql"), include_str!("migrations/002-gates.sql")];
+
+pub const WAY_OUT: &str = "Put back a copy from a backup. Or, to start afresh with the files as they are now, \
+    move the whole state folder aside, check your files with `ctxwarden scan`, and name your folders again";
+
+pub fn prepare(db: &mut Connection) -> Result<()> {
+    let version = configure(db).map_err(|error| match error.sqlite_error_code() {
+        Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => {
+            anyhow!("it is damaged ({error}). {WAY_OUT}")
+        }
+        _ => error.into(),
+    })?;
+    let Some(missing) = MIGRATIONS.get(version as usize..) else {
+        bail!("it has format {version}, from a later ctxwarden; upgrade this one");
+    };
+    for (migration, version) in missing.iter().zip(version + 1..) {
+        let transaction = db.transaction()?;
+        transaction.execute_batch(migration)?;
+        transaction.pragma_update(None, "user_version", version)?;
+        transaction.commit()?;
+    }
+    Ok(())
+}
+
+fn configure(db: &Connection) -> rusqlite::Result<u32> {
+    // Held text must survive a power cut, and purged text must not linger in free pages.
+    db.execute_batch(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
+         PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16777216;",
+    )?;
+    db.pragma_query_value(None, "user_version", |row| row.get(0))
+}
