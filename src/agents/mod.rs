@@ -1,0 +1,1 @@
+//! The gates inside the agents.

@@ -1,0 +1,56 @@
+//! Keeps agents from deciding items or weakening the guard.
+
+use std::io::{BufRead, IsTerminal};
+
+use anyhow::{Result, bail};
+
+use super::output;
+use crate::guard::Guard;
+use crate::journal::Action;
+use crate::writer::{self, Kind, Writer};
+
+/// The person who runs this command. From inside an agent it is refused, and the attempt journalled.
+pub fn require(guard: &Guard, command: &str) -> Result<Writer> {
+    let caller = writer::caller();
+    if caller.kind != Kind::Agent {
+        return Ok(caller);
+    }
+    if writer::may_be_editor_terminal() && is_confirmed(command)? {
+        let evidence = Some("confirmed in an editor's terminal".to_owned());
+        return Ok(Writer {
+            kind: Kind::Person,
+            agent: None,
+            session: None,
+            attended: None,
+            evidence,
+            ..caller
+        });
+    }
+    guard.journal.transaction(|| {
+        let entry = guard.journal.note(
+            None,
+            Action::Refused,
+            &caller,
+            &format!("an agent tried to run `ctxwarden {command}`"),
+        )?;
+        guard.journal.raise_alert(entry, None)
+    })?;
+    let _ = crate::daemon::control::ask(&guard.dirs, crate::daemon::control::Request::Sync);
+    bail!(
+        "`ctxwarden {command}` is refused from inside an agent, and the attempt is journalled. \
+         Pass your proposal to the user, who can run it in their own terminal"
+    )
+}
+
+fn is_confirmed(command: &str) -> Result<bool> {
+    let input = std::io::stdin();
+    if !input.is_terminal() || !std::io::stderr().is_terminal() {
+        return Ok(false);
+    }
+    output::warn(&format!(
+        "This terminal looks like an agent's. If you are a person and want `ctxwarden {command}`, type yes:"
+    ));
+    let mut answer = String::new();
+    input.lock().read_line(&mut answer)?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "yes" | "y"))
+}

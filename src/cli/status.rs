@@ -1,0 +1,86 @@
+//! `status`: never says "protected" over partial coverage.
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::output::{self, GREEN, RED, YELLOW, count, local_time, paint, say};
+use super::{Context, Exit};
+use crate::daemon::control::{self, Health, Request};
+use crate::guard::Guard;
+use crate::inert;
+use crate::journal::{Gap, State, word};
+use crate::policy::Mode;
+
+/// Each place where coverage is lost, by the journal's knowledge and the daemon's.
+pub fn all_gaps(guard: &Guard, health: Option<&Health>) -> Result<Vec<Gap>> {
+    let mut gaps = guard.gaps()?;
+    gaps.extend(health.into_iter().flat_map(|health| health.failures.iter().chain(&health.gaps)).cloned());
+    Ok(gaps)
+}
+
+pub(super) fn run(context: &Context) -> Result<Exit> {
+    let guard = context.guard()?;
+    let health = control::ask(&context.dirs, Request::Status)?;
+    let gaps = all_gaps(&guard, health.as_ref())?;
+    let (mode, paused_until) = (guard.default_mode()?, guard.paused_until()?);
+    let ready = health.as_ref().is_some_and(|health| health.ready);
+    let is_covered = ready && gaps.is_empty();
+    let is_holding = mode != Mode::Observe && paused_until.is_none();
+    let folders = guard.setup.scope.roots();
+    let files = guard
+        .journal
+        .present_files()?
+        .iter()
+        .filter(|file| guard.locate(&file.path).is_ok_and(|target| target.is_some()))
+        .count();
+    let [held, flagged, unreviewed] =
+        [State::Held, State::Flagged, State::Unreviewed].map(|state| guard.journal.count_items(state));
+    let (held, flagged, unreviewed) = (held?, flagged?, unreviewed?);
+    let polled = health.as_ref().map(|health| health.polled.clone()).unwrap_or_default();
+
+    if context.json {
+        output::json(&json!({
+            "ready": ready,
+            "protected": is_covered && is_holding,
+            "pid": health.as_ref().map(|health| health.pid),
+            "mode": mode,
+            "paused_until": paused_until,
+            "folders": folders.iter().map(|folder| folder.to_string_lossy()).collect::<Vec<_>>(),
+            "polled": polled,
+            "files": files,
+            "pending": {"held": held, "flagged": flagged, "unreviewed": unreviewed},
+            "gaps": gaps,
+        }))?;
+        return Ok(Exit::findings_if(!is_covered));
+    }
+    say(match (&health, paused_until) {
+        (None, _) => {
+            paint(RED, "Not running. Start it with `ctxwarden run`, or `ctxwarden setup` for a service.")
+        }
+        _ if !ready => paint(YELLOW, "Starting: catching up with the files."),
+        _ if !gaps.is_empty() => paint(YELLOW, "Running, with lost coverage."),
+        (_, Some(time)) => {
+            paint(YELLOW, format!("Paused until {}. End it with `ctxwarden resume`.", local_time(time)))
+        }
+        _ if !is_holding => paint(YELLOW, "Observing only: nothing is held."),
+        _ => paint(GREEN, "Protected."),
+    })?;
+    say(format!("  mode     {}", word(&mode)))?;
+    say(format!(
+        "  guarding {}, in the agents' own folders and {}",
+        count(files, "file"),
+        count(folders.len(), "project folder")
+    ))?;
+    for folder in folders {
+        say(format!("           {}", inert::path(folder)))?;
+    }
+    for folder in &polled {
+        say(format!("  polling  {} (its file system does not report every change)", inert::line(folder)))?;
+    }
+    let hint = if held + flagged + unreviewed > 0 { "; see `ctxwarden pending`" } else { "" };
+    say(format!("  pending  {held} held, {flagged} flagged, {unreviewed} unreviewed{hint}"))?;
+    for gap in &gaps {
+        say(format!("  {}      {}: {}", paint(RED, "gap"), inert::line(&gap.path), inert::line(&gap.cause)))?;
+    }
+    Ok(Exit::findings_if(!is_covered))
+}

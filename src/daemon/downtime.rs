@@ -1,0 +1,54 @@
+//! Journals the times when no daemon was watching.
+
+use std::fs::{self, File};
+use std::time::SystemTime;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use crate::dirs::Dirs;
+use crate::guard::Guard;
+use crate::journal::{Action, word};
+use crate::writer::Writer;
+
+/// Its modification time is when a daemon was last known to be running.
+const ALIVE_FILE: &str = "daemon.alive";
+const IS_RUNNING: &str = "daemon running";
+
+pub fn note_alive(dirs: &Dirs) {
+    // Without it the next downtime merely seems longer.
+    let _ = File::create(dirs.state.join(ALIVE_FILE)).and_then(|file| file.set_modified(SystemTime::now()));
+}
+
+/// A full disk must not keep the daemon from starting, so a failure is only logged.
+pub fn note_start(guard: &Guard) {
+    let journal = &guard.journal;
+    let last_alive = fs::metadata(guard.dirs.state.join(ALIVE_FILE)).and_then(|file| file.modified());
+    let noted = journal.transaction(|| {
+        if let Some(since) = last_alive.ok().and_then(|time| Timestamp::try_from(time).ok()) {
+            let was_killed = journal.setting(IS_RUNNING)?.is_some();
+            let mut entry = journal.draft(&guard.dirs.state, Action::Downtime, &Writer::default())?;
+            let how = if was_killed { "crashed or was killed" } else { "was stopped" };
+            entry.detail.note = format!("nothing was watching from {since:.0} until now: the daemon {how}");
+            entry.detail.since = Some(since);
+            journal.append(&entry)?;
+            if was_killed {
+                journal.raise_alert(entry.id, None)?;
+            }
+        }
+        journal.set_setting(IS_RUNNING, Some(""))?;
+        let note = format!("version {}, in {} mode", env!("CARGO_PKG_VERSION"), word(&guard.default_mode()?));
+        journal.note(None, Action::Started, &Writer::default(), &note)
+    });
+    if let Err(error) = noted {
+        tracing::error!("{error:#}");
+    }
+}
+
+pub fn note_stop(guard: &Guard) -> Result<()> {
+    note_alive(&guard.dirs);
+    guard.journal.transaction(|| {
+        guard.journal.set_setting(IS_RUNNING, None)?;
+        guard.journal.note(None, Action::Stopped, &Writer::default(), "").map(drop)
+    })
+}

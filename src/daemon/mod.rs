@@ -1,0 +1,103 @@
+//! The long-running guard: events in, checks out, and a socket for the commands.
+
+pub mod control;
+mod downtime;
+mod queue;
+mod shared;
+mod surveyor;
+mod worker;
+
+use std::fs::{File, TryLockError};
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::dirs::Dirs;
+use crate::guard::Guard;
+use crate::service::lifecycle;
+use queue::Lane;
+use shared::Shared;
+use surveyor::{Surveyor, Task};
+
+const HEARTBEAT: Duration = Duration::from_secs(10);
+/// A check that takes longer than this has hung.
+const LONGEST_CHECK: Duration = Duration::from_secs(300);
+const STOP_WAIT: Duration = Duration::from_secs(2);
+
+/// Proof that no other daemon uses this state folder, for as long as it is kept.
+pub struct Claim(#[expect(dead_code, reason = "the lock lasts while the file is open")] File);
+
+impl Claim {
+    pub fn take(dirs: &Dirs) -> Result<Self> {
+        let path = dirs.state.join("daemon.lock");
+        let file = File::create(&path).with_context(|| format!("cannot create {}", path.display()))?;
+        match file.try_lock() {
+            Ok(()) => Ok(Self(file)),
+            Err(TryLockError::WouldBlock) => bail!(
+                "a daemon is already running for {}; give it more folders with `ctxwarden watch DIR`",
+                dirs.state.display()
+            ),
+            Err(TryLockError::Error(error)) => Err(error).context("cannot lock the state folder"),
+        }
+    }
+}
+
+/// Runs until a signal asks it to stop.
+pub fn run(guard: Guard, _claim: Claim) -> Result<()> {
+    // A thread that panics must take the process with it, so that the service manager restarts it.
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        std::process::exit(2);
+    }));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(serve(&guard));
+    runtime.shutdown_background();
+    result
+}
+
+async fn serve(guard: &Guard) -> Result<()> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    // Handled only so that a file size limit gives an error instead of killing us.
+    let _file_size = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
+    let listener = control::listen(&guard.dirs)?;
+    downtime::note_start(guard);
+
+    let (tasks, inbox) = mpsc::channel();
+    let shared = Arc::new(Shared::new(guard, tasks, crate::alert::Courier::start(guard.fork()?)?));
+    for lane in [Lane::Newest, Lane::Oldest, Lane::Bulk] {
+        let (guard, shared) = (guard.fork()?, shared.clone());
+        std::thread::Builder::new()
+            .name(format!("{lane:?}"))
+            .spawn(move || worker::work(guard, &shared, lane))?;
+    }
+    let surveyor = Surveyor::new(guard.fork()?, shared.clone());
+    std::thread::Builder::new().name("Surveyor".to_owned()).spawn(move || surveyor.work(&inbox))?;
+    let starting = shared.clone();
+    tokio::task::spawn_blocking(move || starting.become_ready());
+
+    let mut heartbeat =
+        tokio::time::interval(lifecycle::watchdog_interval().unwrap_or(HEARTBEAT).min(HEARTBEAT));
+    loop {
+        tokio::select! {
+            _ = terminate.recv() => break,
+            _ = interrupt.recv() => break,
+            _ = hangup.recv() => shared.ask(Task::Reload),
+            Ok((stream, _)) = listener.accept() => drop(tokio::spawn(control::answer(stream, shared.clone()))),
+            _ = heartbeat.tick() => {
+                if shared.queue.longest_check() < LONGEST_CHECK {
+                    downtime::note_alive(&guard.dirs);
+                    lifecycle::alive();
+                }
+            }
+        }
+    }
+    lifecycle::stopping();
+    control::close(&guard.dirs);
+    shared.queue.stop(STOP_WAIT);
+    downtime::note_stop(guard)
+}

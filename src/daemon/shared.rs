@@ -1,0 +1,153 @@
+//! What the daemon's threads share: the queue, the setup in force, health, and the sync point.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::time::Duration;
+
+use super::control::Health;
+use super::queue::{Job, Queue};
+use super::surveyor::Task;
+use crate::alert::Courier;
+use crate::guard::{Guard, Setup};
+use crate::journal::Gap;
+use crate::watch::{self, Notice, Touch};
+use crate::writer::Witness;
+
+/// How long a file that is written but not closed may wait for its close.
+const SETTLE: Duration = Duration::from_millis(20);
+const COOKIE_WAIT: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub struct State {
+    /// Paths whose last check failed for a reason of our own, such as a full disk.
+    pub failures: BTreeMap<PathBuf, String>,
+    pub gaps: Vec<Gap>,
+    pub polled: Vec<String>,
+    /// What each file was last seen to import or link to.
+    pub followed: HashMap<PathBuf, Vec<PathBuf>>,
+    cookies: HashMap<PathBuf, mpsc::Sender<()>>,
+}
+
+pub struct Shared {
+    pub queue: Queue,
+    pub courier: Courier,
+    pub cookie_folder: PathBuf,
+    /// The configuration file's name, and where that leads.
+    pub config_names: Vec<PathBuf>,
+    witness: Arc<Witness>,
+    setup: Mutex<Arc<Setup>>,
+    tasks: mpsc::Sender<Task>,
+    state: Mutex<State>,
+    last_cookie: AtomicU64,
+    is_ready: AtomicBool,
+}
+
+impl Shared {
+    pub fn new(guard: &Guard, tasks: mpsc::Sender<Task>, courier: Courier) -> Self {
+        let (cookie_folder, config) = (guard.dirs.state.join("cookies"), &guard.dirs.config_file);
+        let _ = fs::remove_dir_all(&cookie_folder);
+        // Both are only there to be watched; without them `sync` and the sweep look for themselves.
+        let _ = (fs::create_dir_all(&cookie_folder), config.parent().map(fs::create_dir_all));
+        Self {
+            queue: Queue::default(),
+            courier,
+            cookie_folder,
+            config_names: [config.clone()].into_iter().chain(fs::canonicalize(config)).collect(),
+            witness: guard.witness.clone(),
+            setup: Mutex::new(guard.setup.clone()),
+            tasks,
+            state: Mutex::default(),
+            last_cookie: AtomicU64::new(0),
+            is_ready: AtomicBool::new(false),
+        }
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn setup(&self) -> MutexGuard<'_, Arc<Setup>> {
+        self.setup.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn ask(&self, task: Task) {
+        // The surveyor lives as long as the process.
+        let _ = self.tasks.send(task);
+    }
+
+    /// Runs on the event thread, which must never block for long.
+    pub fn notice(&self, notice: Notice) {
+        match notice {
+            Notice::File(path, _) if path.parent() == Some(&self.cookie_folder) => {
+                if let Some(seen) = self.state().cookies.remove(&path) {
+                    let _ = seen.send(());
+                }
+            }
+            Notice::File(path, _) if self.config_names.contains(&path) => self.ask(Task::ConfigTouched),
+            Notice::File(path, touch) => self.touch(path, touch),
+            Notice::Temporary { temporary, target } => self.witness.glimpse_temporary(&temporary, &target),
+            Notice::Folder { path, is_new } => self.ask(Task::Folder { path, is_new }),
+            Notice::Overflow => self.ask(Task::Rescan),
+        }
+    }
+
+    fn touch(&self, path: PathBuf, touch: Touch) {
+        match touch {
+            Touch::Closed => self.witness.glimpse_closed(&path),
+            Touch::Writing | Touch::Replaced => self.witness.glimpse(&path),
+        }
+        self.queue.push(Job::new(path, if touch == Touch::Writing { SETTLE } else { Duration::ZERO }));
+    }
+
+    /// Returns once every change made before the call is handled.
+    pub fn sync(&self) {
+        self.ask_and_wait(Task::Ping);
+        // inotify is ordered, so once our own file is reported, all earlier changes have been.
+        let rescan = !(watch::has_close_events() && self.await_cookie());
+        self.ask_and_wait(|done| Task::Sweep { rescan, done });
+        self.queue.wait();
+    }
+
+    fn ask_and_wait(&self, task: impl FnOnce(mpsc::Sender<()>) -> Task) {
+        let (done, finished) = mpsc::channel();
+        self.ask(task(done));
+        let _ = finished.recv();
+    }
+
+    fn await_cookie(&self) -> bool {
+        let cookie = self.cookie_folder.join(self.last_cookie.fetch_add(1, Ordering::Relaxed).to_string());
+        let (sender, seen) = mpsc::channel();
+        self.state().cookies.insert(cookie.clone(), sender);
+        let was_seen = File::create(&cookie).is_ok() && seen.recv_timeout(COOKIE_WAIT).is_ok();
+        self.state().cookies.remove(&cookie);
+        let _ = fs::remove_file(cookie);
+        was_seen
+    }
+
+    pub fn become_ready(&self) {
+        crate::detect::warm_up();
+        self.sync();
+        self.is_ready.store(true, Ordering::Release);
+        crate::service::lifecycle::ready();
+        let folders = self.setup().scope.roots().len();
+        tracing::info!(
+            "guarding the agents' own folders and {folders} of yours; `ctxwarden status` has the details"
+        );
+    }
+
+    pub fn health(&self) -> Health {
+        let state = self.state();
+        let as_gap = |(path, cause): (&PathBuf, &String)| Gap::new(path, cause);
+        Health {
+            ready: self.is_ready.load(Ordering::Acquire),
+            pid: std::process::id(),
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            gaps: state.gaps.clone(),
+            failures: state.failures.iter().map(as_gap).collect(),
+            polled: state.polled.clone(),
+        }
+    }
+}

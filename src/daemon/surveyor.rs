@@ -1,0 +1,267 @@
+//! Owns the watches, and finds by sweep, poll and rescan the changes that bring no event.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::Result;
+
+use super::queue::Job;
+use super::shared::Shared;
+use crate::disk::Stamp;
+use crate::guard::Guard;
+use crate::inert;
+use crate::journal::{Action, Gap};
+use crate::watch::Watcher;
+use crate::writer::Writer;
+
+/// Looks at each known file, for writes through a hard link or a memory map.
+const SWEEP_EVERY: Duration = Duration::from_secs(15);
+const RESCAN_EVERY: Duration = Duration::from_secs(30 * 60);
+const UPKEEP_EVERY: Duration = Duration::from_secs(60);
+const POLL_EVERY: Duration = Duration::from_secs(2);
+/// Polling a large tree takes at most one part in this many of a core.
+const POLL_REST: u32 = 20;
+/// A configuration file that is read in the middle of a save would seem empty.
+const CONFIG_SETTLE: Duration = Duration::from_millis(150);
+
+pub enum Task {
+    Folder {
+        path: PathBuf,
+        is_new: bool,
+    },
+    Follow(Vec<PathBuf>),
+    Rescan,
+    ConfigTouched,
+    Reload,
+    /// Answered once the watches are up.
+    Ping(mpsc::Sender<()>),
+    Sweep {
+        rescan: bool,
+        done: mpsc::Sender<()>,
+    },
+}
+
+pub struct Surveyor {
+    guard: Guard,
+    shared: Arc<Shared>,
+    watcher: Option<Watcher>,
+    /// How each path looked when it was last queued from here.
+    stamps: HashMap<PathBuf, Option<Stamp>>,
+    config_stamp: Option<Stamp>,
+    next_sweep: Instant,
+    next_poll: Instant,
+    next_rescan: Instant,
+    next_upkeep: Instant,
+}
+
+impl Surveyor {
+    pub fn new(guard: Guard, shared: Arc<Shared>) -> Self {
+        let (now, config_stamp) = (Instant::now(), Stamp::at(&guard.dirs.config_file));
+        let (next_sweep, next_poll, next_rescan, next_upkeep) =
+            (now + SWEEP_EVERY, now, now, now + UPKEEP_EVERY);
+        Self {
+            guard,
+            shared,
+            watcher: None,
+            stamps: HashMap::new(),
+            config_stamp,
+            next_sweep,
+            next_poll,
+            next_rescan,
+            next_upkeep,
+        }
+    }
+
+    pub fn work(mut self, inbox: &mpsc::Receiver<Task>) {
+        self.guard.witness.survey();
+        loop {
+            let result = self.do_timed_work();
+            self.publish(result);
+            let is_polling = self.watcher.as_ref().is_some_and(|watcher| !watcher.polled().is_empty());
+            let due = if is_polling { self.next_sweep.min(self.next_poll) } else { self.next_sweep };
+            if let Ok(task) = inbox.recv_timeout(due.saturating_duration_since(Instant::now())) {
+                self.handle(task);
+            }
+        }
+    }
+
+    fn handle(&mut self, task: Task) {
+        let mut waiter = None;
+        let result = match task {
+            Task::Folder { path, is_new } => {
+                if let Some(watcher) = self.watcher.as_mut().filter(|_| !is_new) {
+                    watcher.forget(&path);
+                }
+                self.survey(&path)
+            }
+            Task::Follow(targets) => {
+                self.watcher.iter_mut().for_each(|watcher| watcher.follow(&targets));
+                self.consider(targets);
+                Ok(())
+            }
+            Task::Rescan => self.rescan(),
+            Task::ConfigTouched => {
+                self.next_sweep = Instant::now() + CONFIG_SETTLE;
+                Ok(())
+            }
+            Task::Reload => self.reload(),
+            Task::Ping(done) => return drop(done),
+            Task::Sweep { rescan, done } => {
+                waiter = Some(done);
+                let looked = if rescan { self.survey(Path::new("/")) } else { self.poll() };
+                looked.and_then(|()| self.sweep()).and_then(|()| self.guard.upkeep())
+            }
+        };
+        self.publish(result);
+        drop(waiter);
+    }
+
+    fn do_timed_work(&mut self) -> Result<()> {
+        let now = Instant::now();
+        if now >= self.next_rescan {
+            self.rescan()?;
+        }
+        if now >= self.next_poll {
+            self.poll()?;
+        }
+        if now >= self.next_sweep {
+            self.guard.witness.survey();
+            self.sweep()?;
+        }
+        if now >= self.next_upkeep {
+            self.next_upkeep = now + UPKEEP_EVERY;
+            self.guard.upkeep()?;
+        }
+        Ok(())
+    }
+
+    fn reload(&mut self) -> Result<()> {
+        self.config_stamp = Stamp::at(&self.guard.dirs.config_file);
+        self.guard.enrol(&[], &Writer::default(), &|_, _| ())?;
+        if let Some(problem) = &self.guard.setup.config_problem {
+            tracing::warn!("the last good configuration stays in force: {}", inert::line(problem));
+        }
+        *self.shared.setup() = self.guard.setup.clone();
+        self.shared.courier.wake();
+        self.rescan()
+    }
+
+    /// Starts again with new watches, since after lost events any of the old ones may be stale.
+    fn rescan(&mut self) -> Result<()> {
+        self.next_rescan = Instant::now() + RESCAN_EVERY;
+        self.watcher = None;
+        let (setup, shared) = (&self.guard.setup, self.shared.clone());
+        let silent: Vec<PathBuf> = setup.config.poll.iter().map(|folder| folder.0.clone()).collect();
+        let mut watcher =
+            Watcher::new(setup.scope.clone(), &self.shared.cookie_folder, &silent, move |notice| {
+                shared.notice(notice)
+            });
+        let targets: Vec<PathBuf> = self
+            .shared
+            .state()
+            .followed
+            .values()
+            .flatten()
+            .chain(&self.shared.config_names)
+            .cloned()
+            .collect();
+        watcher.follow(&targets);
+        self.watcher = Some(watcher);
+        self.stamps.clear();
+        self.survey(Path::new("/"))
+    }
+
+    fn survey(&mut self, folder: &Path) -> Result<()> {
+        let found = self.watcher.as_mut().map(|watcher| watcher.survey(folder));
+        self.consider(found.unwrap_or_default());
+        self.consider(self.guard.journal.known_paths(folder)?);
+        Ok(())
+    }
+
+    fn poll(&mut self) -> Result<()> {
+        let started = Instant::now();
+        let folders = self.watcher.as_ref().map(Watcher::polled).unwrap_or_default();
+        let result = folders.iter().try_for_each(|folder| self.survey(folder));
+        self.next_poll = Instant::now() + POLL_EVERY.max(started.elapsed() * POLL_REST);
+        result
+    }
+
+    fn sweep(&mut self) -> Result<()> {
+        self.next_sweep = Instant::now() + SWEEP_EVERY;
+        self.guard.journal.require_present()?;
+        if Stamp::at(&self.guard.dirs.config_file) != self.config_stamp {
+            self.reload()?;
+        }
+        self.consider(self.guard.journal.known_paths(Path::new("/"))?);
+        let failed: Vec<PathBuf> = self.shared.state().failures.keys().cloned().collect();
+        for path in self.guard.journal.unfinished_paths()?.into_iter().chain(failed) {
+            self.shared.queue.push(Job::new(path, Duration::ZERO));
+        }
+        self.shared.courier.wake();
+        Ok(())
+    }
+
+    /// Queues the paths that look different from last time.
+    fn consider(&mut self, paths: Vec<PathBuf>) {
+        for path in paths {
+            let stamp = Stamp::at(&path);
+            if self.stamps.get(&path) != Some(&stamp) {
+                // A write within the same tick of the file system's clock would leave the stamp as it is.
+                match stamp {
+                    Some(stamp) if is_within_tick(stamp) => self.stamps.remove(&path),
+                    None if path.is_symlink() => self.stamps.remove(&path),
+                    _ => self.stamps.insert(path.clone(), stamp),
+                };
+                self.shared.queue.push(Job::new(path, Duration::ZERO));
+            }
+        }
+    }
+
+    /// Shows lost coverage in `status`, and journals it when it begins.
+    fn publish(&self, result: Result<()>) {
+        let Some(watcher) = &self.watcher else { return };
+        let coverage = watcher.coverage();
+        let mut gaps: Vec<Gap> = Vec::new();
+        for (folder, cause) in &coverage.lost {
+            // One cause, such as the watch limit, can strike thousands of folders.
+            if gaps.iter().filter(|gap| gap.cause == *cause).count() < 3 {
+                gaps.push(Gap::new(folder, cause));
+            }
+        }
+        gaps.extend(result.err().map(|error| Gap::new(&self.guard.dirs.state, format!("{error:#}"))));
+        gaps.extend(
+            self.guard
+                .journal
+                .require_present()
+                .err()
+                .map(|error| Gap::new(&self.guard.dirs.state, format!("{error:#}"))),
+        );
+        gaps.dedup();
+        let mut state = self.shared.state();
+        state.polled = coverage.silent.iter().map(|folder| folder.to_string_lossy().into_owned()).collect();
+        let old = std::mem::replace(&mut state.gaps, gaps.clone());
+        drop(state);
+        if let Some(new) = gaps.iter().find(|gap| old.iter().all(|old| old.cause != gap.cause)) {
+            let (journal, path) = (&self.guard.journal, Path::new(&new.path));
+            let noted = journal.transaction(|| {
+                journal.raise_alert(
+                    journal.note(Some(path), Action::Unguarded, &Writer::default(), &new.cause)?,
+                    None,
+                )
+            });
+            match noted {
+                Ok(()) => self.shared.courier.wake(),
+                Err(_) => self.shared.courier.failure(path, &new.cause),
+            }
+        }
+    }
+}
+
+fn is_within_tick(stamp: Stamp) -> bool {
+    let (seconds, nanoseconds) = stamp.changed;
+    let tick = if nanoseconds == 0 { Duration::from_secs(2) } else { Duration::from_millis(20) };
+    let changed = SystemTime::UNIX_EPOCH + Duration::new(seconds.unsigned_abs(), nanoseconds as u32);
+    changed.elapsed().is_ok_and(|age| age < tick)
+}

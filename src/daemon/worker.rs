@@ -1,0 +1,71 @@
+//! Takes paths off the queue and has the guard check them.
+
+use std::time::{Duration, Instant};
+
+use super::queue::{Job, Lane};
+use super::shared::Shared;
+use super::surveyor::Task;
+use crate::disk::Stamp;
+use crate::guard::{Again, Guard, Occasion, Outcome};
+use crate::inert;
+use crate::journal::Action;
+use crate::writer::Writer;
+
+const BULK_BYTES: u64 = 128 << 10;
+const RETRY: Duration = Duration::from_secs(1);
+
+pub fn work(mut guard: Guard, shared: &Shared, lane: Lane) {
+    while let Some(job) = shared.queue.take(lane) {
+        let next = if !job.is_bulk && Stamp::at(&job.path).is_some_and(|stamp| stamp.size > BULK_BYTES) {
+            vec![Job { is_bulk: true, ..job.clone() }]
+        } else {
+            guard.setup = shared.setup().clone();
+            check(&guard, shared, &job)
+        };
+        shared.queue.finish(&job, next);
+        shared.courier.wake();
+    }
+}
+
+/// Returns the jobs that the check leads to.
+fn check(guard: &Guard, shared: &Shared, job: &Job) -> Vec<Job> {
+    let later =
+        |delay| Job { is_awaited: false, since: Instant::now() + delay, ..Job::new(job.path.clone(), delay) };
+    let Outcome { again, follow } = match guard.check(&job.path, Occasion::Change, job.since.elapsed()) {
+        Ok(outcome) => outcome,
+        Err(error) => {
+            let cause = format!("a change could not be handled, and the file was left as it is: {error:#}");
+            if shared.state().failures.insert(job.path.clone(), cause.clone()).is_none() {
+                tracing::error!("{}: {}", inert::path(&job.path), inert::line(&cause));
+                shared.courier.failure(&job.path, &cause);
+            }
+            return vec![later(RETRY)];
+        }
+    };
+    let failure = shared.state().failures.get(&job.path).cloned();
+    if let Some(cause) = failure
+        && guard
+            .journal
+            .note(Some(&job.path), Action::Unguarded, &Writer::default(), &format!("until now, {cause}"))
+            .is_ok()
+    {
+        shared.state().failures.remove(&job.path);
+    }
+    let mut next = Vec::from_iter(again.map(|again| match again {
+        Again::Unsettled(delay) => Job { due: Instant::now() + delay, is_bulk: false, ..job.clone() },
+        Again::Later(delay) => later(delay),
+    }));
+    let known = match follow.is_empty() {
+        true => shared.state().followed.remove(&job.path),
+        false => shared.state().followed.insert(job.path.clone(), follow.clone()),
+    };
+    let new: Vec<_> = follow
+        .into_iter()
+        .filter(|target| known.as_ref().is_none_or(|known| !known.contains(target)))
+        .collect();
+    if !new.is_empty() {
+        next.extend(new.iter().map(|path| Job { path: path.clone(), is_bulk: false, ..job.clone() }));
+        shared.ask(Task::Follow(new));
+    }
+    next
+}

@@ -1,0 +1,26 @@
+//! Where the user's home, configuration and state are.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+#[derive(Clone, Debug)]
+pub struct Dirs {
+    pub home: PathBuf,
+    pub config_file: PathBuf,
+    pub state: PathBuf,
+}
+
+impl Dirs {
+    pub fn from_environment() -> Result<Self> {
+        let base = directories::BaseDirs::new().context("there is no home folder; set HOME")?;
+        let resolved = |path: &std::path::Path| {
+            crate::disk::links::resolve(path).with_context(|| format!("cannot find {}", path.display()))
+        };
+        Ok(Self {
+            home: resolved(base.home_dir())?,
+            config_file: base.config_dir().join("ctxwarden/config.toml"),
+            state: resolved(&base.state_dir().unwrap_or(base.data_local_dir()).join("ctxwarden"))?,
+        })
+    }
+}

@@ -1,0 +1,83 @@
+//! Whether a path is guarded, and as part of which project.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::Guard;
+use crate::catalog::{Format, Layer};
+use crate::writer::git::Repository;
+
+/// Agents follow five imports, and each may pass through a link.
+const MOST_HOPS: usize = 12;
+
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub path: PathBuf,
+    pub layer: Layer,
+    pub format: Format,
+    /// An import or link that leaves this folder leads outside.
+    pub boundary: PathBuf,
+    /// Approvals last within it: a repository with all its worktrees, else a folder.
+    pub project: PathBuf,
+    /// An imported document is judged by its wording alone.
+    pub is_import: bool,
+}
+
+pub(super) fn project_of(repository: &Repository) -> PathBuf {
+    let common = repository.common_dir();
+    common.parent().filter(|_| common.ends_with(".git")).unwrap_or(common).to_owned()
+}
+
+impl Guard {
+    pub fn locate(&self, path: &Path) -> Result<Option<Target>> {
+        self.locate_via(path, &mut Vec::new(), MOST_HOPS)
+    }
+
+    pub(super) fn require_target(&self, path: &Path) -> Result<Target> {
+        self.locate(path)?.with_context(|| {
+            format!("{} is not guarded; name its folder with `ctxwarden watch`", path.display())
+        })
+    }
+
+    fn locate_via(&self, path: &Path, visited: &mut Vec<PathBuf>, hops: usize) -> Result<Option<Target>> {
+        if path.starts_with(&self.dirs.state) {
+            return Ok(None);
+        }
+        if let Some(place) = self.setup.scope.classify(path) {
+            let (boundary, project) = match self.repository_of(path).filter(|_| place.in_project) {
+                Some(repository) => (repository.worktree().to_owned(), project_of(&repository)),
+                // Agents keep a memory folder for each project.
+                None if place.layer == Layer::Memory && !place.in_project => {
+                    (place.base, path.with_file_name("").components().collect())
+                }
+                None => (place.base.clone(), place.base),
+            };
+            let (layer, format) = (place.layer, place.format);
+            return Ok(Some(Target {
+                path: path.to_owned(),
+                layer,
+                format,
+                boundary,
+                project,
+                is_import: false,
+            }));
+        }
+        for reference in self.journal.references_to(path)? {
+            if !reference.guarded || hops == 0 || visited.contains(&reference.source) {
+                continue;
+            }
+            visited.push(reference.source.clone());
+            if let Some(source) = self.locate_via(&reference.source, visited, hops - 1)? {
+                let is_import = source.is_import || !reference.is_link;
+                return Ok(Some(Target { path: path.to_owned(), is_import, ..source }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A home folder kept in git is not one project.
+    pub(super) fn repository_of(&self, path: &Path) -> Option<Repository> {
+        Repository::containing(path.parent()?).filter(|repository| repository.worktree() != self.dirs.home)
+    }
+}

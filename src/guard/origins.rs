@@ -1,0 +1,177 @@
+//! Follows lines as they arrive, move and spread, so that each keeps the entry that first brought it.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::record::Proposal;
+use super::{Guard, Target};
+use crate::change::{Change, Key, Text, key};
+use crate::disk;
+use crate::journal::{Entry, Filter, LineRecord, State, Subject, version_of};
+use crate::policy::{Concern, Verdict};
+
+/// Text that turns up elsewhere this soon after leaving has moved.
+const MOVE_TIME: Duration = Duration::from_secs(60);
+const SPREAD_TIME: Duration = Duration::from_secs(60);
+const SPREAD_PROJECTS: usize = 3;
+/// Shorter lines, such as headings, recur by chance.
+const SHORTEST_SPREAD: usize = 24;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Enrolled,
+    Written,
+    /// Checked out, moved or recreated: lines that we know keep their origin.
+    Returning,
+    /// Written, approved or restored by a person, through us.
+    Reviewed,
+}
+
+impl Guard {
+    pub(super) fn track_lines(
+        &self,
+        target: &Target,
+        entry: &Entry,
+        change: &Change<'_>,
+        standing: Standing,
+    ) -> Result<()> {
+        let here = |key| self.journal.line(key, &target.project, &target.path);
+        for line in change.hunks.iter().flat_map(|hunk| hunk.new.clone()) {
+            let text = change.after.line(line);
+            let line_key = key(text);
+            let known = here(line_key)?;
+            if text.trim().is_empty() || known.as_ref().is_some_and(|known| known.removed.is_none()) {
+                continue;
+            }
+            let origin = match (change.sources[line], standing) {
+                (Some(old), _) => here(key(change.before.line(old)))?,
+                (None, Standing::Enrolled) => None,
+                (None, Standing::Written) => self.moved_line(target, line_key)?,
+                (None, Standing::Reviewed) => known,
+                (None, Standing::Returning) => {
+                    known.or(self.journal.line_in_project(line_key, &target.project)?.pop())
+                }
+            };
+            let is_fresh = origin.is_none() && standing == Standing::Written;
+            self.journal.save_line(&LineRecord {
+                key: line_key,
+                project: target.project.clone(),
+                path: target.path.clone(),
+                entry: origin.as_ref().map_or(entry.id, |origin| origin.entry),
+                arrived: if is_fresh { entry.time } else { Timestamp::UNIX_EPOCH },
+                reviewed: standing == Standing::Reviewed || origin.is_some_and(|origin| origin.reviewed),
+                removed: None,
+            })?;
+        }
+        if change.hunks.iter().any(|hunk| !hunk.old.is_empty()) {
+            let present: HashSet<Key> = change.after.lines().map(key).collect();
+            let left = change
+                .hunks
+                .iter()
+                .flat_map(|hunk| hunk.old.clone())
+                .map(|line| key(change.before.line(line)));
+            for line_key in left.filter(|line_key| !present.contains(line_key)) {
+                if let Some(known) = here(line_key)? {
+                    self.journal.save_line(&LineRecord { removed: Some(entry.time), ..known })?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The record of this line in another file of the project, if it has just left that file.
+    pub(super) fn moved_line(&self, target: &Target, line_key: Key) -> Result<Option<LineRecord>> {
+        let has_left = |line: &LineRecord| match line.removed {
+            Some(time) => time > Timestamp::now() - MOVE_TIME,
+            // The other file's own event may still be on its way.
+            None => {
+                !self.is_long_untouched(&line.path)
+                    && disk::read(&line.path).is_ok_and(|found| {
+                        found.into_snapshot().is_none_or(|file| {
+                            Text::new(&file.bytes).lines().all(|text| key(text) != line_key)
+                        })
+                    })
+            }
+        };
+        let elsewhere = self.journal.line_in_project(line_key, &target.project)?;
+        Ok(elsewhere.into_iter().filter(|line| line.path != target.path).find(has_left))
+    }
+
+    /// Spares reading a file for each line that it shares with another.
+    fn is_long_untouched(&self, path: &Path) -> bool {
+        disk::Stamp::at(path).is_some() && disk::is_quiet(path, MOVE_TIME)
+    }
+
+    /// The file that had exactly this content and has just disappeared.
+    pub(super) fn predecessor(&self, target: &Target, content: &[u8]) -> Result<Option<PathBuf>> {
+        for file in self.journal.files_with_baseline(version_of(content))? {
+            if file.path == target.path
+                || file.layer != target.layer
+                || content.is_empty()
+                || file.path.exists()
+            {
+                continue;
+            }
+            let filter = Filter { path: Some(file.path.clone()), ..Filter::default() };
+            let last = self.journal.entries(&filter, 1, |_| Ok(true))?.pop();
+            if file.current.is_some() || last.is_some_and(|entry| entry.time > Timestamp::now() - MOVE_TIME) {
+                return Ok(Some(file.path));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A moved file takes its lines' history and its items along.
+    pub(super) fn move_records(&self, old_path: &Path, target: &Target, content: &Text<'_>) -> Result<()> {
+        let Some(old) = self.journal.file(old_path)? else { return Ok(()) };
+        let (path, project) = (&target.path, &target.project);
+        for line_key in content.lines().map(key) {
+            if let Some(line) = self.journal.line(line_key, &old.project, old_path)? {
+                self.journal.save_line(&LineRecord {
+                    path: path.clone(),
+                    project: project.clone(),
+                    removed: None,
+                    ..line
+                })?;
+            }
+        }
+        for state in [State::Held, State::Flagged, State::Unreviewed, State::Gone] {
+            for mut item in self.journal.items_in(state, old_path)? {
+                if self.journal.item_at(item.key, path)?.is_none() {
+                    (item.path, item.project) = (path.clone(), project.clone());
+                    self.journal.save_item(&item)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// One item for new text that has just landed in several projects.
+    pub(super) fn spread(&self, target: &Target, change: &Change<'_>) -> Result<Option<Proposal>> {
+        let since = Timestamp::now() - SPREAD_TIME;
+        let mut lines = Vec::new();
+        for line in change
+            .added()
+            .map(|line| change.after.line(line))
+            .filter(|line| line.trim().len() >= SHORTEST_SPREAD)
+        {
+            let arrivals = self.journal.line_arrivals(key(line), since, 64)?;
+            let projects: BTreeSet<&PathBuf> =
+                arrivals.iter().map(|line| &line.project).chain([&target.project]).collect();
+            if projects.len() >= SPREAD_PROJECTS && !self.journal.is_approved(key(line), &target.project)? {
+                lines.push(line);
+            }
+        }
+        let Some(first) = lines.first() else { return Ok(None) };
+        let spread_key = key(&format!("\0spread {first}"));
+        let reason = "The same new text landed in three or more projects within a minute.";
+        let proposal =
+            Proposal::of(Concern::new(Verdict::Flag, "spreading", reason), Subject::Spread, lines.join("\n"));
+        let is_new = self.journal.items_with(spread_key)?.iter().all(|item| item.state == State::Rejected);
+        Ok(is_new.then_some(Proposal { key: spread_key, ..proposal }))
+    }
+}

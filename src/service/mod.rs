@@ -1,0 +1,3 @@
+//! Running under a service manager.
+
+pub mod lifecycle;

@@ -1,0 +1,111 @@
+//! Picks out the few file events that matter. This runs on the event thread, for every event.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use notify::event::{CreateKind, ModifyKind, RenameMode};
+use notify::{Event, EventKind};
+
+use crate::catalog::Scope;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Touch {
+    /// The writer may not have finished.
+    Writing,
+    Closed,
+    /// Renamed, removed, or given another mode.
+    Replaced,
+}
+
+#[derive(Debug)]
+pub enum Notice {
+    File(PathBuf, Touch),
+    /// A file that is, or may be, renamed onto `target`.
+    Temporary {
+        temporary: PathBuf,
+        target: PathBuf,
+    },
+    /// A folder came or went; unless it is simply new, its watches are stale.
+    Folder {
+        path: PathBuf,
+        is_new: bool,
+    },
+    /// Events were dropped.
+    Overflow,
+}
+
+pub struct Sieve {
+    pub scope: Arc<Scope>,
+    /// Files that matter although the catalog does not name them.
+    pub targets: HashSet<PathBuf>,
+    /// A folder in which every new file is a sync point.
+    pub cookies: PathBuf,
+    /// The other names of folders that are reached through links.
+    pub aliases: HashMap<PathBuf, Vec<PathBuf>>,
+}
+
+impl Sieve {
+    pub fn sift(&self, event: &Event, notices: &mut Vec<Notice>) {
+        if event.need_rescan() {
+            notices.push(Notice::Overflow);
+        } else if let (EventKind::Modify(ModifyKind::Name(RenameMode::Both)), [from, to]) =
+            (event.kind, &event.paths[..])
+        {
+            if self.matters(to) {
+                notices.push(Notice::Temporary { temporary: from.clone(), target: to.clone() });
+            }
+        } else {
+            for path in &event.paths {
+                self.sift_path(path, event.kind, notices);
+                if let (Some(others), Some(name)) =
+                    (path.parent().and_then(|folder| self.aliases.get(folder)), path.file_name())
+                {
+                    others.iter().for_each(|folder| self.sift_path(&folder.join(name), event.kind, notices));
+                }
+            }
+        }
+    }
+
+    fn matters(&self, path: &Path) -> bool {
+        self.scope.classify(path).is_some()
+            || self.targets.contains(path)
+            || path.parent() == Some(&self.cookies)
+    }
+
+    fn sift_path(&self, path: &Path, kind: EventKind, notices: &mut Vec<Notice>) {
+        let (touch, changes_name) = match kind {
+            EventKind::Access(_) => (Touch::Closed, false),
+            EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(_)) => (Touch::Replaced, true),
+            EventKind::Create(_) => (Touch::Writing, true),
+            _ => (Touch::Writing, false),
+        };
+        let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+        if self.matters(path) {
+            notices.push(Notice::File(path.to_owned(), touch));
+        } else if let Some(database) = name.strip_suffix("-wal").map(|name| path.with_file_name(name)) {
+            notices.extend(self.matters(&database).then_some(Notice::File(database, Touch::Writing)));
+        } else if let Some(target) = temporary_target(name).map(|name| path.with_file_name(name)) {
+            notices.extend(
+                self.matters(&target).then(|| Notice::Temporary { temporary: path.to_owned(), target }),
+            );
+        }
+        let is_new = matches!(kind, EventKind::Create(_));
+        // A new link to a folder is reported as a file, and a rename does not say what was renamed.
+        let may_be_folder = match kind {
+            EventKind::Create(CreateKind::File) | EventKind::Remove(notify::event::RemoveKind::File) => {
+                self.scope.follows(path)
+            }
+            _ => changes_name && self.scope.enters(path),
+        };
+        if may_be_folder {
+            notices.push(Notice::Folder { path: path.to_owned(), is_new });
+        }
+    }
+}
+
+/// `NAME.tmp.PID.HEX` is Claude Code's, and `NAME.UUID.tmp` is Gemini's.
+fn temporary_target(name: &str) -> Option<&str> {
+    let split = name.split_once(".tmp.").or_else(|| name.strip_suffix(".tmp")?.rsplit_once('.'));
+    split.map(|(target, _)| target)
+}

@@ -1,0 +1,130 @@
+//! Finds the guarded files, entering only folders that can hold one.
+
+use std::collections::HashSet;
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use crate::catalog::Scope;
+
+/// A link can name any tree, however large.
+const MOST_FOLDERS_BEHIND_LINKS: usize = 5000;
+
+#[derive(Clone, Debug)]
+pub struct Folder {
+    /// As agents know it.
+    pub path: PathBuf,
+    /// With links resolved.
+    pub real: PathBuf,
+}
+
+impl Folder {
+    pub fn at(path: &Path) -> Option<Self> {
+        let real = fs::canonicalize(path).ok().filter(|real| real.is_dir())?;
+        Some(Self { path: path.to_owned(), real })
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Found {
+    pub files: Vec<PathBuf>,
+    pub linked_folders: Vec<PathBuf>,
+    /// Folders that hold a `.git`.
+    pub worktrees: Vec<PathBuf>,
+    /// Folders that could not be searched, and why.
+    pub skipped: Vec<(PathBuf, String)>,
+}
+
+/// Gets each level of folders before it is read, so that a watch can be in place first.
+pub type BeforeReading<'a> = &'a mut dyn FnMut(&[Folder]);
+
+pub fn everything(scope: &Scope, before_reading: BeforeReading<'_>) -> Found {
+    below(scope, Path::new("/"), before_reading)
+}
+
+pub fn below(scope: &Scope, top: &Path, before_reading: BeforeReading<'_>) -> Found {
+    // Each base is a start of its own, in case a folder above it cannot be listed.
+    let mut starts: Vec<&Path> = scope.bases().filter(|base| base.starts_with(top)).chain([top]).collect();
+    starts.sort();
+    starts.dedup();
+    let mut walk =
+        Walk { scope, starts: starts.iter().copied().collect(), behind_links: 0, found: Found::default() };
+    let mut level: Vec<Folder> = starts.into_iter().filter_map(Folder::at).collect();
+    walk.found
+        .linked_folders
+        .extend(level.iter().filter(|folder| folder.path != folder.real).map(|folder| folder.path.clone()));
+    while !level.is_empty() {
+        before_reading(&level);
+        let mut next = Vec::new();
+        for folder in &level {
+            match walk.read(folder, &mut next) {
+                Err(error) if error.kind() != ErrorKind::NotFound && scope.contains(&folder.path) => {
+                    walk.found
+                        .skipped
+                        .push((folder.path.clone(), format!("the folder cannot be read: {error}")));
+                }
+                _ => {}
+            }
+        }
+        level = next;
+    }
+    walk.found
+}
+
+struct Walk<'a> {
+    scope: &'a Scope,
+    starts: HashSet<&'a Path>,
+    behind_links: usize,
+    found: Found,
+}
+
+impl Walk<'_> {
+    fn read(&mut self, folder: &Folder, next: &mut Vec<Folder>) -> std::io::Result<()> {
+        for entry in fs::read_dir(&folder.real)? {
+            let entry = entry?;
+            let (name, Ok(kind)) = (entry.file_name(), entry.file_type()) else { continue };
+            let path = folder.path.join(&name);
+            if name == ".git" {
+                self.found.worktrees.push(folder.path.clone());
+            } else if kind.is_dir() {
+                if self.scope.enters(&path) {
+                    self.enter(Folder { path, real: folder.real.join(name) }, next);
+                }
+            } else if kind.is_symlink()
+                && self.scope.follows(&path)
+                && let Some(linked) = Folder::at(&path)
+            {
+                if folder.real.starts_with(&linked.real) {
+                    self.found.skipped.push((
+                        path,
+                        "it is a link to a folder above itself, and is not followed".to_owned(),
+                    ));
+                } else {
+                    self.found.linked_folders.push(path);
+                    self.enter(linked, next);
+                }
+            } else if self.scope.classify(&path).is_some() {
+                self.found.files.push(path);
+            }
+        }
+        Ok(())
+    }
+
+    fn enter(&mut self, folder: Folder, next: &mut Vec<Folder>) {
+        if folder.path.as_os_str() != folder.real.as_os_str() {
+            self.behind_links += 1;
+            if self.behind_links == MOST_FOLDERS_BEHIND_LINKS {
+                let cause = format!(
+                    "links lead to more than {MOST_FOLDERS_BEHIND_LINKS} folders; the rest are not followed"
+                );
+                self.found.skipped.push((folder.path.clone(), cause));
+            }
+            if self.behind_links >= MOST_FOLDERS_BEHIND_LINKS {
+                return;
+            }
+        }
+        if !self.starts.contains(folder.path.as_path()) {
+            next.push(folder);
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! Keeps the operating system's watches in step with the folders, and knows where there are none.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, PoisonError, RwLock, RwLockWriteGuard};
+
+use notify::{Config, ErrorKind, EventKindMask, PathOp, RecommendedWatcher, Watcher as _};
+
+use super::sieve::{Notice, Sieve};
+use super::walk::{self, Folder};
+use crate::catalog::Scope;
+
+const WATCH_LIMIT: &str = "the system's limit on watches is reached, so folders here are only polled; \
+    raise it (on Linux, `sysctl fs.inotify.max_user_watches` and `max_user_instances`)";
+
+/// inotify reports when a writer closes a file, and costs a watch for each folder.
+/// FSEvents does neither, and allows only a few recursive roots.
+pub fn has_close_events() -> bool {
+    cfg!(target_os = "linux") && !crate::faults::is_set("portable-events")
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Coverage {
+    /// Folders that cannot be watched or read, and why.
+    pub lost: BTreeMap<PathBuf, String>,
+    /// Folders on file systems that do not report every change.
+    pub silent: BTreeSet<PathBuf>,
+}
+
+pub struct Watcher {
+    events: Result<RecommendedWatcher, String>,
+    sieve: Arc<RwLock<Sieve>>,
+    scope: Arc<Scope>,
+    watched: BTreeSet<PathBuf>,
+    coverage: Coverage,
+}
+
+impl Watcher {
+    /// `notify` is called on the event thread. If the system gives no events at all, everything is polled.
+    pub fn new(
+        scope: Arc<Scope>,
+        cookies: &Path,
+        silent: &[PathBuf],
+        notify: impl Fn(Notice) + Send + 'static,
+    ) -> Self {
+        let sieve = Sieve {
+            scope: scope.clone(),
+            targets: Default::default(),
+            cookies: cookies.to_owned(),
+            aliases: Default::default(),
+        };
+        let sieve = Arc::new(RwLock::new(sieve));
+        let shared = sieve.clone();
+        let mut notices = Vec::new();
+        let handler = move |event: notify::Result<notify::Event>| {
+            match event {
+                Ok(event) => shared.read().unwrap_or_else(PoisonError::into_inner).sift(&event, &mut notices),
+                Err(error) => tracing::debug!("file events: {error}"),
+            }
+            notices.drain(..).for_each(&notify);
+        };
+        let closes = if has_close_events() { EventKindMask::ACCESS_CLOSE } else { EventKindMask::empty() };
+        let config =
+            Config::default().with_event_kinds(EventKindMask::CORE | closes).with_follow_symlinks(false);
+        let events = RecommendedWatcher::new(handler, config)
+            .map_err(|error| format!("there are no file events ({error}), so folders here are only polled"));
+        let bases = scope.bases().filter(|base| scope.contains(base) && is_silent(base));
+        let coverage = Coverage {
+            lost: BTreeMap::new(),
+            silent: bases.map(Path::to_owned).chain(silent.iter().cloned()).collect(),
+        };
+        let mut watcher = Self { events, sieve, scope, watched: BTreeSet::new(), coverage };
+        watcher.watch(Folder::at(cookies).as_slice());
+        watcher
+    }
+
+    pub fn coverage(&self) -> &Coverage {
+        &self.coverage
+    }
+
+    /// The outermost folders in which a change might bring no event.
+    pub fn polled(&self) -> Vec<PathBuf> {
+        let all: BTreeSet<&PathBuf> = self.coverage.lost.keys().chain(&self.coverage.silent).collect();
+        let mut outermost: Vec<PathBuf> = all.into_iter().cloned().collect();
+        outermost.dedup_by(|inner, outer| inner.starts_with(outer));
+        outermost
+    }
+
+    /// Watches the folder and all below it, and returns the guarded files there.
+    pub fn survey(&mut self, folder: &Path) -> Vec<PathBuf> {
+        self.coverage.lost.retain(|lost, _| !lost.starts_with(folder));
+        let found = walk::below(&self.scope.clone(), folder, &mut |level| self.watch(level));
+        self.coverage.lost.extend(found.skipped);
+        found.files
+    }
+
+    /// Drops the watches at and below a folder that has moved or gone.
+    pub fn forget(&mut self, folder: &Path) {
+        let below = self.watched.range(folder.to_owned()..).take_while(|watched| watched.starts_with(folder));
+        let stale: Vec<PathBuf> = below.cloned().collect();
+        for path in &stale {
+            self.watched.remove(path);
+        }
+        self.update(stale.into_iter().map(PathOp::unwatch).collect());
+        self.sieve().aliases.retain(|_, names| {
+            names.retain(|name| !name.starts_with(folder));
+            !names.is_empty()
+        });
+    }
+
+    /// Also reports changes to these files.
+    pub fn follow(&mut self, targets: &[PathBuf]) {
+        self.sieve().targets.extend(targets.iter().cloned());
+        let folders: Vec<Folder> = targets.iter().filter_map(|target| Folder::at(target.parent()?)).collect();
+        self.watch(&folders);
+    }
+
+    fn sieve(&self) -> RwLockWriteGuard<'_, Sieve> {
+        self.sieve.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn watch(&mut self, folders: &[Folder]) {
+        let mut operations = Vec::new();
+        for Folder { path, real } in folders {
+            if path != real {
+                let mut sieve = self.sieve();
+                let names = sieve.aliases.entry(real.clone()).or_default();
+                if !names.contains(path) {
+                    names.push(path.clone());
+                }
+            }
+            let is_recursive = |folder: &Path| !has_close_events() && self.scope.contains(folder);
+            let is_covered = !has_close_events()
+                && real.ancestors().any(|above| is_recursive(above) && self.watched.contains(above));
+            if !is_covered && self.watched.insert(real.clone()) {
+                operations.push(if is_recursive(real) {
+                    PathOp::watch_recursive(real)
+                } else {
+                    PathOp::watch_non_recursive(real)
+                });
+            }
+        }
+        self.update(operations);
+    }
+
+    fn update(&mut self, mut operations: Vec<PathOp>) {
+        while !operations.is_empty() {
+            let events = match &mut self.events {
+                Ok(events) => events,
+                Err(cause) => {
+                    let cause = cause.clone();
+                    return self.lose(operations, Some(&cause));
+                }
+            };
+            let Err(error) = events.update_paths(operations) else { return };
+            operations = error.remaining;
+            match error.source.kind {
+                ErrorKind::MaxFilesWatch => {
+                    return self
+                        .lose(error.origin.into_iter().chain(operations).collect(), Some(WATCH_LIMIT));
+                }
+                ErrorKind::PathNotFound | ErrorKind::WatchNotFound => {
+                    self.lose(error.origin.into_iter().collect(), None)
+                }
+                _ => self.lose(
+                    error.origin.into_iter().collect(),
+                    Some(&format!("the folder cannot be watched: {}", error.source)),
+                ),
+            }
+        }
+    }
+
+    fn lose(&mut self, operations: Vec<PathOp>, cause: Option<&str>) {
+        for operation in operations {
+            let PathOp::Watch(folder, _) = operation else { continue };
+            self.watched.remove(&folder);
+            // The sweep covers ancestors, and one that we may not list is no loss.
+            if let Some(cause) = cause.filter(|_| self.scope.contains(&folder) && folder.exists()) {
+                self.coverage.lost.insert(folder, cause.to_owned());
+            }
+        }
+    }
+}
+
+/// Network and virtual machine file systems accept a watch, but say nothing of writes from the other side.
+#[cfg(target_os = "linux")]
+fn is_silent(folder: &Path) -> bool {
+    const NFS: u32 = 0x6969;
+    const SMB: [u32; 3] = [0x517b, 0xff53_4d42, 0xfe53_4d42];
+    const PLAN9: u32 = 0x0102_1997;
+    const FUSE: u32 = 0x6573_5546;
+    const CEPH: u32 = 0x00c3_6400;
+    const VIRTUALBOX: u32 = 0x786f_4256;
+    let kinds = [NFS, PLAN9, FUSE, CEPH, VIRTUALBOX].into_iter().chain(SMB);
+    rustix::fs::statfs(folder).is_ok_and(|system| kinds.into_iter().any(|kind| system.f_type as u32 == kind))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn is_silent(folder: &Path) -> bool {
+    rustix::fs::statfs(folder).is_ok_and(|system| system.f_flags & libc::MNT_LOCAL as u32 == 0)
+}
