@@ -19,6 +19,7 @@ mod origins;
 mod oversize;
 mod plan;
 mod record;
+mod reopen;
 mod rewrite;
 mod settings;
 mod setup;

@@ -1,0 +1,1 @@
+//! Makes a decided item pending again.
