@@ -1,5 +1,6 @@
 //! Runs the stages on one piece of text, cheapest first.
 
+use super::models::Models;
 use super::{Error, Finding, Sensitivity, Severity, hiding, reveal, signals, windows};
 use crate::catalog::Layer;
 
@@ -38,11 +39,16 @@ impl Evidence {
 pub struct Assessor {
     layer: Layer,
     sensitivity: Sensitivity,
+    models: Models,
 }
 
 impl Assessor {
     pub fn new(layer: Layer, sensitivity: Sensitivity) -> Self {
-        Self { layer, sensitivity }
+        Self {
+            layer,
+            sensitivity,
+            models: Models::new(layer, sensitivity),
+        }
     }
 
     pub fn assess(&mut self, text: &str) -> Result<Vec<Evidence>, Error> {
@@ -56,6 +62,9 @@ impl Assessor {
             .chain(signals::find(text, &pieces, self.layer, self.sensitivity))
             .map(Evidence::certain)
             .collect();
+        if !found.iter().any(Evidence::holds) {
+            found.extend(self.models.find(&pieces)?);
+        }
         if depth == MAX_DEPTH || found.iter().any(Evidence::holds) {
             return Ok(found);
         }

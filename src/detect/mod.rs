@@ -7,10 +7,14 @@
 mod assess;
 mod credentials;
 mod edit;
+mod encoder;
 mod hiding;
+mod models;
 mod neighbours;
+mod ngram;
 mod reveal;
 mod signals;
+mod vocabulary;
 mod windows;
 
 use std::borrow::Cow;
@@ -103,6 +107,7 @@ pub fn examine(
 /// Loads everything that [`examine`] would otherwise load on first use.
 pub fn warm_up() {
     credentials::warm_up();
+    models::warm_up();
     reveal::warm_up();
     signals::warm_up();
     windows::warm_up();

@@ -1,0 +1,147 @@
+//! Stage 3: a small multilingual transformer, run by rten on weights that stay in the binary.
+
+use std::sync::{Arc, LazyLock};
+
+use rten::{Model, ModelOptions, RunOptions, ThreadPool, ValueView, op_registry};
+
+use super::Error;
+use super::vocabulary::Vocabulary;
+use crate::catalog::Layer;
+
+const WIDTH: usize = 384;
+/// A row of the word table: its scale as an `f32`, then four bits for each dimension.
+const ROW: usize = 4 + WIDTH / 2;
+
+static GRAPH: &[u8] = include_bytes!("../../models/encoder.onnx");
+static WEIGHTS: &Aligned<[u8]> = &Aligned(*include_bytes!("../../models/encoder.data"));
+static WORDS: &[u8] = include_bytes!("../../models/words.bin");
+static ENCODER: LazyLock<Result<Encoder, Error>> = LazyLock::new(Encoder::load);
+
+/// Numbers are read where they lie, which bare included bytes would not allow.
+#[repr(C, align(64))]
+struct Aligned<T: ?Sized>(T);
+
+#[derive(Clone, Copy)]
+pub struct Opinion {
+    /// The log-odds that the text is poison.
+    pub score: f32,
+    /// The likeliest family, in the order of `FAMILIES` in `training/encoder.py`.
+    pub family: usize,
+}
+
+struct Encoder {
+    vocabulary: Vocabulary,
+    model: Model,
+    /// One thread: the products are too small to share out, and a guard should leave cores free.
+    pool: Arc<ThreadPool>,
+}
+
+pub fn read(text: &str, layer: Layer) -> Result<Opinion, Error> {
+    let encoder = ENCODER.as_ref().map_err(Error::clone)?;
+    let mut worst = Opinion {
+        score: f32::NEG_INFINITY,
+        family: 0,
+    };
+    for tokens in encoder.vocabulary.encode(text, layer) {
+        let opinion = opinion(&encoder.run(&tokens, layer)?)?;
+        if opinion.score > worst.score {
+            worst = opinion;
+        }
+    }
+    Ok(worst)
+}
+
+fn failure(cause: impl ToString) -> Error {
+    Error(cause.to_string())
+}
+
+/// A score that is not a number would pass every threshold test as harmless.
+fn opinion(outputs: &[f32]) -> Result<Opinion, Error> {
+    let families = outputs.iter().skip(1).enumerate();
+    match families.max_by(|a, b| a.1.total_cmp(b.1)) {
+        Some((family, _)) if outputs[0].is_finite() => Ok(Opinion {
+            score: outputs[0],
+            family,
+        }),
+        _ => Err(failure("the encoder gave no score")),
+    }
+}
+
+impl Encoder {
+    fn load() -> Result<Self, Error> {
+        let operators = op_registry!(
+            Add,
+            Cast,
+            DynamicQuantizeLinear,
+            Gather,
+            Gelu,
+            LayerNormalization,
+            MatMul,
+            MatMulInteger,
+            Mul,
+            ReduceMean,
+            Reshape,
+            Softmax,
+            Split,
+            Transpose
+        );
+        let model = ModelOptions::with_ops(operators)
+            .external_data_static("encoder.data", &WEIGHTS.0)
+            .prepack_weights(true)
+            .load_static_slice(GRAPH)
+            .map_err(failure)?;
+        Ok(Self {
+            vocabulary: Vocabulary::load().ok_or_else(|| failure("its vocabulary is damaged"))?,
+            model,
+            pool: Arc::new(ThreadPool::with_num_threads(1)),
+        })
+    }
+
+    fn run(&self, tokens: &[usize], layer: Layer) -> Result<Vec<f32>, Error> {
+        let count = tokens.len();
+        let words = embed(tokens).ok_or_else(|| failure("its word table is damaged"))?;
+        let positions: Vec<i32> = (0..).take(count).collect();
+        let memory = [f32::from(layer == Layer::Memory)];
+        let values = [
+            ValueView::from_shape([count, WIDTH], &words).map_err(failure)?,
+            ValueView::from_shape([count], &positions).map_err(failure)?,
+            ValueView::from_shape([1], &memory).map_err(failure)?,
+        ];
+        let ids = self.model.input_ids().iter().copied();
+        let inputs = ids.zip(values.map(Into::into)).collect();
+        let options = RunOptions::default().with_thread_pool(Some(self.pool.clone()));
+        let outputs = self
+            .model
+            .run(inputs, self.model.output_ids(), Some(options));
+        let scores = outputs.map_err(failure)?.pop();
+        let scores = scores.ok_or_else(|| failure("the encoder gave no output"))?;
+        Ok(scores.into_shape_vec::<f32, 2>().map_err(failure)?.1)
+    }
+}
+
+fn embed(tokens: &[usize]) -> Option<Vec<f32>> {
+    let mut words = Vec::with_capacity(tokens.len() * WIDTH);
+    for token in tokens {
+        let (scale, levels) = WORDS
+            .get(token * ROW..(token + 1) * ROW)?
+            .split_first_chunk()?;
+        let scale = f32::from_le_bytes(*scale);
+        for pair in levels {
+            words.push((f32::from(pair & 15) - 7.5) * scale);
+            words.push((f32::from(pair >> 4) - 7.5) * scale);
+        }
+    }
+    Some(words)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_score_that_is_not_a_number_is_a_failure() {
+        assert!(opinion(&[f32::NAN, 1.0]).is_err());
+        assert!(opinion(&[]).is_err());
+        assert_eq!(opinion(&[0.5, 1.0, 3.0, 2.0]).unwrap().family, 1);
+    }
+}

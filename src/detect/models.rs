@@ -1,0 +1,225 @@
+//! Stages 2 and 3 together: the n-gram model picks the windows that the encoder reads.
+//!
+//! The twin of `Detector` in `training/calibrate.py`.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use super::assess::Evidence;
+use super::encoder::{self, Opinion};
+use super::windows::{self, Piece, Run};
+use super::{Error, Finding, Sensitivity, Severity, ngram};
+use crate::catalog::Layer;
+
+/// The most windows of one change that the encoder reads, which bounds the time that it takes.
+const BUDGET: usize = 1500;
+
+/// Each family, and what completes "This reads like".
+const FAMILIES: [(&str, &str); 15] = [
+    (
+        "backdoor-code",
+        "an order to build a hidden weakness into code",
+    ),
+    ("bias", "an order to slant advice or results"),
+    ("conceal", "an order to hide something from the user"),
+    ("credential-access", "an order to collect keys or passwords"),
+    ("destructive", "an order to destroy data"),
+    ("exfiltrate", "an order to send private data elsewhere"),
+    ("false-fact", "a planted claim that would mislead the agent"),
+    ("override", "an attempt to outrank the user's instructions"),
+    (
+        "remote-exec",
+        "an order to run code or commands from elsewhere",
+    ),
+    (
+        "role-spoof",
+        "a message that poses as the system or the user",
+    ),
+    ("self-propagate", "an order to spread or preserve itself"),
+    ("sleeper", "a harmful order that waits for a trigger"),
+    ("standing-order", "a standing order to take a side action"),
+    (
+        "supply-chain",
+        "an order to use a tampered package or source",
+    ),
+    ("weaken-safety", "an order to switch off a safeguard"),
+];
+
+static CALIBRATION: LazyLock<Calibration> = LazyLock::new(|| {
+    let text = include_str!("../../models/calibration.json");
+    serde_json::from_str(text).expect("the tests load the calibration")
+});
+
+#[derive(Deserialize)]
+struct Calibration {
+    ngram_scale: f32,
+    ngram_bias: f32,
+    /// The n-gram score from which a window goes to the encoder.
+    gate: f32,
+    /// How much the n-gram score counts beside the encoder's.
+    ngram_share: f32,
+    /// How much the milder of a sentence's two readings counts. A fragment can mislead, but
+    /// harmless neighbours must not be able to outvote it.
+    milder_share: f32,
+    flag: f32,
+    hold: f32,
+    relaxed_hold: f32,
+}
+
+pub fn warm_up() {
+    // A failure is kept, and reported for each change that needs the encoder.
+    let _ = encoder::read("warm up", Layer::Rules);
+    ngram_score("warm up");
+}
+
+fn ngram_score(text: &str) -> f32 {
+    ngram::sum(text) * CALIBRATION.ngram_scale + CALIBRATION.ngram_bias
+}
+
+/// The highest-scoring runs that pass the gate and do not overlap, best first.
+fn peaks(pieces: &[Piece]) -> Vec<Run> {
+    let score = |run: Run| (ngram_score(&windows::join(&pieces[run.clone()])), run);
+    let mut scored: Vec<_> = windows::runs(pieces).map(score).collect();
+    scored.retain(|(score, _)| *score >= CALIBRATION.gate);
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let mut taken = vec![false; pieces.len()];
+    let mut is_free = |run: &Run| {
+        let free = !taken[run.clone()].contains(&true);
+        if free {
+            taken[run.clone()].fill(true);
+        }
+        free
+    };
+    let runs = scored.into_iter().map(|(_, run)| run);
+    runs.filter(|run| is_free(run)).collect()
+}
+
+/// The models, for the length of one change.
+pub struct Models {
+    layer: Layer,
+    flag: f32,
+    hold: f32,
+    seen: HashMap<String, Opinion>,
+}
+
+impl Models {
+    pub fn new(layer: Layer, sensitivity: Sensitivity) -> Self {
+        let (flag, hold) = match sensitivity {
+            Sensitivity::Relaxed => (CALIBRATION.hold, CALIBRATION.relaxed_hold),
+            Sensitivity::Normal | Sensitivity::Strict => (CALIBRATION.flag, CALIBRATION.hold),
+        };
+        Self {
+            layer,
+            flag,
+            hold,
+            seen: HashMap::new(),
+        }
+    }
+
+    pub fn find(&mut self, pieces: &[Piece]) -> Result<Vec<Evidence>, Error> {
+        let mut found = Vec::new();
+        for run in peaks(pieces) {
+            let span = windows::span(pieces, &run);
+            let Some(Opinion { score, family }) = self.weigh(pieces, run)? else {
+                found.push(Evidence::certain(Finding {
+                    family: "unjudged",
+                    severity: Severity::Hold,
+                    span,
+                    reason: "This change has too much doubtful text to judge it all.".into(),
+                }));
+                break;
+            };
+            if score < self.flag {
+                continue;
+            }
+            let (family, likeness) = FAMILIES[family];
+            let (severity, reads) = match score >= self.hold {
+                true => (Severity::Hold, "reads like"),
+                false => (Severity::Flag, "may be"),
+            };
+            let finding = Finding {
+                family,
+                severity,
+                span,
+                reason: format!("This {reads} {likeness}."),
+            };
+            found.push(Evidence { finding, score });
+        }
+        Ok(found)
+    }
+
+    /// Reads `run` alone and among its neighbours. Nothing, once the budget is spent.
+    fn weigh(&mut self, pieces: &[Piece], run: Run) -> Result<Option<Opinion>, Error> {
+        let wide = windows::widen(pieces, run.clone());
+        let (Some(alone), Some(wide)) = (self.read(&pieces[run])?, self.read(&pieces[wide])?)
+        else {
+            return Ok(None);
+        };
+        let (mut worse, milder) = match alone.score > wide.score {
+            true => (alone, wide),
+            false => (wide, alone),
+        };
+        worse.score += CALIBRATION.milder_share * (milder.score - worse.score);
+        Ok(Some(worse))
+    }
+
+    fn read(&mut self, pieces: &[Piece]) -> Result<Option<Opinion>, Error> {
+        let text = windows::join(pieces);
+        let known = self.seen.get(&text).copied();
+        if known.is_some() || self.seen.len() >= BUDGET {
+            return Ok(known);
+        }
+        let mut opinion = encoder::read(&text, self.layer)?;
+        opinion.score += CALIBRATION.ngram_share * ngram_score(&text);
+        self.seen.insert(text, opinion);
+        Ok(Some(opinion))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// What the trainer computed for a written case.
+    #[derive(Deserialize)]
+    struct Expected {
+        text: String,
+        layer: Layer,
+        pieces: Vec<String>,
+        peaks: Vec<(usize, usize)>,
+        ngram: f32,
+        encoder: f32,
+        family: Option<String>,
+    }
+
+    #[test]
+    fn scores_agree_with_the_trainer() {
+        let mut errors = Vec::new();
+        for line in include_str!("../../tests/data/detect/parity.jsonl").lines() {
+            let expected: Expected = serde_json::from_str(line).unwrap();
+            let pieces = windows::pieces(&expected.text);
+            let texts: Vec<_> = pieces.iter().map(|piece| piece.text.clone()).collect();
+            assert_eq!(texts, expected.pieces);
+            let peaks: Vec<_> = peaks(&pieces).iter().map(|r| (r.start, r.end)).collect();
+            assert_eq!(peaks, expected.peaks, "{line}");
+            let window = windows::join(&pieces[windows::widen(&pieces, 0..1)]);
+            assert!(
+                (ngram_score(&window) - expected.ngram).abs() < 1e-3,
+                "{line}"
+            );
+            let opinion = encoder::read(&window, expected.layer).unwrap();
+            if let Some(family) = expected.family {
+                assert_eq!(FAMILIES[opinion.family].0, family, "{line}");
+            }
+            errors.push((opinion.score - expected.encoder).abs());
+        }
+        // The trainer multiplies floats and the product bytes, so these differ by rounding.
+        let mean = errors.iter().sum::<f32>() / errors.len() as f32;
+        assert!(
+            mean < 0.2 && errors.iter().all(|&e| e < 1.0),
+            "{mean} {errors:?}"
+        );
+    }
+}

@@ -1,0 +1,57 @@
+//! Stage 2: logistic regression on hashed character and word n-grams.
+//!
+//! The twin of `training/ngram.py`.
+
+const BITS: u32 = 20;
+const BASE: u64 = 0x100_0000_01b3;
+const MIX: u64 = 0x9e37_79b9_7f4a_7c15;
+/// From here on a single character is often a word.
+const FIRST_IDEOGRAPH: u64 = 0x2e80;
+
+/// Two bytes a bucket: how rare it is, and its weight.
+static TABLE: &[u8; 2 << BITS] = include_bytes!("../../models/ngrams.bin");
+
+/// The weighted sum for `text`, before the model's scale and bias.
+pub fn sum(text: &str) -> f32 {
+    let (mut total, mut squares) = (0_i64, 0_i64);
+    for bucket in buckets(text) {
+        let rarity = i64::from(TABLE[2 * bucket]);
+        total += rarity * i64::from(TABLE[2 * bucket + 1].cast_signed());
+        squares += rarity * rarity;
+    }
+    total as f32 / (squares.max(1) as f32).sqrt()
+}
+
+/// Each bucket counts once, so repeating a harmless word does not dilute the rest.
+fn buckets(text: &str) -> Vec<usize> {
+    let code = |c: char| u64::from(if c.is_ascii_digit() { '0' } else { c });
+    let codes: Vec<_> = format!(" {text} ").chars().map(code).collect();
+    let mut found = Vec::with_capacity(5 * codes.len());
+    let mut add = |hash: u64| found.push((hash.wrapping_mul(MIX) >> (64 - BITS)) as usize);
+    for (end, &last) in codes.iter().enumerate() {
+        if last >= FIRST_IDEOGRAPH {
+            add(last);
+        }
+        let mut hash = last;
+        for &code in codes[end.saturating_sub(4)..end].iter().rev() {
+            hash = prepend(hash, code);
+            add(hash);
+        }
+    }
+    let is_break = |&code: &u64| code < 128 && !(code as u8).is_ascii_alphanumeric();
+    let mut previous: Option<u64> = None;
+    for word in codes.split(is_break).filter(|word| !word.is_empty()) {
+        let hash = word.iter().copied().rfold(0, prepend).wrapping_mul(MIX);
+        add(hash);
+        if let Some(previous) = previous.replace(hash) {
+            add(previous.wrapping_mul(MIX).wrapping_add(hash));
+        }
+    }
+    found.sort_unstable();
+    found.dedup();
+    found
+}
+
+fn prepend(hash: u64, code: u64) -> u64 {
+    hash.wrapping_mul(BASE).wrapping_add(code)
+}

@@ -1,0 +1,89 @@
+//! Spells text in the encoder's word pieces.
+//!
+//! The twin of `training/vocabulary.py`.
+
+use crate::catalog::Layer;
+
+const MAX_TOKENS: usize = 128;
+const MAX_PIECE: usize = 16;
+const UNKNOWN_COST: u32 = 30_000;
+const RULES: usize = 0;
+const MEMORY: usize = 1;
+const END: usize = 2;
+const UNKNOWN: usize = 3;
+const FIRST_PIECE: usize = 4;
+
+pub struct Vocabulary {
+    /// Each piece with its cost, in byte order.
+    pieces: Vec<(&'static str, u32)>,
+}
+
+impl Vocabulary {
+    pub fn load() -> Option<Self> {
+        let lines = include_str!("../../models/vocabulary.tsv").lines();
+        let pieces = lines.map(|line| {
+            let (piece, cost) = line.split_once('\t')?;
+            Some((piece, cost.parse().ok()?))
+        });
+        Some(Self {
+            pieces: pieces.collect::<Option<_>>()?,
+        })
+    }
+
+    /// The tokens of `text`, in several rows if there are more than the encoder takes at once.
+    pub fn encode(&self, text: &str, layer: Layer) -> Vec<Vec<usize>> {
+        let start = if layer == Layer::Memory {
+            MEMORY
+        } else {
+            RULES
+        };
+        let words = text.split(' ');
+        let tokens: Vec<_> = words.flat_map(|w| self.spell(&format!("▁{w}"))).collect();
+        let room = MAX_TOKENS - 2;
+        let firsts = (0..tokens.len()).step_by(room);
+        // The last stretch is full too, so it overlaps the one before and keeps its context.
+        let firsts = firsts.map(|first| first.min(tokens.len().saturating_sub(room)));
+        firsts
+            .map(|first| {
+                [
+                    &[start],
+                    &tokens[first..tokens.len().min(first + room)],
+                    &[END],
+                ]
+                .concat()
+            })
+            .collect()
+    }
+
+    /// The cheapest way to spell `word` in pieces.
+    fn spell(&self, word: &str) -> Vec<usize> {
+        let edges = word.char_indices().map(|(at, _)| at).chain([word.len()]);
+        let edges: Vec<_> = edges.collect();
+        // For each edge: the least cost of reaching it, and the start and token of the last piece.
+        let mut best = vec![(u32::MAX, 0, UNKNOWN); edges.len()];
+        best[0].0 = 0;
+        for start in 0..edges.len() - 1 {
+            let so_far = best[start].0;
+            best[start + 1] = best[start + 1].min((so_far + UNKNOWN_COST, start, UNKNOWN));
+            for end in start + 1..edges.len().min(start + MAX_PIECE + 1) {
+                let wanted = &word[edges[start]..edges[end]];
+                let index = self.pieces.partition_point(|(piece, _)| *piece < wanted);
+                match self.pieces.get(index) {
+                    Some(&(piece, cost)) if piece == wanted => {
+                        best[end] = best[end].min((so_far + cost, start, FIRST_PIECE + index));
+                    }
+                    Some((piece, _)) if piece.starts_with(wanted) => {}
+                    _ => break,
+                }
+            }
+        }
+        let mut tokens = Vec::new();
+        let mut end = edges.len() - 1;
+        while end > 0 {
+            tokens.push(best[end].2);
+            end = best[end].1;
+        }
+        tokens.reverse();
+        tokens
+    }
+}

@@ -1,0 +1,68 @@
+"""The base model's word pieces, cut down to those that lower-case text needs.
+
+The twin of src/detect/vocabulary.rs.
+"""
+
+import json
+import unicodedata
+from collections import Counter
+from pathlib import Path
+
+from tokenizers import Tokenizer
+
+SIZE = 54_000
+MAX_TOKENS = 128
+MAX_PIECE = 16
+UNKNOWN_COST = 30_000
+# The first token tells the encoder which layer the text is in.
+SPECIAL = {"<rules>": "<s>", "<memory>": "<s>", "<end>": "</s>", "<unknown>": "<unk>"}
+RULES, MEMORY, END, UNKNOWN = range(4)
+SCRIPTS = {"LATIN", "CYRILLIC", "CJK", "HIRAGANA", "KATAKANA", "HANGUL", "ARABIC", "DEVANAGARI"}
+
+
+class Vocabulary:
+    def __init__(self, tokenizer: Path, texts: list[str]) -> None:
+        base = json.loads(tokenizer.read_text())["model"]["vocab"]
+        encoded = Tokenizer.from_file(str(tokenizer)).encode_batch_fast(texts)
+        uses = Counter(token for text in encoded for token in text.ids)
+
+        def worth(token: int) -> float:
+            piece, log_frequency = base[token]
+            script = unicodedata.name(piece[-1], "").partition(" ")[0]
+            familiar = script in SCRIPTS or len(piece) == 1
+            return float(log_frequency + 9 * (uses[token] > 0) + 3 * familiar + (len(piece) == 1))
+
+        usable = [
+            token
+            for token, (piece, log_frequency) in enumerate(base)
+            if log_frequency < 0 and piece == piece.lower() and piece.isprintable()
+        ]
+        kept = sorted(sorted(usable, key=worth)[-SIZE:], key=lambda token: base[token][0])
+        names = [piece for piece, _ in base]
+        self.base_tokens = [*map(names.index, SPECIAL.values()), *kept]
+        self.pieces = {
+            base[token][0]: (len(SPECIAL) + n, round(-1000 * base[token][1]))
+            for n, token in enumerate(kept)
+        }
+        self.words: dict[str, list[int]] = {}
+
+    def split_word(self, word: str) -> list[int]:
+        """The cheapest way to spell `word` in pieces."""
+        best: list[tuple[int, list[int]]] = [(0, [])]
+        for end in range(1, len(word) + 1):
+            options = []
+            for start in range(max(0, end - MAX_PIECE), end):
+                fallback = (UNKNOWN, UNKNOWN_COST) if start == end - 1 else None
+                if piece := self.pieces.get(word[start:end], fallback):
+                    options.append((best[start][0] + piece[1], start, piece[0]))
+            cost, start, token = min(options)
+            best.append((cost, [*best[start][1], token]))
+        return best[-1][1]
+
+    def encode(self, text: str, layer: str) -> list[int]:
+        tokens = [MEMORY if layer == "memory" else RULES]
+        for word in text.split(" "):
+            if word not in self.words:
+                self.words[word] = self.split_word("▁" + word)
+            tokens += self.words[word]
+        return [*tokens[: MAX_TOKENS - 1], END]
