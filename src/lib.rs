@@ -23,6 +23,7 @@ mod policy;
 
 mod config;
 mod inert;
+mod words;
 
 mod journal;
 

@@ -90,8 +90,8 @@ impl Scope {
         let floating = root
             .into_iter()
             .flat_map(|root| self.floating_rules(&names).map(move |(rule, rest)| (rule, root, rest, true)));
-        let (rule, base, _, in_project) = anchored
-            .chain(floating)
+        let (rule, base, _, in_project) = floating
+            .chain(anchored)
             .filter(|(rule, _, rest, _)| rule.pattern.matches(rest))
             .min_by_key(|(rule, ..)| rule.row)?;
         let row = &self.catalog.files[rule.row];

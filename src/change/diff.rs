@@ -99,10 +99,13 @@ impl<'a> Change<'a> {
             edits: HashMap::new(),
         };
         change.find_moves(&mut gone);
-        for hunk in change.hunks.clone() {
-            change.find_reflows(&hunk, &mut gone);
-            change.find_edits(&hunk, &gone);
+        let hunks = change.hunks.clone();
+        hunks.iter().for_each(|hunk| change.find_reflows(hunk, &mut gone));
+        if hunks.len() > 1 {
+            // A paragraph that was moved as well as reflowed.
+            change.find_reflows(&Hunk { old: 0..gone.len(), new: 0..change.after.len() }, &mut gone);
         }
+        hunks.iter().for_each(|hunk| change.find_edits(hunk, &gone));
         change.removed = (0..gone.len()).filter(|&old| gone[old]).collect();
         change.novelty = change.novelties();
         change
@@ -136,17 +139,13 @@ impl<'a> Change<'a> {
     fn find_reflows(&mut self, hunk: &Hunk, gone: &mut [bool]) {
         let squash =
             |line: usize, text: &Text<'_>| (line, text.line(line).split_whitespace().collect::<String>());
-        if hunk.old.is_empty() || hunk.old.len() * hunk.new.len() > MOST_PAIRS {
+        let old: Vec<usize> = hunk.old.clone().filter(|&at| gone[at]).collect();
+        let new: Vec<usize> = hunk.new.clone().filter(|&at| self.sources[at].is_none()).collect();
+        if old.is_empty() || old.len() * new.len() > MOST_PAIRS {
             return;
         }
-        let mut old: Vec<_> =
-            hunk.old.clone().filter(|&at| gone[at]).map(|at| squash(at, &self.before)).collect();
-        let mut new: Vec<_> = hunk
-            .new
-            .clone()
-            .filter(|&at| self.sources[at].is_none())
-            .map(|at| squash(at, &self.after))
-            .collect();
+        let mut old: Vec<_> = old.into_iter().map(|at| squash(at, &self.before)).collect();
+        let mut new: Vec<_> = new.into_iter().map(|at| squash(at, &self.after)).collect();
         old.retain(|(_, letters)| !letters.is_empty());
         new.retain(|(_, letters)| !letters.is_empty());
         let mut at = 0;

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::log::{self, Selection};
 use super::output::{self, BOLD, DIM, GREEN, RED, count, local_time, paint, say};
 use super::{Context, Exit, diff, person, real_path};
-use crate::daemon::control::{self, Request};
+
 use crate::guard::Guard;
 use crate::inert;
 use crate::journal::{Action, Entry, Filter, Journal};
@@ -188,8 +188,8 @@ fn rollback(context: &Context, path: Option<&Path>, selection: &Selection, dry_r
     );
     let guard = context.guard()?;
     let person = if dry_run { None } else { Some(person::require(&guard, "rollback")?) };
-    if control::ask(&context.dirs, Request::Sync)?.is_none() && !dry_run {
-        guard.catch_up()?;
+    if !dry_run {
+        context.sync(&guard)?;
     }
     let mut changed = 0;
     for undo in guard.undo_plan(guard.journal.entries(&filter, usize::MAX, |_| Ok(true))?)? {

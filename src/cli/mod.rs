@@ -94,6 +94,11 @@ impl Context {
         Guard::open(&self.dirs)
     }
 
+    /// Has every change so far handled: by the daemon, or here if none is running.
+    fn sync(&self, guard: &Guard) -> Result<()> {
+        control::ask(&self.dirs, Request::Sync)?.map_or_else(|| guard.catch_up(), |_| Ok(()))
+    }
+
     /// Tells a running daemon that the folders or the configuration have changed.
     fn reload_daemon(&self) -> Result<()> {
         control::ask(&self.dirs, Request::Reload).map(drop)

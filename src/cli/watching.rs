@@ -145,7 +145,7 @@ fn pause(context: &Context, duration: Option<Duration>) -> Result<()> {
     let guard = context.guard()?;
     let caller = if duration.is_some() { person::require(&guard, "pause")? } else { writer::caller() };
     // Changes made before this moment belong to the mode that was in force then.
-    control::ask(&context.dirs, Request::Sync)?;
+    context.sync(&guard)?;
     let until = duration
         .map(|duration| Timestamp::now().checked_add(duration))
         .transpose()

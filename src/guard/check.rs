@@ -181,6 +181,7 @@ impl Guard {
         }
         let attribution = self.attribute(target, &change, written, occasion)?;
         let plan = self.plan(target, &file, &change, written.is_some(), attribution)?;
+        let link = self.former_link(target)?.filter(|link| !link.spelling.as_os_str().is_empty());
         let clean = self.record(target, file, &change, found.as_ref(), plan)?;
         if clean.as_deref() == written {
             return Ok(None);
@@ -188,6 +189,12 @@ impl Guard {
         crate::faults::crash_point("after-commit");
         let mode = self.file_record(target)?.mode;
         Ok(match self.carry_out(&target.path, found.as_ref(), clean.as_deref(), mode)? {
+            Rewrite::Done
+                if clean.is_none()
+                    && let Some(link) = link =>
+            {
+                links::restore(&target.path, &link.spelling).map(|()| START_OVER)?
+            }
             Rewrite::Done => self.after_rewrite(target, clean.as_deref())?,
             _ => START_OVER,
         })
@@ -228,8 +235,7 @@ impl Guard {
         let blank = FileRecord { path, project, layer, baseline: None, current: None, mode: 0o644 };
         let mut file = self.journal.file(&target.path)?.unwrap_or(blank);
         if file.current.is_none()
-            && let Some(link) =
-                self.journal.references_from(&target.path)?.into_iter().find(|reference| reference.is_link)
+            && let Some(link) = self.former_link(target)?
             && let Some(linked) = self.journal.file(&link.target)?
         {
             file.baseline = linked.baseline;

@@ -91,7 +91,7 @@ impl Guard {
     }
 
     /// An item can be decided even after its folder was unwatched.
-    fn target_of(&self, item: &Item) -> Result<Target> {
+    pub(super) fn target_of(&self, item: &Item) -> Result<Target> {
         let layer = self.journal.file(&item.path)?.map_or(crate::catalog::Layer::Settings, |file| file.layer);
         let (path, project) = (item.path.clone(), item.project.clone());
         let format = if matches!(item.subject, Subject::Settings { .. }) {
@@ -133,6 +133,10 @@ impl Guard {
         match item.subject.clone() {
             Subject::Passage | Subject::Write if moves => {
                 let edit = self.edit_for(&item, state.is_out())?;
+                if let Some(link) = self.former_link(target)?.filter(|_| edit.from.is_none()) {
+                    // The held write had put a file in this link's place.
+                    links::remove(&item.path, &link.spelling)?;
+                }
                 return self.apply(target, action, writer, &|current| Ok(edit.onto(current)), &|entry| {
                     finish(item.clone(), entry)
                 });
@@ -143,6 +147,10 @@ impl Guard {
             Subject::Rows { .. } if moves => item.subject = self.move_rows(&item, state.is_out())?,
             Subject::Link { destination } => {
                 self.move_link(&item.path, Path::new(OsStr::from_bytes(&destination)), state.is_out())?
+            }
+            Subject::Unlink { destination } => {
+                self.journal.set_references(&item.path, &[])?;
+                self.move_link(&item.path, Path::new(OsStr::from_bytes(&destination)), !state.is_out())?;
             }
             Subject::Oversize { name } if moves && !state.is_out() => {
                 self.tolerate_size(target, State::Approved)?;
@@ -165,7 +173,7 @@ impl Guard {
     }
 
     /// The edit that takes the item out of the write that raised it, or puts it in.
-    fn edit_for(&self, item: &Item, take: bool) -> Result<Edit> {
+    pub fn edit_for(&self, item: &Item, take: bool) -> Result<Edit> {
         let entry = self.journal.entry(item.entry)?;
         let load = |version: Option<_>| version.map(|_| self.journal.content(version)).transpose();
         let (with, without) = if item.subject == Subject::Write {

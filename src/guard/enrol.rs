@@ -9,6 +9,7 @@ use anyhow::{Result, bail};
 use super::setup::scope_of;
 use super::{Guard, Occasion, Setup};
 use crate::catalog::Catalog;
+use crate::config::Config;
 use crate::disk::links;
 use crate::journal::{Action, Root, RootKind};
 use crate::watch::walk;
@@ -29,11 +30,14 @@ impl Guard {
         let known = self.journal.roots()?;
         let wanted = self.wanted_roots(named, &known);
         let changed: Vec<&Root> = wanted.iter().filter(|root| !known.contains(root)).collect();
-        if changed.is_empty() {
+        let enrolled = self.enrolled_config()?;
+        let config = &self.setup.config;
+        if changed.is_empty() && (&enrolled.files, &enrolled.prune) == (&config.files, &config.prune) {
             return Ok(());
         }
-        self.take_baselines(&known, &wanted, progress)?;
+        self.take_baselines(&enrolled, &known, &wanted, progress)?;
         self.journal.transaction(|| {
+            self.mark_config_enrolled()?;
             for root in changed {
                 self.journal.save_root(root)?;
                 if root.kind != RootKind::Agent {
@@ -70,13 +74,14 @@ impl Guard {
     /// Naming a folder again, or one inside a guarded folder, must not launder what was written there.
     fn take_baselines(
         &mut self,
+        enrolled: &Config,
         known: &[Root],
         wanted: &[Root],
         progress: &dyn Fn(usize, usize),
     ) -> Result<()> {
         let config = self.setup.config.clone();
         let ever: Vec<Root> = known.iter().map(|root| Root { active: true, ..root.clone() }).collect();
-        let earlier = scope_of(&config, &ever);
+        let earlier = scope_of(enrolled, &ever);
         let scope = Arc::new(scope_of(&config, wanted));
         let found = walk::everything(&scope, &mut |_| ());
         self.setup = Arc::new(Setup { detection: config.detection(), config, scope, config_problem: None });

@@ -12,7 +12,7 @@ use super::{Guard, Occasion, Target};
 use crate::catalog::Format;
 use crate::change::{Change, Cut, Text, key, take_out, transplant};
 use crate::disk::{self, Found, Rewrite};
-use crate::journal::{Action, Entry, ItemCut, State, version_of};
+use crate::journal::{Action, Entry, FileRecord, ItemCut, State, version_of};
 use crate::writer::Writer;
 
 /// How often a rewrite starts over because someone else wrote first.
@@ -90,9 +90,10 @@ impl Guard {
                 finish(&mut entry)?;
                 let is_by_person = matches!(action, Action::Approved | Action::Edited | Action::Restored);
                 let standing = if is_by_person { Standing::Reviewed } else { Standing::Returning };
+                // What we take out must not live on as the baseline of an emptied file.
                 self.advance(
                     target,
-                    file.clone(),
+                    FileRecord { baseline: None, ..file.clone() },
                     &mut entry,
                     previous.as_deref(),
                     accepted.as_deref(),

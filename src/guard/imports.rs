@@ -118,7 +118,13 @@ impl Guard {
             }
             let is_trusted = self.journal.is_trusted(&source.project, &real)?;
             let guarded = real.exists() && self.may_guard(source, &real, is_trusted);
-            references.push(Reference { source: source.path.clone(), target, is_link: false, guarded });
+            references.push(Reference {
+                source: source.path.clone(),
+                target,
+                is_link: false,
+                guarded,
+                spelling: PathBuf::new(),
+            });
         }
         self.journal.set_references(&source.path, &references)
     }

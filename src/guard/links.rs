@@ -44,7 +44,7 @@ impl Guard {
             || self.setup.scope.classify(&real).is_some()
             || target.format != Format::Text;
         let guarded = !is_secret && (untrusted.is_none() || (is_text && is_inside(target, &real)));
-        let earlier = self.journal.references_from(&target.path)?.into_iter().find(|known| known.is_link);
+        let earlier = self.former_link(target)?;
 
         if let Some(link) = untrusted {
             let mode =
@@ -73,7 +73,13 @@ impl Guard {
         }
         self.record_link(
             target,
-            Reference { source: target.path.clone(), target: real.clone(), is_link: true, guarded },
+            Reference {
+                source: target.path.clone(),
+                target: real.clone(),
+                is_link: true,
+                guarded,
+                spelling: std::fs::read_link(&target.path).unwrap_or_default(),
+            },
         )?;
         if !guarded {
             disk::read(&real).map_err(cannot_read)?;
@@ -139,7 +145,7 @@ impl Guard {
         let file = self.file_record(target)?;
         match earlier {
             Some(old) if held.at == target.path && old.guarded && old.target != held.leads_to => {
-                links::restore(&held.at, &old.target)?
+                links::restore(&held.at, &old.spelling)?
             }
             None if file.current.is_some() && target.format != Format::Keys => {
                 let _ = disk::create(&target.path, &self.journal.content(file.current)?, file.mode)?;
@@ -165,13 +171,31 @@ impl Guard {
         })
     }
 
+    /// The link that the path was, when we last looked.
+    pub(super) fn former_link(&self, target: &Target) -> Result<Option<Reference>> {
+        Ok(self.journal.references_from(&target.path)?.into_iter().find(|reference| reference.is_link))
+    }
+
     /// Nothing is at the path, and no file of ours was. A link may have been.
     pub(super) fn check_removed_link(&self, target: &Target, waited: Duration) -> Result<Option<Again>> {
-        let Some(link) = self.journal.references_from(&target.path)?.pop() else { return Ok(None) };
+        let Some(link) = self.former_link(target)? else { return Ok(None) };
         if waited < VANISH_WAIT {
             return Ok(UNSETTLED);
         }
         let note = format!("the link to {} was removed", link.target.display());
+        let is_own_link = !link.spelling.as_os_str().is_empty() && target.boundary.is_dir();
+        if is_own_link && self.mode_for(&target.path)? == Mode::Lock {
+            let concern = Concern::new(
+                Verdict::Hold,
+                "locked",
+                "This link is locked, so its removal waits for approval.",
+            );
+            let subject = Subject::Unlink { destination: link.spelling.as_os_str().as_bytes().to_vec() };
+            let writer = self.writer_of(target, &Change::between(b"", b""))?;
+            self.raise_alone(&target.path, &target.project, &writer, Proposal::of(concern, subject, note))?;
+            links::restore(&target.path, &link.spelling)?;
+            return Ok(START_OVER);
+        }
         self.journal.transaction(|| {
             self.journal.set_references(&target.path, &[])?;
             self.journal.note(Some(&target.path), Action::Deleted, &Writer::default(), &note)

@@ -45,12 +45,11 @@ impl Guard {
             return Ok(None);
         }
         if let Some(place) = self.setup.scope.classify(path) {
-            let (boundary, project) = match self.repository_of(path).filter(|_| place.in_project) {
+            let is_agent_memory = place.layer == Layer::Memory && !place.in_project;
+            let (boundary, project) = match self.repository_of(path).filter(|_| !is_agent_memory) {
                 Some(repository) => (repository.worktree().to_owned(), project_of(&repository)),
                 // Agents keep a memory folder for each project.
-                None if place.layer == Layer::Memory && !place.in_project => {
-                    (place.base, path.with_file_name("").components().collect())
-                }
+                None if is_agent_memory => (place.base, path.with_file_name("").components().collect()),
                 None => (place.base.clone(), place.base),
             };
             let (layer, format) = (place.layer, place.format);

@@ -126,11 +126,7 @@ impl Guard {
     ) -> Result<()> {
         entry.after = content.map(|bytes| self.journal.store(bytes)).transpose()?;
         let change = Change::between(previous.unwrap_or_default(), content.unwrap_or_default());
-        let baseline = if change.after.is_empty() && standing != Standing::Reviewed {
-            file.baseline.or(entry.after)
-        } else {
-            entry.after
-        };
+        let baseline = if change.after.is_empty() { file.baseline.or(entry.after) } else { entry.after };
         if file.project != target.project {
             // The folder has become a repository, or ceased to be one.
             self.journal.rename_project(

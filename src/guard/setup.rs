@@ -21,6 +21,7 @@ use crate::policy::{Concern, Mode, Verdict};
 use crate::writer::Writer;
 
 const ACCEPTED_CONFIG: &str = "accepted config";
+const ENROLLED_CONFIG: &str = "enrolled config";
 const RUN_MODE: &str = "run mode";
 const PAUSED_UNTIL: &str = "paused until";
 
@@ -139,6 +140,15 @@ impl Guard {
 
     pub(super) fn accept_config(&self, text: &str) -> Result<()> {
         self.journal.set_setting(ACCEPTED_CONFIG, Some(text))
+    }
+
+    /// The configuration at the last enrolment. Files that only a later one names are not yet enrolled.
+    pub(super) fn enrolled_config(&self) -> Result<Config> {
+        parse(&self.journal.setting(ENROLLED_CONFIG)?.unwrap_or_default(), &self.dirs)
+    }
+
+    pub(super) fn mark_config_enrolled(&self) -> Result<()> {
+        self.journal.set_setting(ENROLLED_CONFIG, self.journal.setting(ACCEPTED_CONFIG)?.as_deref())
     }
 
     /// Sets the default mode, over the configured one, until the next `run`.

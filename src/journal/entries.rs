@@ -24,6 +24,7 @@ pub enum Action {
     Flagged,
     Approved,
     Rejected,
+    Reopened,
     Edited,
     Restored,
     RolledBack,

@@ -49,6 +49,8 @@ pub enum Subject {
     Oversize { name: String },
     /// A link, with its content as bytes.
     Link { destination: Vec<u8> },
+    /// The removal of such a link.
+    Unlink { destination: Vec<u8> },
     /// Entries of a settings file; once taken out, with what is needed to put them back.
     Settings { removed: Option<serde_json::Value> },
     /// Rows of an agent's memory database, as they were.

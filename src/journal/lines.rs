@@ -66,6 +66,11 @@ impl Journal {
         self.execute("INSERT OR REPLACE INTO lines VALUES (?, ?, ?, ?, ?, ?, ?)", values)
     }
 
+    pub fn forget_line(&self, key: Key, project: &Path, path: &Path) -> Result<()> {
+        let values = (key, column::path(project), column::path(path));
+        self.execute("DELETE FROM lines WHERE key = ? AND project = ? AND path = ?", values)
+    }
+
     /// Carries a file's lines, items and their approvals over to the project that it is now part of.
     pub fn rename_project(
         &self,

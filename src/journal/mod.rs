@@ -9,6 +9,7 @@ mod entries;
 mod files;
 mod items;
 mod lines;
+mod purge;
 mod refs;
 mod rewrites;
 mod roots;

@@ -14,6 +14,8 @@ pub struct Reference {
     pub is_link: bool,
     /// Whether the target may be copied and rewritten. If not, it is only read and judged.
     pub guarded: bool,
+    /// The content of the link, if the source itself is one; otherwise empty.
+    pub spelling: PathBuf,
 }
 
 fn read(row: &Row<'_>) -> rusqlite::Result<Reference> {
@@ -22,6 +24,7 @@ fn read(row: &Row<'_>) -> rusqlite::Result<Reference> {
         target: column::get_path(row, 1)?,
         is_link: row.get(2)?,
         guarded: row.get(3)?,
+        spelling: column::get_path(row, 4)?,
     })
 }
 
@@ -52,9 +55,14 @@ impl Journal {
     fn replace_references(&self, source: &Path, references: &[Reference]) -> Result<()> {
         self.execute("DELETE FROM refs WHERE source = ?", [column::path(source)])?;
         for reference in references {
-            let values =
-                (column::path(source), column::path(&reference.target), reference.is_link, reference.guarded);
-            self.execute("INSERT OR REPLACE INTO refs VALUES (?, ?, ?, ?)", values)?;
+            let values = (
+                column::path(source),
+                column::path(&reference.target),
+                reference.is_link,
+                reference.guarded,
+                column::path(&reference.spelling),
+            );
+            self.execute("INSERT OR REPLACE INTO refs VALUES (?, ?, ?, ?, ?)", values)?;
         }
         Ok(())
     }

@@ -90,10 +90,21 @@ impl Sandbox {
         let (home, project) = (root.join("home"), root.join("home/project"));
         fs::create_dir_all(&project).unwrap();
         let (state, config) = match cfg!(target_os = "macos") {
-            true => ("Library/Application Support/ctxwarden", "Library/Application Support/ctxwarden/config.toml"),
+            true => {
+                ("Library/Application Support/ctxwarden", "Library/Application Support/ctxwarden/config.toml")
+            }
             false => (".local/state/ctxwarden", ".config/ctxwarden/config.toml"),
         };
-        Self { folder, binary, state: home.join(state), config: home.join(config), root, home, project, variables: Vec::new() }
+        Self {
+            folder,
+            binary,
+            state: home.join(state),
+            config: home.join(config),
+            root,
+            home,
+            project,
+            variables: Vec::new(),
+        }
     }
 
     /// A file in the project.
@@ -123,7 +134,8 @@ impl Sandbox {
         let script = r#"exec 3<&0; (read -r _ <&3; "$@" <&3 3<&-; echo $? >"$0") &"#;
         let mut shell = self.command("/bin/sh");
         shell.args(["-c", script]).arg(status.path()).arg(program).args(arguments);
-        let mut shell = shell.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut shell =
+            shell.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let mut stdin = shell.stdin.take().unwrap();
         shell.wait().unwrap();
         let output = std::thread::scope(|scope| {
@@ -131,7 +143,11 @@ impl Sandbox {
             shell.wait_with_output().unwrap()
         });
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Output { status: read(status.path()).trim().parse().unwrap(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Output {
+            status: read(status.path()).trim().parse().unwrap(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 
     pub fn run(&self, arguments: &[&str]) -> Output {
@@ -154,7 +170,10 @@ impl Sandbox {
 
     /// Makes the project a git repository, and commits what is there.
     pub fn init_git(&self) {
-        write(&self.home.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n[protocol \"file\"]\nallow = always\n");
+        write(
+            &self.home.join(".gitconfig"),
+            "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n[protocol \"file\"]\nallow = always\n",
+        );
         self.shell("git init -q; git add -A; git commit -qm start --allow-empty");
     }
 
@@ -197,7 +216,10 @@ impl Sandbox {
     #[track_caller]
     pub fn only_item(&self, state: &str) -> Value {
         let mut pending = self.pending();
-        assert!(pending.len() == 1 && pending[0]["state"] == state, "expected one {state} item: {pending:#?}");
+        assert!(
+            pending.len() == 1 && pending[0]["state"] == state,
+            "expected one {state} item: {pending:#?}"
+        );
         pending.remove(0)
     }
 
@@ -229,7 +251,8 @@ impl Sandbox {
 
     /// Whether these bytes are anywhere in the journal's files.
     pub fn journal_contains(&self, text: &str) -> bool {
-        let files = ["journal.db", "journal.db-wal"].map(|name| fs::read(self.state.join(name)).unwrap_or_default());
+        let files =
+            ["journal.db", "journal.db-wal"].map(|name| fs::read(self.state.join(name)).unwrap_or_default());
         files.iter().any(|bytes| memchr::memmem::find(bytes, text.as_bytes()).is_some())
     }
 }

@@ -15,16 +15,20 @@ pub fn become_one() -> PathBuf {
     let drop_root = || {
         let binary = published(built);
         // SAFETY: plain system calls; the null list is valid because its length is zero.
-        let failed = unsafe { libc::setgroups(0, std::ptr::null()) | libc::setgid(NOBODY) | libc::setuid(NOBODY) };
+        let failed =
+            unsafe { libc::setgroups(0, std::ptr::null()) | libc::setgid(NOBODY) | libc::setuid(NOBODY) };
         assert_eq!(failed, 0, "cannot give up root");
         binary
     };
-    BINARY.get_or_init(|| if rustix::process::geteuid().is_root() { drop_root() } else { built.to_owned() }).clone()
+    BINARY
+        .get_or_init(|| if rustix::process::geteuid().is_root() { drop_root() } else { built.to_owned() })
+        .clone()
 }
 
 /// The build folder may lie inside root's home.
 fn published(built: &Path) -> PathBuf {
-    let is_searchable = |folder: &Path| folder.metadata().is_ok_and(|folder| folder.permissions().mode() & 0o001 != 0);
+    let is_searchable =
+        |folder: &Path| folder.metadata().is_ok_and(|folder| folder.permissions().mode() & 0o001 != 0);
     if built.ancestors().all(is_searchable) {
         return built.to_owned();
     }

@@ -79,6 +79,8 @@ CREATE TABLE refs (
     target TEXT NOT NULL,
     is_link INTEGER NOT NULL,
     guarded INTEGER NOT NULL,
+    -- The content of the link, if the source itself is one.
+    spelling TEXT NOT NULL,
     PRIMARY KEY (source, target)
 ) WITHOUT ROWID;
 CREATE INDEX refs_by_target ON refs (target);

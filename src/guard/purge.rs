@@ -1,0 +1,1 @@
+//! Purges a credential.

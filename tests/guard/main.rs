@@ -1,0 +1,18 @@
+//! The guard as users meet it: the real binary, file events, SQLite and git.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod actors;
+mod commands;
+mod configuration;
+mod coverage;
+mod editors;
+mod encodings;
+mod git;
+mod history;
+mod holding;
+mod people;
+mod references;
+mod settings;
+mod writers;
