@@ -1,0 +1,178 @@
+//! Puts a gate into an agent, takes it out, and tells whether it works.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use super::hook_settings::{Found, HookSettings};
+use super::{Agent, read_file};
+use crate::dirs::Dirs;
+use crate::guard::Guard;
+use crate::guard::gate::fittings::{
+    extension_source, hook_command, own_binary, parse_extension, parse_hook, write_fitting,
+};
+use crate::inert;
+
+const TRUST_STEP: &str =
+    "Codex skips hooks until you trust them: start it, enter /hooks and trust ctxwarden's";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Gate {
+    Installed,
+    Missing,
+    /// The cause and the fix.
+    Broken(String),
+}
+
+impl Agent {
+    pub fn gate(self, dirs: &Dirs) -> Result<Gate> {
+        let path = self.gate_file(dirs);
+        let Some(bytes) = read_file(&path)? else { return Ok(Gate::Missing) };
+        let (binary, is_complete, obstacle) = if self == Self::Omp {
+            let Some(binary) = parse_extension(&bytes) else { return Ok(Gate::Missing) };
+            let is_complete = extension_source(&binary).as_bytes() == bytes;
+            (binary, is_complete, None)
+        } else {
+            let settings = match parse_settings(&path, &bytes) {
+                Ok(settings) => settings,
+                Err(error) => return Ok(Gate::Broken(format!("{error:#}"))),
+            };
+            let Some((binary, _)) = settings.ours().first().and_then(|hook| parse_hook(&hook.command)) else {
+                return Ok(Gate::Missing);
+            };
+            let is_complete = settings.is_complete(self, &hook_command(&binary, self.name())?);
+            (binary, is_complete, self.obstacle(&path, &settings))
+        };
+        let fix = format!("run `ctxwarden hooks install {}`", self.name());
+        let can_run = binary.metadata().is_ok_and(|file| file.permissions().mode() & 0o111 != 0);
+        Ok(if !can_run {
+            Gate::Broken(format!("it calls {}, which cannot be run; {fix}", inert::path(&binary)))
+        } else if !is_complete {
+            Gate::Broken(format!(
+                "it was altered in {}, or is from another release; {fix}",
+                inert::path(&path)
+            ))
+        } else {
+            obstacle.map_or(Gate::Installed, Gate::Broken)
+        })
+    }
+
+    /// What keeps the agent from running hooks that are in place.
+    fn obstacle(self, path: &Path, settings: &HookSettings) -> Option<String> {
+        if self == Self::Codex {
+            return (!is_trusted_by_codex(path, &settings.ours())).then(|| TRUST_STEP.to_owned());
+        }
+        let is_off =
+            |&(key, off): &(&str, bool)| settings.value.pointer(key).is_some_and(|value| value == off);
+        let names_ours = |list: &serde_json::Value| {
+            list.as_array().is_some_and(|names| names.contains(&"ctxwarden".into()))
+        };
+        let switches = [("/disableAllHooks", true), ("/hooksConfig/enabled", false)];
+        let key = switches.into_iter().find(is_off).map(|(key, _)| key);
+        let key = key
+            .or(names_ours(&settings.value["hooksConfig"]["disabled"]).then_some("/hooksConfig/disabled"))?;
+        Some(format!(
+            "`{}` in {} switches it off; take that out",
+            key[1..].replace('/', "."),
+            inert::path(path)
+        ))
+    }
+
+    /// Returns sentences on what changed and what is left to do.
+    pub fn install(self, guard: &Guard) -> Result<Vec<String>> {
+        let path = self.gate_file(&guard.dirs);
+        let (shown, name) = (inert::path(&path), self.name());
+        let present = read_file(&path)?;
+        let wanted = self.with_gate(&path, present.as_deref())?;
+        let is_new = present.as_ref() != Some(&wanted);
+        let mut said = vec![if is_new {
+            guard.refit(&path, Some(&wanted), &format!("installed the gate for {name}"))?;
+            format!(
+                "Installed the gate for {name} in {shown}; it works from the next session. \
+                 Undo: ctxwarden hooks uninstall {name}"
+            )
+        } else {
+            format!("The gate for {name} is already in {shown}.")
+        }];
+        match self.gate(&guard.dirs)? {
+            Gate::Broken(step) => said.push(format!("Left to do: {step}.")),
+            // Trust in an earlier command does not carry over.
+            _ if is_new && self == Self::Codex => said.push(format!("Left to do: {TRUST_STEP}.")),
+            _ => {}
+        }
+        Ok(said)
+    }
+
+    fn with_gate(self, path: &Path, present: Option<&[u8]>) -> Result<Vec<u8>> {
+        let binary = own_binary()?;
+        if self == Self::Omp {
+            let is_free = present.is_none_or(|source| source.is_empty() || parse_extension(source).is_some());
+            ensure!(is_free, "{} is not ctxwarden's extension; move it away and try again", path.display());
+            return Ok(extension_source(&binary).into_bytes());
+        }
+        let settings = parse_settings(path, present.unwrap_or_default())?;
+        let command = hook_command(&binary, self.name())?;
+        if !settings.is_complete(self, &command) {
+            settings.remove_ours();
+            settings.add_ours(self, &command).with_context(|| cannot_edit(path))?;
+        }
+        Ok(settings.to_bytes())
+    }
+
+    /// Returns a sentence on what changed. The caller has made sure that a person asks for this.
+    pub fn uninstall(self, guard: &Guard) -> Result<Vec<String>> {
+        let note = format!("removed the gate for {}", self.name());
+        self.remove_gate(&guard.dirs, |path, content| guard.refit(path, content, &note))
+    }
+
+    /// The way out when the journal is what is broken.
+    pub fn uninstall_unrecorded(self, dirs: &Dirs) -> Result<Vec<String>> {
+        self.remove_gate(dirs, write_fitting)
+    }
+
+    fn remove_gate(
+        self,
+        dirs: &Dirs,
+        write: impl FnOnce(&Path, Option<&[u8]>) -> Result<()>,
+    ) -> Result<Vec<String>> {
+        let (path, name) = (self.gate_file(dirs), self.name());
+        let present = read_file(&path)?.unwrap_or_default();
+        let wanted = if self == Self::Omp {
+            parse_extension(&present).is_none().then(|| present.clone())
+        } else {
+            let settings = parse_settings(&path, &present)?;
+            settings.remove_ours();
+            Some(settings.to_bytes())
+        };
+        if wanted.as_ref() == Some(&present) {
+            return Ok(vec![format!("There is no gate for {name}.")]);
+        }
+        write(&path, wanted.as_deref())?;
+        let shown = inert::path(&path);
+        Ok(vec![format!("Removed the gate for {name} from {shown}. Undo: ctxwarden hooks install {name}")])
+    }
+}
+
+fn cannot_edit(path: &Path) -> String {
+    format!("{} was left as it is; correct it and try again", path.display())
+}
+
+fn parse_settings(path: &Path, bytes: &[u8]) -> Result<HookSettings> {
+    HookSettings::parse(bytes).with_context(|| cannot_edit(path))
+}
+
+/// Codex keeps its trust in `config.toml`, by each hook's place in the file.
+fn is_trusted_by_codex(path: &Path, hooks: &[Found]) -> bool {
+    let config = read_file(&path.with_file_name("config.toml")).ok().flatten().unwrap_or_default();
+    let config: serde_json::Value = toml::from_slice(&config).unwrap_or_default();
+    let records = || config["hooks"]["state"].as_object().into_iter().flatten();
+    hooks.iter().all(|Found { event, position: (group, index), .. }| {
+        let place = format!("{}:{event}:{group}:{index}", path.display()).replace('_', "");
+        records().any(|(key, record)| {
+            key.replace('_', "").eq_ignore_ascii_case(&place)
+                && record["trusted_hash"].is_string()
+                && record["enabled"] != false
+        })
+    })
+}
