@@ -2,12 +2,14 @@
 
 pub mod links;
 mod read;
+mod repair;
 mod rewrite;
 mod swap;
 
 pub use read::{Found, MOST_BYTES, MOST_LINES, Snapshot, Stamp, is_being_written, is_open, is_quiet, read};
-pub use rewrite::{Rewrite, create, remove, repaired, rewrite};
-pub use swap::{bring_back, displace, evict};
+pub use repair::{Progress, progress};
+pub use rewrite::{Rewrite, create, remove_if_empty, rewrite};
+pub use swap::{bring_back, discard, displace, evict};
 
 use std::io;
 use std::path::Path;

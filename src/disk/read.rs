@@ -113,6 +113,11 @@ fn require_regular(metadata: &Metadata) -> io::Result<()> {
     Err(io::Error::other(format!("it is {name}, not a regular file")))
 }
 
+/// Whether the name itself still is the file that was stamped, and not a link to it.
+pub(super) fn is_same_file(path: &Path, stamp: Stamp) -> bool {
+    fs::symlink_metadata(path).is_ok_and(|now| now.is_file() && Stamp::of(&now).inode == stamp.inode)
+}
+
 /// Whether nothing has written the file for this long.
 pub fn is_quiet(path: &Path, time: Duration) -> bool {
     Stamp::at(path).and_then(|stamp| stamp.modified.elapsed().ok()).is_none_or(|age| age >= time)

@@ -26,31 +26,38 @@ pub enum Rewrite {
 /// Replaces the bytes of `from` with `to`, keeping whatever was appended since `from` was read.
 /// Without a lease, a write that lands between our read and our truncate would be lost.
 pub fn rewrite(path: &Path, from: &Snapshot, to: &[u8], leased: bool) -> io::Result<Rewrite> {
-    let Some(mut file) = open_for_writing(path, from.stamp)? else {
+    let Some(file) = open_for_writing(path, from.stamp)? else {
         return Ok(Rewrite::Changed);
     };
-    let holder = file.try_clone()?;
-    let lease = match leased.then(|| read::lease_within(&holder, Excluding::Everyone, LEASE_WAIT)) {
+    crash_point("after-open");
+    // Decoding takes long, so it comes before the lease.
+    let (may_grow, needs_separator) =
+        (Text::new(&from.bytes).is_terminated(), !Text::new(to).is_terminated());
+    let lease = match leased.then(|| read::lease_within(&file, Excluding::Everyone, LEASE_WAIT)) {
         Some(Err(_)) => return Ok(Rewrite::Unavailable),
         other => other,
     };
-    let mut present = Vec::with_capacity(from.bytes.len() + 1);
-    (&mut file).take(read::MOST_BYTES + 1).read_to_end(&mut present)?;
-    let Some(appended) = present.strip_prefix(&from.bytes[..]) else {
+    let Some(present) = read_if_unedited(&file, &from.bytes, may_grow)? else {
         return Ok(Rewrite::Changed);
     };
-    // Bytes that continue an unfinished line belong to that line, which may be one that we cut.
-    let continues_line = !appended.is_empty() && !Text::new(&from.bytes).is_terminated();
-    if continues_line || present.len() as u64 != file.metadata()?.len() {
+    let appended = &present[from.bytes.len()..];
+    let separator: &[u8] = if needs_separator && !appended.is_empty() { b"\n" } else { b"" };
+    if present.len() as u64 != file.metadata()?.len() {
         return Ok(Rewrite::Changed);
     }
-    let separator: &[u8] = if appended.is_empty() || Text::new(to).is_terminated() { b"" } else { b"\n" };
     overwrite(&file, &present, &[to, separator, appended].concat())?;
     drop(lease);
     crash_point("after-truncate");
     file.sync_data()?;
-    let is_same_file = Stamp::at(path).is_some_and(|stamp| stamp.inode == from.stamp.inode);
-    Ok(if is_same_file { Rewrite::Done } else { Rewrite::Changed })
+    Ok(if read::is_same_file(path, from.stamp) { Rewrite::Done } else { Rewrite::Changed })
+}
+
+/// The content of a newly opened file, if it still begins with `judged`. Bytes behind an unfinished
+/// line belong to that line, which may be one that we cut, so such a file may not grow.
+pub(super) fn read_if_unedited(file: &File, judged: &[u8], may_grow: bool) -> io::Result<Option<Vec<u8>>> {
+    let mut present = Vec::with_capacity(judged.len() + 1);
+    file.take(read::MOST_BYTES + 1).read_to_end(&mut present)?;
+    Ok((present.starts_with(judged) && (may_grow || present.len() == judged.len())).then_some(present))
 }
 
 fn overwrite(file: &File, old: &[u8], new: &[u8]) -> io::Result<()> {
@@ -67,18 +74,8 @@ fn overwrite(file: &File, old: &[u8], new: &[u8]) -> io::Result<()> {
     file.set_len(new.len() as u64)
 }
 
-fn common_prefix(a: &[u8], b: &[u8]) -> usize {
+pub(super) fn common_prefix(a: &[u8], b: &[u8]) -> usize {
     a.iter().zip(b).take_while(|(a, b)| a == b).count()
-}
-
-/// What `present` should be, if it is a rewrite of `from` into `to` that was killed half way,
-/// followed by anything appended since.
-pub fn repaired(from: &[u8], to: &[u8], present: &[u8]) -> Option<Vec<u8>> {
-    let written = common_prefix(present, to).min(from.len());
-    let old_tail = &from[written..];
-    let grown = to.get(from.len()..).unwrap_or_default();
-    let appended = present[written..].strip_prefix(old_tail)?.strip_prefix(grown)?;
-    Some([to, appended].concat())
 }
 
 /// `None` if another file has taken the name. A read-only mode on the user's own file is no bar.
@@ -95,21 +92,18 @@ pub(super) fn open_for_writing(path: &Path, stamp: Stamp) -> io::Result<Option<F
     };
     match opened {
         Ok((file, metadata)) => Ok((Stamp::of(&metadata).inode == stamp.inode).then_some(file)),
-        Err(_) if fs::symlink_metadata(path).ok().is_none_or(|now| Stamp::of(&now).inode != stamp.inode) => {
-            Ok(None)
-        }
+        Err(_) if !read::is_same_file(path, stamp) => Ok(None),
         Err(error) => Err(error),
     }
 }
 
-/// Removes a file that has not been written since it was read.
-pub fn remove(path: &Path, from: &Snapshot) -> io::Result<Rewrite> {
-    if Stamp::at(path).is_none_or(|now| {
-        (now.inode, now.size, now.modified) != (from.stamp.inode, from.stamp.size, from.stamp.modified)
-    }) {
-        return Ok(Rewrite::Changed);
+/// Removes a file that is empty and, as far as can be told, closed. Any other stays.
+pub fn remove_if_empty(path: &Path, stamp: Stamp) {
+    let is_closed = read::is_open(path) != Some(true);
+    if is_closed && Stamp::at(path).is_some_and(|now| (now.inode, now.size) == (stamp.inode, 0)) {
+        // In a read-only folder it stays, which does no harm.
+        let _ = fs::remove_file(path);
     }
-    fs::remove_file(path).map(|()| Rewrite::Done)
 }
 
 /// Makes a file where there is none.
@@ -119,22 +113,12 @@ pub fn create(path: &Path, bytes: &[u8], mode: u32) -> io::Result<Rewrite> {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(Rewrite::Changed),
         other => other?,
     };
-    file.write_all(bytes)?;
     file.set_permissions(Permissions::from_mode(mode))?;
+    if let Err(error) = file.write_all(bytes) {
+        // On a full disk, half a file would pass for someone's edit.
+        fs::remove_file(path)?;
+        return Err(error);
+    }
     file.sync_all()?;
     Ok(Rewrite::Done)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::repaired;
-
-    #[test]
-    fn only_a_half_written_image_is_repaired() {
-        let (long, short) = (b"a\nBAD\nb\n", b"a\nb\n");
-        assert_eq!(repaired(long, short, b"a\nb\nD\nb\nlater\n").unwrap(), b"a\nb\nlater\n");
-        assert_eq!(repaired(short, long, b"a\nb\nD\nb\nlater\n").unwrap(), b"a\nBAD\nb\nlater\n");
-        assert_eq!(repaired(long, short, b"something else\n"), None);
-        assert_eq!(repaired(long, short, short), None);
-    }
 }

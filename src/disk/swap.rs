@@ -1,60 +1,105 @@
 //! Replaces a file whole and keeps the old one, for when it cannot be rewritten under a lease.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
-use rustix::fs::{CWD, RenameFlags, renameat_with};
+use rustix::fs::{CWD, RenameFlags, XattrFlags, renameat_with};
 
-use super::read::{self, Stamp};
-use super::rewrite::{Rewrite, create, open_for_writing};
+use super::read::{self, Snapshot, Stamp};
+use super::rewrite::{Rewrite, create, open_for_writing, read_if_unedited, remove_if_empty};
 use super::sync_folder_of;
+use crate::change::Text;
 use crate::faults::crash_point;
+
+/// Linux allows no more for the names of a file's extended attributes, or for one value.
+const MOST_ATTRIBUTE_BYTES: usize = 64 << 10;
 
 /// Atomically moves the file to `park` and leaves `replacement`, or nothing, in its place.
 /// Whoever has it open goes on writing to the parked file, so no byte is lost.
-pub fn displace(path: &Path, stamp: Stamp, replacement: Option<&[u8]>, park: &Path) -> io::Result<Rewrite> {
-    let Some(metadata) = fs::symlink_metadata(path).ok().filter(|now| Stamp::of(now).inode == stamp.inode)
-    else {
-        return Ok(Rewrite::Changed);
+pub fn displace(
+    path: &Path,
+    from: &Snapshot,
+    replacement: Option<&[u8]>,
+    park: &Path,
+) -> io::Result<Rewrite> {
+    let may_grow = Text::new(&from.bytes).is_terminated();
+    swap(path, from.stamp, replacement, park, |file| {
+        Ok(read_if_unedited(file, &from.bytes, may_grow)?.is_some())
+    })
+}
+
+/// Removes a parked file, and a replacement that was never finished.
+pub fn discard(park: &Path) {
+    let _ = (fs::remove_file(park), fs::remove_file(park.with_extension("new")));
+}
+
+fn swap(
+    path: &Path,
+    stamp: Stamp,
+    replacement: Option<&[u8]>,
+    park: &Path,
+    is_as_judged: impl FnOnce(&File) -> io::Result<bool>,
+) -> io::Result<Rewrite> {
+    let (file, metadata) = match read::open(path, false) {
+        _ if !read::is_same_file(path, stamp) => return Ok(Rewrite::Changed),
+        opened => opened?,
+    };
+    let give_up = |result| {
+        discard(park);
+        Ok(result)
     };
     let flags = match replacement {
         // A swap would split the hard links, and leave the old text under the other names.
         Some(_) if metadata.nlink() > 1 => return Ok(Rewrite::Unavailable),
-        Some(bytes) => {
-            let _ = create(park, bytes, metadata.mode() & 0o7777)?;
-            if std::os::unix::fs::chown(park, Some(metadata.uid()), Some(metadata.gid())).is_err() {
-                fs::remove_file(park)?;
-                return Ok(Rewrite::Unavailable);
-            }
-            RenameFlags::EXCHANGE
+        Some(bytes) if make_twin(&file, &metadata, bytes, park).is_err() => {
+            return give_up(Rewrite::Unavailable);
         }
+        Some(_) => RenameFlags::EXCHANGE,
         None => RenameFlags::NOREPLACE,
     };
+    if !is_as_judged(&file)? || !read::is_same_file(path, stamp) {
+        return give_up(Rewrite::Changed);
+    }
     crash_point("before-swap");
     if renameat_with(CWD, path, CWD, park, flags).is_err() {
-        if replacement.is_some() {
-            fs::remove_file(park)?;
-        }
-        return Ok(Rewrite::Unavailable);
+        return give_up(if read::is_same_file(path, stamp) {
+            Rewrite::Unavailable
+        } else {
+            Rewrite::Changed
+        });
     }
     crash_point("after-swap");
-    if Stamp::of(&fs::symlink_metadata(park)?).inode != stamp.inode {
-        // Another file took the name just before the swap.
+    if !read::is_same_file(park, stamp) {
+        // Something else took the name just before the swap.
         renameat_with(CWD, park, CWD, path, flags)?;
-        if replacement.is_some() {
-            fs::remove_file(park)?;
-        }
-        return Ok(Rewrite::Changed);
+        return give_up(Rewrite::Changed);
     }
     sync_folder_of(park)?;
     Ok(Rewrite::Done)
 }
 
+/// Makes a file like `original` but for its content. It gets its name only once it is whole.
+fn make_twin(original: &File, metadata: &Metadata, bytes: &[u8], path: &Path) -> io::Result<()> {
+    let unfinished = path.with_extension("new");
+    let _ = create(&unfinished, bytes, 0o600)?;
+    let twin = File::open(&unfinished)?;
+    std::os::unix::fs::fchown(&twin, Some(metadata.uid()), Some(metadata.gid()))?;
+    let (mut names, mut value) = (vec![0; MOST_ATTRIBUTE_BYTES], vec![0; MOST_ATTRIBUTE_BYTES]);
+    let length = rustix::fs::flistxattr(original, &mut names[..]).unwrap_or(0);
+    for name in names[..length].split(|&byte| byte == 0).filter(|name| !name.is_empty()) {
+        // Some are the system's own to set.
+        let _ = rustix::fs::fgetxattr(original, name, &mut value[..])
+            .and_then(|length| rustix::fs::fsetxattr(&twin, name, &value[..length], XattrFlags::empty()));
+    }
+    twin.set_permissions(metadata.permissions())?;
+    fs::rename(unfinished, path)
+}
+
 /// Moves a file that is too large to read into `park`, by copying it where it cannot be swapped.
 pub fn evict(path: &Path, stamp: Stamp, replacement: Option<&[u8]>, park: &Path) -> io::Result<Rewrite> {
-    match displace(path, stamp, replacement, park)? {
+    match swap(path, stamp, replacement, park, |_| Ok(true))? {
         Rewrite::Unavailable => {}
         done_or_changed => return Ok(done_or_changed),
     }
@@ -69,12 +114,12 @@ pub fn evict(path: &Path, stamp: Stamp, replacement: Option<&[u8]>, park: &Path)
         fs::remove_file(park)?;
         return copied.map(|()| Rewrite::Changed);
     }
-    match replacement {
-        Some(bytes) => {
-            file.write_all_at(bytes, 0)?;
-            file.set_len(bytes.len() as u64)?;
-        }
-        None => fs::remove_file(path)?,
+    let bytes = replacement.unwrap_or_default();
+    file.write_all_at(bytes, 0)?;
+    file.set_len(bytes.len() as u64)?;
+    drop(file);
+    if replacement.is_none() {
+        remove_if_empty(path, stamp);
     }
     Ok(Rewrite::Done)
 }

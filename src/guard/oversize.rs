@@ -5,12 +5,12 @@ use std::io;
 use anyhow::Result;
 
 use super::check::{Again, START_OVER};
-use super::displaced::parked_name;
+use super::displaced::{inode_prefix, parked_name};
 use super::record::Proposal;
 use super::{Guard, Occasion, Target};
 use crate::catalog::Format;
 use crate::change::{Change, key};
-use crate::disk::{self, MOST_BYTES, MOST_LINES, Rewrite, Stamp};
+use crate::disk::{self, Found, MOST_BYTES, MOST_LINES, Rewrite, Stamp};
 use crate::journal::{FileRecord, State, Subject};
 use crate::policy::{Concern, Mode, Verdict};
 
@@ -41,7 +41,7 @@ impl Guard {
             ))
             .into());
         }
-        let name = parked_name(stamp);
+        let name = self.unmoved_name(target, stamp)?.unwrap_or_else(|| parked_name(stamp));
         let park = self.parked(&name)?;
         let baseline = file.current.map(|_| self.journal.content(file.current)).transpose()?;
         let reason = format!("The file grew past {limit}. It was moved whole to {}.", park.display());
@@ -62,6 +62,21 @@ impl Guard {
         result.map(|_| START_OVER).map_err(|error| {
             anyhow::Error::new(error).context(format!("is past {limit}, and cannot be moved"))
         })
+    }
+
+    /// The name of a move of this file that was journalled, and then cut short.
+    fn unmoved_name(&self, target: &Target, stamp: Stamp) -> Result<Option<String>> {
+        for item in self.journal.items_in(State::Held, &target.path)? {
+            let Subject::Oversize { name } = item.subject else { continue };
+            let park = self.parked(&name)?;
+            let was_moved = Stamp::at(&park).is_some_and(|parked| name.starts_with(&inode_prefix(parked)))
+                || matches!(disk::read(&park), Ok(Found::Oversize(_)) | Err(_));
+            if name.starts_with(&inode_prefix(stamp)) && !was_moved {
+                disk::discard(&park);
+                return Ok(Some(name));
+            }
+        }
+        Ok(None)
     }
 
     pub(super) fn tolerate_size(&self, target: &Target, state: State) -> Result<()> {

@@ -41,7 +41,9 @@ impl Chain {
             getrandom::fill(&mut key)
                 .map_err(|error| anyhow!("no random numbers for the chain key: {error}"))?;
             let chain = Self { key, head: head.clone() };
-            if chain.read_head()?.is_none() {
+            if chain.read_head()?.is_none_or(|(id, _)| id == 0) && !folder.join(super::DATABASE).exists() {
+                // A kill here leaves a head that was sealed with a key that we no longer have.
+                let _ = fs::remove_file(&head);
                 chain.advance_head(Link::default())?;
                 File::open(&head)?.sync_all()?;
             }
@@ -56,8 +58,9 @@ impl Chain {
         Ok(Self { key, head })
     }
 
+    /// The head is made before the key, so one that is missing was taken away.
     pub fn has_entries(&self) -> Result<bool> {
-        Ok(self.read_head()?.is_some_and(|(id, _)| id > 0))
+        Ok(self.read_head()?.is_none_or(|head| head != (0, self.seal_of(Link::default()))))
     }
 
     /// The head holds a value derived from the last link, so that no row can be copied into it.
@@ -115,16 +118,9 @@ fn parse_head(file: &File) -> Option<(i64, String)> {
 impl Journal {
     /// Links the row that was just inserted to the one before it.
     pub(super) fn seal(&self, id: i64) -> Result<()> {
-        let read =
-            |row: &rusqlite::Row<'_>| Ok(Link { id: row.get(0)?, mac: row.get(1).unwrap_or_default() });
-        let previous =
-            self.one("SELECT id, mac FROM entries WHERE id < ? ORDER BY id DESC LIMIT 1", [id], read)?;
-        let previous = previous.unwrap_or_default();
+        let previous = self.link_up_to(id - 1)?;
         // Linking to a cut tail would hide the cut, so such a link is made to fail for good.
-        let is_whole = self.appended.get().is_some()
-            || self.chain.read_head()?.is_some_and(|(head, seal)| {
-                head < previous.id || (head == previous.id && seal == self.chain.seal_of(previous))
-            });
+        let is_whole = self.appended.get().is_some() || self.reaches_head()?;
         let previous_mac = if is_whole { previous.mac } else { [0xff; 32] };
         let sql = format!("SELECT {SEALED} FROM entries WHERE id = ?");
         let mac =
@@ -132,6 +128,22 @@ impl Journal {
         self.execute("UPDATE entries SET mac = ? WHERE id = ?", (mac, id))?;
         self.appended.set(Some(Link { id, mac }));
         Ok(())
+    }
+
+    /// The last link whose id is at most this.
+    fn link_up_to(&self, id: i64) -> Result<Link> {
+        let read =
+            |row: &rusqlite::Row<'_>| Ok(Link { id: row.get(0)?, mac: row.get(1).unwrap_or_default() });
+        let link =
+            self.one("SELECT id, mac FROM entries WHERE id <= ? ORDER BY id DESC LIMIT 1", [id], read)?;
+        Ok(link.unwrap_or_default())
+    }
+
+    /// Whether the entry that the head names is there. After a kill, later ones may be too.
+    fn reaches_head(&self) -> Result<bool> {
+        let Some((id, seal)) = self.chain.read_head()? else { return Ok(false) };
+        let link = self.link_up_to(id)?;
+        Ok(link.id == id && seal == self.chain.seal_of(link))
     }
 
     /// How many entries there are, and each fault found in the chain or the stored text.

@@ -1,7 +1,11 @@
 //! The schema version and its migrations.
 
+use std::path::Path;
+
 use anyhow::{Result, anyhow, bail};
 use rusqlite::{Connection, ErrorCode};
+
+use super::chain::Chain;
 
 /// Released migrations never change: a new format is a new file at the end.
 const MIGRATIONS: [&str; 2] =
@@ -17,6 +21,12 @@ pub fn prepare(db: &mut Connection) -> Result<()> {
         }
         _ => error.into(),
     })?;
+    let folder = db.path().and_then(|file| Path::new(file).parent()).filter(|_| version == 0);
+    if let Some(folder) = folder
+        && Chain::open(folder)?.has_entries()?
+    {
+        bail!("it was replaced by a blank one. {WAY_OUT}");
+    }
     let Some(missing) = MIGRATIONS.get(version as usize..) else {
         bail!("it has format {version}, from a later ctxwarden; upgrade this one");
     };
