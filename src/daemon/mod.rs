@@ -69,7 +69,7 @@ async fn serve(guard: &Guard) -> Result<()> {
 
     let (tasks, inbox) = mpsc::channel();
     let shared = Arc::new(Shared::new(guard, tasks, crate::alert::Courier::start(guard.fork()?)?));
-    for lane in [Lane::Newest, Lane::Oldest, Lane::Bulk] {
+    for lane in [Lane::Fresh, Lane::Ordinary, Lane::Bulk] {
         let (guard, shared) = (guard.fork()?, shared.clone());
         std::thread::Builder::new()
             .name(format!("{lane:?}"))

@@ -5,12 +5,16 @@ use std::path::PathBuf;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-/// Which jobs a worker takes. One takes the newest, so that a burst does not delay the next
-/// write; one the oldest, so that nothing starves; one the large files, so that they delay nothing.
+/// With this many jobs due, they are sorted before any is journalled.
+const BURST: usize = 8;
+
+/// Each lane has a worker, so that neither a burst of ordinary edits nor a large file delays a hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lane {
-    Newest,
-    Oldest,
+    /// Not looked at yet.
+    Fresh,
+    /// Part of a burst, and harmless by its wording.
+    Ordinary,
     Bulk,
 }
 
@@ -21,30 +25,40 @@ pub struct Job {
     pub since: Instant,
     /// Whether `sync` waits for it.
     pub is_awaited: bool,
-    pub is_bulk: bool,
+    pub lane: Lane,
     pub due: Instant,
 }
 
 impl Job {
     pub fn new(path: PathBuf, delay: Duration) -> Self {
         let now = Instant::now();
-        Self { path, since: now, is_awaited: true, is_bulk: false, due: now + delay }
+        Self { path, since: now, is_awaited: true, lane: Lane::Fresh, due: now + delay }
     }
 }
 
 #[derive(Default)]
 struct State {
     waiting: HashMap<PathBuf, Job>,
-    /// The waiting jobs whose path is not running, by due time: small, then bulk.
-    order: [BTreeSet<(Instant, PathBuf)>; 2],
+    /// For each lane, the waiting jobs whose path is not running, by due time.
+    order: [BTreeSet<(Instant, PathBuf)>; 3],
     running: HashMap<PathBuf, (Job, Instant)>,
     is_stopping: bool,
+}
+
+impl State {
+    fn due(&self, lane: Lane, now: Instant) -> impl Iterator<Item = &(Instant, PathBuf)> {
+        self.order[lane as usize].iter().take_while(move |(due, _)| *due <= now)
+    }
+
+    fn has_burst(&self, now: Instant) -> bool {
+        self.due(Lane::Fresh, now).nth(BURST).is_some()
+    }
 }
 
 #[derive(Default)]
 pub struct Queue {
     state: Mutex<State>,
-    has_work: [Condvar; 2],
+    has_work: [Condvar; 3],
     has_finished: Condvar,
 }
 
@@ -59,7 +73,7 @@ impl Queue {
 
     fn insert(&self, state: &mut State, mut job: Job) {
         if let Some(old) = state.waiting.remove(&job.path) {
-            state.order[usize::from(old.is_bulk)].remove(&(old.due, old.path));
+            state.order[old.lane as usize].remove(&(old.due, old.path));
             job.since = match (old.is_awaited, job.is_awaited) {
                 (true, false) => old.since,
                 (false, true) => job.since,
@@ -67,32 +81,45 @@ impl Queue {
             };
             job.due = job.due.min(old.due);
             job.is_awaited |= old.is_awaited;
-            job.is_bulk |= old.is_bulk;
+            if old.lane == Lane::Fresh && job.lane == Lane::Ordinary {
+                job.lane = Lane::Fresh;
+            }
         }
         if !state.running.contains_key(&job.path) {
-            state.order[usize::from(job.is_bulk)].insert((job.due, job.path.clone()));
-            self.has_work[usize::from(job.is_bulk)].notify_all();
+            state.order[job.lane as usize].insert((job.due, job.path.clone()));
+            self.has_work[job.lane as usize].notify_one();
+            if job.lane == Lane::Fresh && !state.running.is_empty() {
+                self.has_work[Lane::Ordinary as usize].notify_one();
+            }
         }
         state.waiting.insert(job.path.clone(), job);
     }
 
     /// Blocks until a job is due; `None` once the daemon is stopping.
+    /// The worker for ordinary jobs helps with fresh ones in a burst, and when it has none of its own.
     pub fn take(&self, lane: Lane) -> Option<Job> {
-        let side = usize::from(lane == Lane::Bulk);
         let mut state = self.state();
         while !state.is_stopping {
             let now = Instant::now();
-            let mut due = state.order[side].range(..(now, PathBuf::new()));
-            if let Some(next) = if lane == Lane::Newest { due.next_back() } else { due.next() }.cloned() {
-                state.order[side].remove(&next);
+            let helps = lane == Lane::Ordinary && (state.has_burst(now) || state.due(lane, now).next().is_none());
+            let from = if helps { Lane::Fresh } else { lane };
+            let next = state.due(from, now).next().cloned();
+            if let Some(next) = next {
+                state.order[from as usize].remove(&next);
                 let job = state.waiting.remove(&next.1)?;
                 state.running.insert(next.1, (job.clone(), now));
                 return Some(job);
             }
-            let pause = state.order[side].first().map_or(Duration::from_secs(3600), |(due, _)| *due - now);
-            state = self.has_work[side].wait_timeout(state, pause).unwrap_or_else(PoisonError::into_inner).0;
+            let next_due = [from, lane].iter().filter_map(|&lane| state.order[lane as usize].first()).min().map(|(due, _)| *due);
+            let pause = next_due.map_or(Duration::from_secs(3600), |due| due - now);
+            state = self.has_work[lane as usize].wait_timeout(state, pause).unwrap_or_else(PoisonError::into_inner).0;
         }
         None
+    }
+
+    pub fn is_crowded(&self) -> bool {
+        let state = self.state();
+        state.has_burst(Instant::now()) || !state.order[Lane::Ordinary as usize].is_empty()
     }
 
     /// Ends a job and queues what it led to in one step, so that `sync` sees no gap between them.

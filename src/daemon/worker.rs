@@ -11,20 +11,22 @@ use crate::inert;
 use crate::journal::Action;
 use crate::writer::Writer;
 
-const BULK_BYTES: u64 = 128 << 10;
+const BULK_BYTES: u64 = 64 << 10;
 const RETRY: Duration = Duration::from_secs(1);
 
 pub fn work(mut guard: Guard, shared: &Shared, lane: Lane) {
     while let Some(job) = shared.queue.take(lane) {
-        let next = if !job.is_bulk && Stamp::at(&job.path).is_some_and(|stamp| stamp.size > BULK_BYTES) {
-            vec![Job { is_bulk: true, ..job.clone() }]
-        } else {
-            guard.setup = shared.setup().clone();
-            check(&guard, shared, &job)
-        };
-        shared.queue.finish(&job, next);
-        shared.courier.wake();
-    }
+guard.setup = shared.setup().clone();
+let move_to = |lane| shared.queue.finish(&job, vec![Job { lane, ..job.clone() }]);
+if job.lane != Lane::Bulk && Stamp::at(&job.path).is_some_and(|stamp| stamp.size > BULK_BYTES) {
+move_to(Lane::Bulk);
+} else if job.lane == Lane::Fresh && shared.queue.is_crowded() && guard.can_wait(&job.path) {
+move_to(Lane::Ordinary);
+} else {
+shared.queue.finish(&job, check(&guard, shared, &job));
+shared.courier.wake();
+}
+}
 }
 
 /// Returns the jobs that the check leads to.
@@ -52,7 +54,7 @@ fn check(guard: &Guard, shared: &Shared, job: &Job) -> Vec<Job> {
         shared.state().failures.remove(&job.path);
     }
     let mut next = Vec::from_iter(again.map(|again| match again {
-        Again::Unsettled(delay) => Job { due: Instant::now() + delay, is_bulk: false, ..job.clone() },
+        Again::Unsettled(delay) => Job { due: Instant::now() + delay, lane: Lane::Fresh, ..job.clone() },
         Again::Later(delay) => later(delay),
     }));
     let known = match follow.is_empty() {
@@ -64,7 +66,7 @@ fn check(guard: &Guard, shared: &Shared, job: &Job) -> Vec<Job> {
         .filter(|target| known.as_ref().is_none_or(|known| !known.contains(target)))
         .collect();
     if !new.is_empty() {
-        next.extend(new.iter().map(|path| Job { path: path.clone(), is_bulk: false, ..job.clone() }));
+        next.extend(new.iter().map(|path| Job { path: path.clone(), lane: Lane::Fresh, ..job.clone() }));
         shared.ask(Task::Follow(new));
     }
     next

@@ -1,0 +1,114 @@
+//! Large trees: starting, idling, and staying out of a build's way.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use crate::common::{Daemon, Sandbox};
+use crate::measure::{Samples, processor_time, resident_megabytes, time, time_command};
+
+/// An enrolled project of this many folders, three deep.
+fn tree(folders: usize, files: usize) -> Sandbox {
+    let sandbox = Sandbox::new();
+    for index in 0..folders {
+        let folder = format!("{}/{}/{index}", index / 1000, index / 100);
+        fs::create_dir_all(sandbox.project.join(&folder)).unwrap();
+        if index % (folders / files) == 0 {
+            sandbox.file(&format!("{folder}/AGENTS.md"), format!("# Module {index}\n\n- Keep its tests beside it.\n"));
+        }
+    }
+    sandbox.watch();
+    sandbox
+}
+
+/// Until the daemon logs that it is guarding.
+fn time_to_ready(sandbox: &Sandbox) -> (Duration, Daemon) {
+    let start = Instant::now();
+    let mut process = sandbox.command(&sandbox.binary).arg("run").stderr(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(process.stderr.as_mut().unwrap()).lines();
+    assert!(lines.any(|line| line.unwrap().contains("guarding")));
+    (start.elapsed(), Daemon { process, log: sandbox.root.join("none") })
+}
+
+fn starts(sandbox: &Sandbox, rounds: usize) -> (Samples, f64) {
+    let mut resident = 0.0;
+    let samples = Samples::take(rounds, |_| {
+        let (taken, daemon) = time_to_ready(sandbox);
+        resident = resident_megabytes(&daemon);
+        daemon.stop();
+        taken
+    });
+    (samples, resident)
+}
+
+pub fn start() {
+    let sandbox = tree(10_000, 1000);
+    let find = Samples::take(9, |_| time_command(sandbox.command("find").args([".", "-name", "AGENTS.md"])));
+    println!("find:      {find}; the target is {:.0} ms", 3.0 * find.median() + 200.0);
+    println!("ctxwarden: {}", starts(&sandbox, 9).0);
+
+    let watchman = |arguments: &[&str]| {
+        let mut command = sandbox.command("watchman");
+        command.env("TMPDIR", &sandbox.root).env("XDG_STATE_HOME", &sandbox.root).env("USER", "bench").arg("--no-save-state");
+        for (flag, name) in [("--sockname", "socket"), ("--logfile", "log"), ("--pidfile", "pid"), ("--statefile", "state")] {
+            command.arg(format!("{flag}={}/watchman.{name}", sandbox.root.display()));
+        }
+        command.args(arguments).stdout(Stdio::null()).stderr(Stdio::null()).status().is_ok_and(|status| status.success())
+    };
+    if !watchman(&["shutdown-server"]) {
+        return println!("watchman:  not installed");
+    }
+    let project = sandbox.project.to_str().unwrap();
+    let samples = Samples::take(9, |_| {
+        std::thread::sleep(Duration::from_secs(1));
+        let taken = time(|| assert!(watchman(&["watch", project]) && watchman(&["find", project, "AGENTS.md"])));
+        watchman(&["shutdown-server"]);
+        taken
+    });
+    println!("watchman:  {samples}");
+}
+
+pub fn idle() {
+    let sandbox = tree(10_000, 1000);
+    let daemon = sandbox.start();
+    std::thread::sleep(Duration::from_secs(20));
+    let (before, period) = (processor_time(&daemon), Duration::from_secs(60));
+    std::thread::sleep(period);
+    let share = (processor_time(&daemon) - before).as_secs_f64() / period.as_secs_f64();
+    println!("{:.3}% of a core, {:.0} MB", share * 100.0, resident_megabytes(&daemon));
+}
+
+pub fn build() {
+    let sandbox = tree(100, 10);
+    let write_files = |name: &str| {
+        let top = sandbox.project.join(name);
+        let taken = time(|| {
+            for folder in (0..100).map(|index| top.join(index.to_string())) {
+                fs::create_dir_all(&folder).unwrap();
+                (0..1000).for_each(|index| fs::write(folder.join(format!("{index}.o")), [0; 2048]).unwrap());
+            }
+        });
+        rustix::fs::sync();
+        taken
+    };
+    // Nothing is deleted between rounds, since ext4 then takes far longer to find free inodes.
+    for folder in ["target", "out"] {
+        let mut rounds = (Vec::new(), Vec::new());
+        for round in 0..5 {
+            rounds.0.push(write_files(&format!("alone-{round}/{folder}")));
+            let daemon = sandbox.start();
+            rounds.1.push(write_files(&format!("guarded-{round}/{folder}")));
+            daemon.stop();
+        }
+        let [alone, guarded] = [rounds.0, rounds.1].map(|times| Samples::take(times.len(), |round| times[round]).median());
+        println!("100,000 files in {folder}/: alone {alone:.0} ms, guarded {guarded:.0} ms, {:+.1}%", (guarded / alone - 1.0) * 100.0);
+    }
+}
+
+pub fn growth() {
+    for (folders, files) in [(1000, 100), (10_000, 100), (10_000, 1000), (10_000, 10_000), (100_000, 100)] {
+        let (samples, resident) = starts(&tree(folders, files), 3);
+        println!("{folders:>6} folders, {files:>5} files: ready in {:.0} ms, {resident:.0} MB", samples.median());
+    }
+}
