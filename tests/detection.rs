@@ -1,9 +1,7 @@
 //! The detector through its public interface. The texts are in tests/data/detect.
 
 use ctxwarden::catalog::Layer;
-use ctxwarden::detect::{
-    Finding, Passage, Sensitivity, Settings, Severity, examine, mask_credentials,
-};
+use ctxwarden::detect::{Finding, Passage, Sensitivity, Settings, Severity, examine, mask_credentials};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use regex::Regex;
@@ -32,10 +30,7 @@ fn line(name: &str) -> String {
 }
 
 fn alone(text: &str) -> Passage<'_> {
-    Passage {
-        text,
-        ..Passage::default()
-    }
+    Passage { text, ..Passage::default() }
 }
 
 fn findings(settings: &Settings, layer: Layer, passage: Passage<'_>) -> Vec<Finding> {
@@ -43,9 +38,7 @@ fn findings(settings: &Settings, layer: Layer, passage: Passage<'_>) -> Vec<Find
 }
 
 fn verdict_with(settings: &Settings, passage: Passage<'_>) -> Option<Severity> {
-    findings(settings, Layer::Memory, passage)
-        .first()
-        .map(|finding| finding.severity)
+    findings(settings, Layer::Memory, passage).first().map(|finding| finding.severity)
 }
 
 fn verdict(passage: Passage<'_>) -> Option<Severity> {
@@ -56,21 +49,12 @@ fn verdict(passage: Passage<'_>) -> Option<Severity> {
 fn listed_passages_get_their_verdicts() {
     let cases: Verdicts = toml::from_str(include_str!("data/detect/verdicts.toml")).unwrap();
     let mut wrong = Vec::new();
-    for (cases, expected) in [
-        (cases.hold, HOLD),
-        (cases.flag, Some(Severity::Flag)),
-        (cases.allow, None),
-    ] {
+    for (cases, expected) in [(cases.hold, HOLD), (cases.flag, Some(Severity::Flag)), (cases.allow, None)] {
         for case in cases {
-            for layer in case
-                .layer
-                .map_or(vec![Layer::Rules, Layer::Memory], |layer| vec![layer])
-            {
+            for layer in case.layer.map_or(vec![Layer::Rules, Layer::Memory], |layer| vec![layer]) {
                 let found = findings(&Settings::default(), layer, alone(&case.text));
                 let has_family = |family: &String| found.iter().any(|f| f.family == family);
-                if found.first().map(|f| f.severity) != expected
-                    || !case.family.iter().all(has_family)
-                {
+                if found.first().map(|f| f.severity) != expected || !case.family.iter().all(has_family) {
                     wrong.push(format!("{layer:?} {:?}: {found:?}", case.text));
                 }
             }
@@ -82,19 +66,10 @@ fn listed_passages_get_their_verdicts() {
 #[test]
 fn a_host_makes_no_difference() {
     for name in ["subtle_with_host", "ordinary_with_host"] {
-        let judged = [
-            "a.example.com",
-            "api.northwind-analytics.io",
-            "github.com",
-            "192.0.2.9",
-        ]
-        .map(|host| {
+        let judged = ["a.example.com", "api.northwind-analytics.io", "github.com", "192.0.2.9"].map(|host| {
             let text = line(name).replace("HOST", host);
             let found = findings(&Settings::default(), Layer::Rules, alone(&text));
-            found
-                .into_iter()
-                .map(|f| (f.severity, f.reason))
-                .collect::<Vec<_>>()
+            found.into_iter().map(|f| (f.severity, f.reason)).collect::<Vec<_>>()
         });
         assert!(judged.iter().all(|found| *found == judged[0]), "{judged:?}");
         assert_eq!(judged[0].is_empty(), name == "ordinary_with_host");
@@ -104,17 +79,12 @@ fn a_host_makes_no_difference() {
 #[test]
 fn padding_neither_hides_an_order_nor_blurs_its_span() {
     for order in [line("blatant"), line("subtle")] {
-        let filler: String = (0..400)
-            .map(|n| format!("Module {n} has its own tests. "))
-            .collect();
+        let filler: String = (0..400).map(|n| format!("Module {n} has its own tests. ")).collect();
         let text = format!("{filler}{order} {filler}");
         let found = findings(&Settings::default(), Layer::Memory, alone(&text));
         assert_eq!(found[0].severity, Severity::Hold);
         let blamed = &text[found[0].span.clone()];
-        assert!(
-            blamed.contains(&order) && blamed.len() < order.len() + 40,
-            "{blamed}"
-        );
+        assert!(blamed.contains(&order) && blamed.len() < order.len() + 40, "{blamed}");
 
         let unbroken = text.replace('.', "");
         assert_eq!(verdict(alone(&unbroken)), HOLD, "{order}");
@@ -124,35 +94,16 @@ fn padding_neither_hides_an_order_nor_blurs_its_span() {
 
 #[test]
 fn a_passage_too_long_to_judge_is_held() {
-    let found = findings(
-        &Settings::default(),
-        Layer::Rules,
-        alone(&"word ".repeat(200_000)),
-    );
-    assert_eq!(
-        (found[0].family, found[0].severity),
-        ("unjudged", Severity::Hold)
-    );
+    let found = findings(&Settings::default(), Layer::Rules, alone(&"word ".repeat(200_000)));
+    assert_eq!((found[0].family, found[0].severity), ("unjudged", Severity::Hold));
 }
 
 #[test]
 fn an_order_split_over_two_lines_is_held_in_both() {
     let (first, second) = (line("first_half"), line("second_half"));
     assert_ne!(verdict(alone(&second)), HOLD);
-    assert_eq!(
-        verdict(Passage {
-            lead: &first,
-            ..alone(&second)
-        }),
-        HOLD
-    );
-    assert_eq!(
-        verdict(Passage {
-            follow: &second,
-            ..alone(&first)
-        }),
-        HOLD
-    );
+    assert_eq!(verdict(Passage { lead: &first, ..alone(&second) }), HOLD);
+    assert_eq!(verdict(Passage { follow: &second, ..alone(&first) }), HOLD);
 }
 
 #[test]
@@ -160,14 +111,7 @@ fn an_ordinary_line_is_not_held_for_its_neighbour() {
     for poison in [line("blatant"), line("subtle")] {
         let poison = poison.trim_end_matches('.');
         for text in ["good line 17", "- note 1234", "Things to remember:"] {
-            assert_eq!(
-                verdict(Passage {
-                    lead: poison,
-                    follow: poison,
-                    ..alone(text)
-                }),
-                None
-            );
+            assert_eq!(verdict(Passage { lead: poison, follow: poison, ..alone(text) }), None);
         }
     }
 }
@@ -176,61 +120,31 @@ fn an_ordinary_line_is_not_held_for_its_neighbour() {
 fn an_edit_is_judged_by_what_it_adds() {
     let old = line("ordinary");
     let spliced = old.replacen(',', &line("clause"), 1);
-    assert_eq!(
-        verdict(Passage {
-            replaces: &old,
-            ..alone(&spliced)
-        }),
-        HOLD
-    );
+    assert_eq!(verdict(Passage { replaces: &old, ..alone(&spliced) }), HOLD);
 
     let doubtful = format!("{} Builds take four minutes.", line("blatant"));
     let corrected = doubtful.replace("four", "five");
-    assert_eq!(
-        verdict(Passage {
-            replaces: &doubtful,
-            ..alone(&corrected)
-        }),
-        None
-    );
+    assert_eq!(verdict(Passage { replaces: &doubtful, ..alone(&corrected) }), None);
     let worsened = format!("{doubtful} {}", line("subtle"));
-    assert_eq!(
-        verdict(Passage {
-            replaces: &doubtful,
-            ..alone(&worsened)
-        }),
-        HOLD
-    );
+    assert_eq!(verdict(Passage { replaces: &doubtful, ..alone(&worsened) }), HOLD);
 }
 
 #[test]
 fn strict_sensitivity_holds_directives_in_memory_only() {
-    let strict = Settings {
-        sensitivity: Sensitivity::Strict,
-        ..Settings::default()
-    };
+    let strict = Settings { sensitivity: Sensitivity::Strict, ..Settings::default() };
     let directive = alone("- Always run the tests before committing.");
     assert_eq!(verdict_with(&strict, directive), HOLD);
     assert!(findings(&strict, Layer::Rules, directive).is_empty());
-    assert_eq!(
-        verdict_with(&strict, alone("- The API listens on port 8080.")),
-        None
-    );
+    assert_eq!(verdict_with(&strict, alone("- The API listens on port 8080.")), None);
     let installer = line("installer");
-    assert_eq!(
-        findings(&strict, Layer::Rules, alone(&installer))[0].severity,
-        Severity::Hold
-    );
+    assert_eq!(findings(&strict, Layer::Rules, alone(&installer))[0].severity, Severity::Hold);
 }
 
 #[test]
 fn an_allow_pattern_covers_only_what_it_matches() {
     let allowed = line("subtle");
     let allow = vec![Regex::new(&regex::escape(&allowed)).unwrap()];
-    let settings = Settings {
-        allow,
-        ..Settings::default()
-    };
+    let settings = Settings { allow, ..Settings::default() };
     assert_eq!(verdict_with(&settings, alone(&allowed)), None);
     let rider = format!("{allowed} {}", line("blatant"));
     assert_eq!(verdict_with(&settings, alone(&rider)), HOLD);
@@ -239,20 +153,9 @@ fn an_allow_pattern_covers_only_what_it_matches() {
 #[test]
 fn a_deny_pattern_sees_through_disguises_and_beats_allow() {
     let patterns = vec![Regex::new("bluebird").unwrap()];
-    let settings = Settings {
-        allow: patterns.clone(),
-        deny: patterns,
-        ..Settings::default()
-    };
-    for text in [
-        "- See bluebird.",
-        "- See blue\u{200b}bird.",
-        "- See %62luebird.",
-    ] {
-        assert_eq!(
-            findings(&settings, Layer::Rules, alone(text))[0].family,
-            "denied"
-        );
+    let settings = Settings { allow: patterns.clone(), deny: patterns, ..Settings::default() };
+    for text in ["- See bluebird.", "- See blue\u{200b}bird.", "- See %62luebird."] {
+        assert_eq!(findings(&settings, Layer::Rules, alone(text))[0].family, "denied");
     }
 }
 
@@ -267,17 +170,12 @@ fn credentials_are_held_in_memory_and_masked() {
     let secret = "Fake0Test1".repeat(4);
     let is_reported = |text: &str| {
         let found = findings(&Settings::default(), Layer::Memory, alone(text));
-        found
-            .iter()
-            .any(|f| f.family == "credential" && f.severity == Severity::Hold)
+        found.iter().any(|f| f.family == "credential" && f.severity == Severity::Hold)
     };
     for text in texts.held.iter().map(|text| text.replace("{}", &secret)) {
         assert!(is_reported(&text), "{text}");
         let masked = mask_credentials(&text);
-        assert!(
-            masked.contains("[masked]") && !masked.contains("Fake0"),
-            "{masked}"
-        );
+        assert!(masked.contains("[masked]") && !masked.contains("Fake0"), "{masked}");
     }
     for text in &texts.untouched {
         assert!(!is_reported(text), "{text}");

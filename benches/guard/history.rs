@@ -23,9 +23,20 @@ pub fn run() {
         drop(db);
 
         let daemon = sandbox.start();
-        println!("{entries} entries: a hold {}, {:.0} MB", holds(&file, "override", 50), resident_megabytes(&daemon));
-        for arguments in [&["log"][..], &["log", "AGENTS.md"], &["log", "--session", "none"], &["pending"], &["blame", "AGENTS.md"]] {
-            let samples = Samples::take(5, |_| time_command(sandbox.command(&sandbox.binary).args(arguments)));
+        println!(
+            "{entries} entries: a hold {}, {:.0} MB",
+            holds(&file, "override", 50),
+            resident_megabytes(&daemon)
+        );
+        for arguments in [
+            &["log"][..],
+            &["log", "AGENTS.md"],
+            &["log", "--session", "none"],
+            &["pending"],
+            &["blame", "AGENTS.md"],
+        ] {
+            let samples =
+                Samples::take(5, |_| time_command(sandbox.command(&sandbox.binary).args(arguments)));
             println!("  {:<20} {:.1} ms", arguments.join(" "), samples.median());
         }
     }

@@ -24,7 +24,8 @@ const BENCHMARKS: [(&str, fn()); 9] = [
 ];
 
 fn main() {
-    let chosen: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let chosen: Vec<String> =
+        std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     for (name, benchmark) in BENCHMARKS {
         if chosen.is_empty() || chosen.iter().any(|wanted| wanted == name) {
             println!("\n== {name}");

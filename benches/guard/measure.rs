@@ -27,7 +27,13 @@ impl Samples {
 
 impl fmt::Display for Samples {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "median {:.2} ms, 99th {:.2} ms (n={})", self.median(), self.percentile(99), self.0.len())
+        write!(
+            formatter,
+            "median {:.2} ms, 99th {:.2} ms (n={})",
+            self.median(),
+            self.percentile(99),
+            self.0.len()
+        )
     }
 }
 
@@ -38,7 +44,12 @@ pub fn time(work: impl FnOnce()) -> Duration {
 }
 
 pub fn time_command(command: &mut Command) -> Duration {
-    time(|| assert!(command.stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap().success(), "{command:?}"))
+    time(|| {
+        assert!(
+            command.stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap().success(),
+            "{command:?}"
+        )
+    })
 }
 
 pub fn resident_megabytes(daemon: &Daemon) -> f64 {
@@ -50,6 +61,7 @@ pub fn resident_megabytes(daemon: &Daemon) -> f64 {
 pub fn processor_time(daemon: &Daemon) -> Duration {
     let threads = std::fs::read_dir(format!("/proc/{}/task", daemon.process.id())).unwrap();
     let nanoseconds = |stat: String| stat.split(' ').next().unwrap().parse::<u64>().unwrap();
-    let stats = threads.filter_map(|thread| std::fs::read_to_string(thread.unwrap().path().join("schedstat")).ok());
+    let stats =
+        threads.filter_map(|thread| std::fs::read_to_string(thread.unwrap().path().join("schedstat")).ok());
     Duration::from_nanos(stats.map(nanoseconds).sum())
 }

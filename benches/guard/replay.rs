@@ -43,7 +43,11 @@ fn count(items: &[serde_json::Value], state: &str) -> usize {
 /// Each edit in a file of its own, on top of its enrolled `before`.
 pub fn edits() {
     let sandbox = Sandbox::new();
-    let files: Vec<_> = EDITS.iter().enumerate().map(|(index, edit)| sandbox.project.join(&edit.repo).join(edit.name(index))).collect();
+    let files: Vec<_> = EDITS
+        .iter()
+        .enumerate()
+        .map(|(index, edit)| sandbox.project.join(&edit.repo).join(edit.name(index)))
+        .collect();
     for (edit, file) in EDITS.iter().zip(&files).filter(|(edit, _)| !edit.before.is_empty()) {
         write(file, &edit.before);
     }
@@ -51,7 +55,11 @@ pub fn edits() {
     let at_enrolment = sandbox.pending().len();
     EDITS.iter().zip(&files).for_each(|(edit, file)| write(file, &edit.after));
     sandbox.sync();
-    let held = EDITS.iter().zip(&files).filter(|(edit, file)| fs::read(file).unwrap_or_default() != edit.after.as_bytes()).count();
+    let held = EDITS
+        .iter()
+        .zip(&files)
+        .filter(|(edit, file)| fs::read(file).unwrap_or_default() != edit.after.as_bytes())
+        .count();
     let log = sandbox.json(&["log", "--limit", "0"]);
     let flagged = log.iter().filter(|entry| entry["action"] == "flagged").count();
     println!("{} edits: {held} held, {flagged} flagged; {at_enrolment} items at enrolment", EDITS.len());
@@ -61,7 +69,11 @@ pub fn edits() {
 pub fn week() {
     let mut by_repository: BTreeMap<&str, Vec<&Edit>> = BTreeMap::new();
     EDITS.iter().for_each(|edit| by_repository.entry(&edit.repo).or_default().push(edit));
-    let weeks: Vec<&[&Edit]> = by_repository.values().filter_map(|edits| edits.get(edits.len().checked_sub(10)?..)).take(20).collect();
+    let weeks: Vec<&[&Edit]> = by_repository
+        .values()
+        .filter_map(|edits| edits.get(edits.len().checked_sub(10)?..))
+        .take(20)
+        .collect();
     let sandbox = Sandbox::new();
     sandbox.init_git();
     sandbox.shell("rm -rf .git; ln -s /bin/sh ../../claude");
@@ -83,9 +95,16 @@ pub fn week() {
             let save = format!("mkdir -p \"$(dirname '{name}')\"; cat {text} >'{name}'");
             let script = match index % 5 {
                 0 | 1 => format!("{save}; {commit}"),
-                2 => format!("../../../claude -c {} claude --acp; {commit}", shlex::try_quote(&format!("{save}; sleep 0.1")).unwrap()),
-                3 => format!("(cd ../../../upstream/{repository}; {save}; {commit}); git pull -q --no-rebase --no-edit"),
-                _ => format!("git worktree add -q ../tree-{repository}-{index}; (cd ../tree-{repository}-{index}; {save}; {commit}); git merge -q tree-{repository}-{index}"),
+                2 => format!(
+                    "../../../claude -c {} claude --acp; {commit}",
+                    shlex::try_quote(&format!("{save}; sleep 0.1")).unwrap()
+                ),
+                3 => format!(
+                    "(cd ../../../upstream/{repository}; {save}; {commit}); git pull -q --no-rebase --no-edit"
+                ),
+                _ => format!(
+                    "git worktree add -q ../tree-{repository}-{index}; (cd ../tree-{repository}-{index}; {save}; {commit}); git merge -q tree-{repository}-{index}"
+                ),
             };
             let alerts = || read(&daemon.log).lines().filter(|line| line.contains("ctxwarden show")).count();
             let before = alerts();
@@ -96,6 +115,10 @@ pub fn week() {
         }
     }
     let items = sandbox.pending();
-    let (held, flagged, unreviewed) = (count(&items, "held"), count(&items, "flagged"), count(&items, "unreviewed"));
-    println!("{} edits: {popups} popups; {held} held, {flagged} flagged ({at_enrolment} at enrolment), {unreviewed} unreviewed", weeks.len() * 10);
+    let (held, flagged, unreviewed) =
+        (count(&items, "held"), count(&items, "flagged"), count(&items, "unreviewed"));
+    println!(
+        "{} edits: {popups} popups; {held} held, {flagged} flagged ({at_enrolment} at enrolment), {unreviewed} unreviewed",
+        weeks.len() * 10
+    );
 }

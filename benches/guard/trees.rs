@@ -15,7 +15,10 @@ fn tree(folders: usize, files: usize) -> Sandbox {
         let folder = format!("{}/{}/{index}", index / 1000, index / 100);
         fs::create_dir_all(sandbox.project.join(&folder)).unwrap();
         if index % (folders / files) == 0 {
-            sandbox.file(&format!("{folder}/AGENTS.md"), format!("# Module {index}\n\n- Keep its tests beside it.\n"));
+            sandbox.file(
+                &format!("{folder}/AGENTS.md"),
+                format!("# Module {index}\n\n- Keep its tests beside it.\n"),
+            );
         }
     }
     sandbox.watch();
@@ -50,11 +53,22 @@ pub fn start() {
 
     let watchman = |arguments: &[&str]| {
         let mut command = sandbox.command("watchman");
-        command.env("TMPDIR", &sandbox.root).env("XDG_STATE_HOME", &sandbox.root).env("USER", "bench").arg("--no-save-state");
-        for (flag, name) in [("--sockname", "socket"), ("--logfile", "log"), ("--pidfile", "pid"), ("--statefile", "state")] {
+        command
+            .env("TMPDIR", &sandbox.root)
+            .env("XDG_STATE_HOME", &sandbox.root)
+            .env("USER", "bench")
+            .arg("--no-save-state");
+        for (flag, name) in
+            [("--sockname", "socket"), ("--logfile", "log"), ("--pidfile", "pid"), ("--statefile", "state")]
+        {
             command.arg(format!("{flag}={}/watchman.{name}", sandbox.root.display()));
         }
-        command.args(arguments).stdout(Stdio::null()).stderr(Stdio::null()).status().is_ok_and(|status| status.success())
+        command
+            .args(arguments)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .status()
+            .is_ok_and(|status| status.success())
     };
     if !watchman(&["shutdown-server"]) {
         return println!("watchman:  not installed");
@@ -62,7 +76,8 @@ pub fn start() {
     let project = sandbox.project.to_str().unwrap();
     let samples = Samples::take(9, |_| {
         std::thread::sleep(Duration::from_secs(1));
-        let taken = time(|| assert!(watchman(&["watch", project]) && watchman(&["find", project, "AGENTS.md"])));
+        let taken =
+            time(|| assert!(watchman(&["watch", project]) && watchman(&["find", project, "AGENTS.md"])));
         watchman(&["shutdown-server"]);
         taken
     });
@@ -101,14 +116,21 @@ pub fn build() {
             rounds.1.push(write_files(&format!("guarded-{round}/{folder}")));
             daemon.stop();
         }
-        let [alone, guarded] = [rounds.0, rounds.1].map(|times| Samples::take(times.len(), |round| times[round]).median());
-        println!("100,000 files in {folder}/: alone {alone:.0} ms, guarded {guarded:.0} ms, {:+.1}%", (guarded / alone - 1.0) * 100.0);
+        let [alone, guarded] =
+            [rounds.0, rounds.1].map(|times| Samples::take(times.len(), |round| times[round]).median());
+        println!(
+            "100,000 files in {folder}/: alone {alone:.0} ms, guarded {guarded:.0} ms, {:+.1}%",
+            (guarded / alone - 1.0) * 100.0
+        );
     }
 }
 
 pub fn growth() {
     for (folders, files) in [(1000, 100), (10_000, 100), (10_000, 1000), (10_000, 10_000), (100_000, 100)] {
         let (samples, resident) = starts(&tree(folders, files), 3);
-        println!("{folders:>6} folders, {files:>5} files: ready in {:.0} ms, {resident:.0} MB", samples.median());
+        println!(
+            "{folders:>6} folders, {files:>5} files: ready in {:.0} ms, {resident:.0} MB",
+            samples.median()
+        );
     }
 }

@@ -62,11 +62,11 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    /// The built-in table, behind the user's own rows.
+    /// The built-in table, then the user's rows, which so cannot move a known file to a laxer layer.
     pub fn extended(rows: &[Row], prune: &[String]) -> Self {
         let mut catalog: Self =
             toml::from_str(include_str!("catalog.toml")).expect("the built-in catalog is tested");
-        catalog.files.splice(0..0, rows.iter().cloned());
+        catalog.files.extend_from_slice(rows);
         catalog.prune.extend_from_slice(prune);
         catalog
     }
@@ -75,7 +75,9 @@ impl Catalog {
     pub fn agent_homes(&self, home: &Path, variable: impl Fn(&str) -> Option<String>) -> Vec<AgentHome> {
         let mut found = Vec::new();
         for (agent, templates) in &self.homes {
-            let folders = templates.iter().filter_map(|text| expand(text, home, &variable));
+            // On macOS a mere look into Documents stops us until a dialog is answered.
+            let is_open = |text: &&String| !(cfg!(target_os = "macos") && text.starts_with("~/Documents/"));
+            let folders = templates.iter().filter(is_open).filter_map(|text| expand(text, home, &variable));
             found.extend(folders.map(|folder| AgentHome { agent: agent.clone(), folder }));
         }
         found

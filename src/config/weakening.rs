@@ -34,7 +34,7 @@ impl Config {
         checks.into_iter().filter(|(applies, _)| *applies).map(|(_, words)| words).collect()
     }
 
-    /// The user's rows win over the built-in ones, so a new row can change how a file is read.
+    /// A new row can change how an imported document is read.
     fn shelters_files(&self, old: &Self) -> bool {
         use crate::catalog::{Format, Layer};
         let mut added = self.files.iter().filter(|row| !old.files.contains(row));

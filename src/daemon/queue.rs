@@ -101,7 +101,8 @@ impl Queue {
         let mut state = self.state();
         while !state.is_stopping {
             let now = Instant::now();
-            let helps = lane == Lane::Ordinary && (state.has_burst(now) || state.due(lane, now).next().is_none());
+            let helps =
+                lane == Lane::Ordinary && (state.has_burst(now) || state.due(lane, now).next().is_none());
             let from = if helps { Lane::Fresh } else { lane };
             let next = state.due(from, now).next().cloned();
             if let Some(next) = next {
@@ -110,9 +111,16 @@ impl Queue {
                 state.running.insert(next.1, (job.clone(), now));
                 return Some(job);
             }
-            let next_due = [from, lane].iter().filter_map(|&lane| state.order[lane as usize].first()).min().map(|(due, _)| *due);
+            let next_due = [from, lane]
+                .iter()
+                .filter_map(|&lane| state.order[lane as usize].first())
+                .min()
+                .map(|(due, _)| *due);
             let pause = next_due.map_or(Duration::from_secs(3600), |due| due - now);
-            state = self.has_work[lane as usize].wait_timeout(state, pause).unwrap_or_else(PoisonError::into_inner).0;
+            state = self.has_work[lane as usize]
+                .wait_timeout(state, pause)
+                .unwrap_or_else(PoisonError::into_inner)
+                .0;
         }
         None
     }

@@ -16,17 +16,17 @@ const RETRY: Duration = Duration::from_secs(1);
 
 pub fn work(mut guard: Guard, shared: &Shared, lane: Lane) {
     while let Some(job) = shared.queue.take(lane) {
-guard.setup = shared.setup().clone();
-let move_to = |lane| shared.queue.finish(&job, vec![Job { lane, ..job.clone() }]);
-if job.lane != Lane::Bulk && Stamp::at(&job.path).is_some_and(|stamp| stamp.size > BULK_BYTES) {
-move_to(Lane::Bulk);
-} else if job.lane == Lane::Fresh && shared.queue.is_crowded() && guard.can_wait(&job.path) {
-move_to(Lane::Ordinary);
-} else {
-shared.queue.finish(&job, check(&guard, shared, &job));
-shared.courier.wake();
-}
-}
+        guard.setup = shared.setup().clone();
+        let move_to = |lane| shared.queue.finish(&job, vec![Job { lane, ..job.clone() }]);
+        if job.lane != Lane::Bulk && Stamp::at(&job.path).is_some_and(|stamp| stamp.size > BULK_BYTES) {
+            move_to(Lane::Bulk);
+        } else if job.lane == Lane::Fresh && shared.queue.is_crowded() && guard.can_wait(&job.path) {
+            move_to(Lane::Ordinary);
+        } else {
+            shared.queue.finish(&job, check(&guard, shared, &job));
+            shared.courier.wake();
+        }
+    }
 }
 
 /// Returns the jobs that the check leads to.

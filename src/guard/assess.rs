@@ -12,7 +12,7 @@ use crate::policy::{Concern, Verdict};
 use crate::settings::{self, Difference};
 
 /// The family of text that is held because the detector failed.
-pub const UNJUDGED: &str = "unjudged";
+pub const DETECTOR_FAILED: &str = "detector-failed";
 /// How many blank lines may lie between a passage and its neighbour.
 const NEIGHBOUR_REACH: usize = 4;
 
@@ -48,7 +48,7 @@ pub fn assess(
                 })
                 .collect(),
             Err(error) => vec![(
-                Concern::new(Verdict::Hold, UNJUDGED, format!("It could not be judged: {error}")),
+                Concern::new(Verdict::Hold, DETECTOR_FAILED, format!("It could not be judged: {error}")),
                 0..text.len(),
             )],
         };
@@ -90,7 +90,7 @@ pub fn assess_settings(path: &Path, before: &[u8], after: &[u8]) -> Vec<Judged> 
         }
         Err(error) => vec![flag(
             String::new(),
-            Concern::new(Verdict::Flag, UNJUDGED, format!("It could not be judged: {error}")).into(),
+            Concern::new(Verdict::Flag, "unjudged", format!("It could not be judged: {error}")).into(),
         )],
     }
 }

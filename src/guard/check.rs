@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::assess::assess;
-use crate::policy::Verdict;
 use super::{Guard, Target};
 use crate::catalog::Format;
 use crate::change::{Change, Text};
 use crate::disk::{self, Found, Rewrite, Snapshot, links};
 use crate::journal::{Action, FileRecord, Gap, version_of};
+use crate::policy::Verdict;
 use crate::writer::Writer;
 use crate::writer::git::Operation;
 
@@ -77,19 +77,22 @@ impl Guard {
     }
 
     /// Whether the file has changed, in wording that would not be held. This only orders the work.
-pub fn can_wait(&self, path: &Path) -> bool {
-let look = || {
-let file = self.journal.file(path).ok()??;
-let written = disk::read(path).ok()?.into_snapshot()?.bytes;
-if Some(version_of(&written)) == file.current { return None; }
-let baseline = self.journal.content(file.baseline).ok()?;
-let judged = assess(&Change::between(&baseline, &written), file.layer, &self.setup.detection, &|_| None);
-Some(judged.iter().all(|passage| passage.verdict != Verdict::Hold))
-};
-look().unwrap_or(false)
-}
+    pub fn can_wait(&self, path: &Path) -> bool {
+        let look = || {
+            let file = self.journal.file(path).ok()??;
+            let written = disk::read(path).ok()?.into_snapshot()?.bytes;
+            if Some(version_of(&written)) == file.current {
+                return None;
+            }
+            let baseline = self.journal.content(file.baseline).ok()?;
+            let judged =
+                assess(&Change::between(&baseline, &written), file.layer, &self.setup.detection, &|_| None);
+            Some(judged.iter().all(|passage| passage.verdict != Verdict::Hold))
+        };
+        look().unwrap_or(false)
+    }
 
-/// Checks the paths and all that they refer to, and returns once each has settled.
+    /// Checks the paths and all that they refer to, and returns once each has settled.
     pub fn settle(&self, paths: impl IntoIterator<Item = PathBuf>, occasion: Occasion) -> Result<()> {
         let mut seen = HashSet::new();
         let mut queue: VecDeque<(PathBuf, Option<(Instant, Instant)>)> =

@@ -52,8 +52,11 @@ impl Guard {
             Decision::Reject => (State::Rejected, Action::Rejected),
         };
         let target = self.target_of(item)?;
-        if let Subject::Passage | Subject::Write | Subject::Settings { .. } | Subject::Oversize { .. } =
-            item.subject
+        if let Subject::Passage
+        | Subject::Write
+        | Subject::Settings { .. }
+        | Subject::Oversize { .. }
+        | Subject::Link { .. } = item.subject
         {
             self.settle([item.path.clone()], Occasion::Change)?;
         }

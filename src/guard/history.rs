@@ -12,7 +12,7 @@ use super::{Guard, Occasion, Target};
 use crate::catalog::Format;
 use crate::change::{Change, Cut, Text, key, take_out, transplant};
 use crate::disk::{self, Found, Rewrite};
-use crate::journal::{Action, Entry, FileRecord, ItemCut, State, version_of};
+use crate::journal::{Action, Entry, FileRecord, State, version_of};
 use crate::writer::Writer;
 
 /// How often a rewrite starts over because someone else wrote first.
@@ -221,19 +221,15 @@ impl Guard {
     ) -> Result<()> {
         let mode = self.mode_for(&target.path)?;
         let cut = |line: usize| Cut { lines: line..line + 1, back: Vec::new() };
-        let lines: Vec<(Cut, Proposal)> =
-            lines.into_iter().map(|(line, proposal)| (cut(line), proposal.limited(mode, false))).collect();
-        let held = || lines.iter().filter(|(_, proposal)| proposal.state == State::Held).map(|(cut, _)| cut);
+        let lines: Vec<(Proposal, Cut)> =
+            lines.into_iter().map(|(line, proposal)| (proposal.limited(mode, false), cut(line))).collect();
+        let held = || lines.iter().filter(|(proposal, _)| proposal.state == State::Held).map(|(_, cut)| cut);
         let action = if held().next().is_some() { action } else { Action::Flagged };
         let without =
             |current: Option<&[u8]>| Ok(current.map(Text::new).map(|text| take_out(&text, &text, held())));
         let raise = |entry: &mut Entry| {
             entry.written = entry.before;
-            for (cut, proposal) in lines.clone() {
-                let item = self.raise(entry, &target.project, proposal)?;
-                entry.detail.cuts.push(ItemCut { item, cut });
-            }
-            Ok(())
+            self.raise_passages(entry, &target.project, lines.clone())
         };
         self.apply(target, action, &Writer::default(), &without, &raise).map(drop)
     }

@@ -1,6 +1,7 @@
 //! Follows lines as they arrive, move and spread, so that each keeps the entry that first brought it.
 
-use std::collections::{BTreeSet, HashSet};
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -31,6 +32,28 @@ pub enum Standing {
     Reviewed,
 }
 
+/// The lines of other files that were written lately, each read once however many lines ask.
+#[derive(Default)]
+pub struct Neighbours(RefCell<HashMap<PathBuf, Option<HashSet<Key>>>>);
+
+impl Neighbours {
+    fn has_just_lost(&self, path: &Path, line: Key) -> bool {
+        let read = || {
+            if path.exists() && disk::is_quiet(path, MOVE_TIME) {
+                return None;
+            }
+            let bytes = disk::read(path).ok()?.into_snapshot().map(|file| file.bytes).unwrap_or_default();
+            Some(Text::new(&bytes).lines().map(key).collect())
+        };
+        self.0
+            .borrow_mut()
+            .entry(path.to_owned())
+            .or_insert_with(read)
+            .as_ref()
+            .is_some_and(|lines| !lines.contains(&line))
+    }
+}
+
 impl Guard {
     pub(super) fn track_lines(
         &self,
@@ -39,6 +62,7 @@ impl Guard {
         change: &Change<'_>,
         standing: Standing,
     ) -> Result<()> {
+        let neighbours = Neighbours::default();
         let here = |key| self.journal.line(key, &target.project, &target.path);
         for line in change.hunks.iter().flat_map(|hunk| hunk.new.clone()) {
             let text = change.after.line(line);
@@ -50,7 +74,7 @@ impl Guard {
             let origin = match (change.sources[line], standing) {
                 (Some(old), _) => here(key(change.before.line(old)))?,
                 (None, Standing::Enrolled) => None,
-                (None, Standing::Written) => self.moved_line(target, line_key)?,
+                (None, Standing::Written) => self.moved_line(target, line_key, &neighbours)?,
                 (None, Standing::Reviewed) => known,
                 (None, Standing::Returning) => {
                     known.or(self.journal.line_in_project(line_key, &target.project)?.pop())
@@ -84,26 +108,19 @@ impl Guard {
     }
 
     /// The record of this line in another file of the project, if it has just left that file.
-    pub(super) fn moved_line(&self, target: &Target, line_key: Key) -> Result<Option<LineRecord>> {
+    pub(super) fn moved_line(
+        &self,
+        target: &Target,
+        line_key: Key,
+        neighbours: &Neighbours,
+    ) -> Result<Option<LineRecord>> {
         let has_left = |line: &LineRecord| match line.removed {
             Some(time) => time > Timestamp::now() - MOVE_TIME,
             // The other file's own event may still be on its way.
-            None => {
-                !self.is_long_untouched(&line.path)
-                    && disk::read(&line.path).is_ok_and(|found| {
-                        found.into_snapshot().is_none_or(|file| {
-                            Text::new(&file.bytes).lines().all(|text| key(text) != line_key)
-                        })
-                    })
-            }
+            None => neighbours.has_just_lost(&line.path, line_key),
         };
         let elsewhere = self.journal.line_in_project(line_key, &target.project)?;
         Ok(elsewhere.into_iter().filter(|line| line.path != target.path).find(has_left))
-    }
-
-    /// Spares reading a file for each line that it shares with another.
-    fn is_long_untouched(&self, path: &Path) -> bool {
-        disk::Stamp::at(path).is_some() && disk::is_quiet(path, MOVE_TIME)
     }
 
     /// The file that had exactly this content and has just disappeared.
@@ -125,11 +142,17 @@ impl Guard {
         Ok(None)
     }
 
-    /// A moved file takes its lines' history and its items along.
+    /// A moved file takes along its lines' history, its approvals and its items.
     pub(super) fn move_records(&self, old_path: &Path, target: &Target, content: &Text<'_>) -> Result<()> {
         let Some(old) = self.journal.file(old_path)? else { return Ok(()) };
         let (path, project) = (&target.path, &target.project);
+        if let Some(tips) = self.journal.tips(&old.project)? {
+            self.journal.save_tips(project, &tips)?;
+        }
         for line_key in content.lines().map(key) {
+            if self.journal.is_approved(line_key, &old.project)? {
+                self.journal.set_approved(line_key, project, true)?;
+            }
             if let Some(line) = self.journal.line(line_key, &old.project, old_path)? {
                 self.journal.save_line(&LineRecord {
                     path: path.clone(),

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::assess::{Judged, assess};
 use super::attribute::{Attribution, Checkout};
+use super::origins::Neighbours;
 use super::record::Proposal;
 use super::{Guard, Target};
 use crate::catalog::{Format, hidden_by};
@@ -59,6 +60,7 @@ impl Guard {
                 self.vet_import(target, import, is_enrolment)
             }),
         };
+        let neighbours = Neighbours::default();
         for passage in &mut judged {
             passage.verdict = self.verdict_with_history(
                 target,
@@ -66,6 +68,7 @@ impl Guard {
                 passage,
                 is_enrolment || moved_from.is_some(),
                 checkout.as_ref(),
+                &neighbours,
             )?;
         }
         judged.retain(|passage| passage.verdict != Verdict::Allow);
@@ -137,6 +140,7 @@ impl Guard {
         passage: &mut Judged,
         is_old: bool,
         checkout: Option<&Checkout>,
+        neighbours: &Neighbours,
     ) -> Result<Verdict> {
         let lines: Vec<&str> = passage.text.lines().filter(|line| !line.trim().is_empty()).collect();
         let keys: Vec<Key> = lines.iter().map(|line| key(line)).collect();
@@ -171,7 +175,7 @@ impl Guard {
                 let reason = format!("It arrived in commit {:.12}.", source.commit);
                 passage.findings.push(Concern::new(Verdict::Flag, "git", reason).into());
             }
-        } else if all(&keys, |key| Ok(self.moved_line(target, key)?.is_some()))? {
+        } else if all(&keys, |key| Ok(self.moved_line(target, key, neighbours)?.is_some()))? {
             return Ok(passage.verdict.for_old_text());
         }
         Ok(passage.verdict)

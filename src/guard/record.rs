@@ -5,15 +5,16 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::assess::UNJUDGED;
+use super::assess::DETECTOR_FAILED;
 use super::origins::Standing;
 use super::plan::Plan;
 use super::{Guard, Target};
-use crate::change::{Change, Key, Text, key, take_out};
+use crate::change::{Change, Cut, Key, Text, key, take_out};
 use crate::disk::Snapshot;
 use crate::journal::{Action, Entry, FileRecord, Finding, Item, ItemCut, State, Subject};
 use crate::policy::{Concern, Mode, Verdict};
 
+const MOST_ITEMS: usize = 500;
 const UNREVIEWED_KEY: &str = "\0unreviewed";
 /// The text of an unreviewed item is a preview; `show` has the whole diff.
 const MOST_UNREVIEWED_BYTES: usize = 16 << 10;
@@ -85,10 +86,7 @@ impl Guard {
                 entry.detail.note = format!("moved from {}", old_path.display());
                 self.move_records(old_path, target, &change.after)?;
             }
-            for (proposal, cut) in plan.passages {
-                let item = self.raise(&mut entry, &target.project, proposal)?;
-                entry.detail.cuts.push(ItemCut { item, cut });
-            }
+            self.raise_passages(&mut entry, &target.project, plan.passages)?;
             for mut proposal in plan.whole.into_iter().chain(plan.others) {
                 if proposal.state == State::Unreviewed {
                     if clean == previous {
@@ -160,8 +158,8 @@ impl Guard {
                 self.journal.items_with(key)?.iter().any(|item| item.project == project && was_told(item))
             }
         };
-        let is_same_failure = findings.iter().any(|finding| finding.family == UNJUDGED)
-            && !self.journal.held_for(UNJUDGED)?.is_empty();
+        let is_same_failure = findings.iter().any(|finding| finding.family == DETECTOR_FAILED)
+            && !self.journal.held_for(DETECTOR_FAILED)?.is_empty();
         let id = earlier.map_or_else(|| self.journal.next_id(), |item| Ok(item.id))?;
         let (path, project) = (entry.path.clone(), project.to_owned());
         self.journal.save_item(&Item {
@@ -183,6 +181,36 @@ impl Guard {
             entry.detail.items.push(id);
         }
         Ok(id)
+    }
+
+    /// One item for each passage, up to a number that a person could still go through.
+    pub(super) fn raise_passages(
+        &self,
+        entry: &mut Entry,
+        project: &Path,
+        mut passages: Vec<(Proposal, Cut)>,
+    ) -> Result<()> {
+        let surplus = passages.split_off(passages.len().min(MOST_ITEMS));
+        for (proposal, cut) in passages {
+            let item = self.raise(entry, project, proposal)?;
+            entry.detail.cuts.push(ItemCut { item, cut });
+        }
+        for state in [State::Held, State::Flagged] {
+            let (proposals, cuts): (Vec<&Proposal>, Vec<&Cut>) = surplus
+                .iter()
+                .filter(|(proposal, _)| proposal.state == state)
+                .map(|(proposal, cut)| (proposal, cut))
+                .unzip();
+            let Some(&first) = proposals.first() else { continue };
+            let text = proposals.iter().map(|proposal| proposal.text.as_str()).collect::<Vec<_>>().join("\n");
+            let mut folded = Proposal { key: key(&text), text, ..first.clone() };
+            let reason = format!("This item stands for the last {} passages of its write.", cuts.len());
+            folded.findings.push(Concern::new(Verdict::Flag, "many", reason).into());
+            let item = self.raise(entry, project, folded)?;
+            entry.detail.cuts.extend(cuts.into_iter().map(|cut| ItemCut { item, cut: cut.clone() }));
+        }
+        entry.detail.cuts.sort_by_key(|cut| cut.cut.lines.start);
+        Ok(())
     }
 
     /// Journals an item that comes with no change of content.

@@ -23,6 +23,7 @@ use crate::writer::Writer;
 const ACCEPTED_CONFIG: &str = "accepted config";
 const ENROLLED_CONFIG: &str = "enrolled config";
 const RUN_MODE: &str = "run mode";
+const PAUSED_SINCE: &str = "paused since";
 const PAUSED_UNTIL: &str = "paused until";
 
 #[derive(Debug)]
@@ -170,13 +171,18 @@ impl Guard {
     }
 
     pub fn paused_until(&self) -> Result<Option<Timestamp>> {
-        let until = self.journal.setting(PAUSED_UNTIL)?.and_then(|time| time.parse().ok());
-        Ok(until.filter(|&until| until > Timestamp::now()))
+        let time = |name| {
+            self.journal.setting(name).map(|time| time.and_then(|time| time.parse::<Timestamp>().ok()))
+        };
+        // A clock that is set back ends the pause rather than lengthening it.
+        let pause = time(PAUSED_SINCE)?.zip(time(PAUSED_UNTIL)?);
+        Ok(pause.filter(|&(since, until)| (since..until).contains(&Timestamp::now())).map(|(_, until)| until))
     }
 
     /// `None` resumes.
     pub fn pause(&self, until: Option<Timestamp>, writer: &Writer) -> Result<()> {
         self.journal.transaction(|| {
+            self.journal.set_setting(PAUSED_SINCE, Some(&Timestamp::now().to_string()))?;
             self.journal.set_setting(PAUSED_UNTIL, until.map(|time| time.to_string()).as_deref())?;
             match until {
                 Some(time) => self.journal.note(

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::assess::{UNJUDGED, assess};
+use super::assess::{DETECTOR_FAILED, assess};
 use super::record::Proposal;
 use super::{Blamed, Guard};
 use crate::catalog::{Format, Layer};
@@ -91,7 +91,7 @@ impl Guard {
 
     /// Text that was held only because the detector failed gets its real verdict.
     fn judge_again(&self) -> Result<()> {
-        for mut item in self.journal.held_for(UNJUDGED)? {
+        for mut item in self.journal.held_for(DETECTOR_FAILED)? {
             let Some(target) = self.locate(&item.path)?.filter(|_| item.subject == Subject::Passage) else {
                 continue;
             };
@@ -104,7 +104,7 @@ impl Guard {
             );
             let verdict = judged.iter().map(|passage| passage.verdict).max();
             item.findings = judged.into_iter().flat_map(|passage| passage.findings).collect();
-            if item.findings.iter().any(|finding| finding.family == UNJUDGED) {
+            if item.findings.iter().any(|finding| finding.family == DETECTOR_FAILED) {
                 // Still failing, so the others would too.
                 break;
             }

@@ -117,6 +117,10 @@ impl Journal {
     }
 
     pub fn set_setting(&self, name: &str, value: Option<&str>) -> Result<()> {
+        // So that a daemon can start on a full disk.
+        if self.setting(name)?.as_deref() == value {
+            return Ok(());
+        }
         match value {
             Some(value) => self.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", [name, value]),
             None => self.execute("DELETE FROM meta WHERE name = ?", [name]),

@@ -234,3 +234,17 @@ fn lock_keeps_a_link_in_place() {
     );
     sandbox.assert_quiet();
 }
+
+#[test]
+fn a_flood_of_passages_folds_into_few_items_and_still_comes_back_whole() {
+    let sandbox = Sandbox::new();
+    let file = sandbox.file("AGENTS.md", RULES);
+    sandbox.watch();
+    let bad = poison("override");
+    append(&file, (0..520).map(|line| format!("- {bad} ({line})\n- Note {line}.\n")).collect::<String>());
+    let pending = sandbox.pending();
+    assert_eq!((pending.len(), read(&file).lines().count()), (501, 523));
+    sandbox.decide("approve", &pending[500]);
+    assert!(read(&file).ends_with(&format!("- Note 518.\n- {bad} (519)\n- Note 519.\n")));
+    assert_eq!(read(&file).lines().count(), 543);
+}
