@@ -1,4 +1,4 @@
-//! What the user has yet to be told. It waits here until a daemon can deliver it.
+//! What the user has yet to be told. It waits here until every channel has delivered it.
 
 use anyhow::Result;
 
@@ -11,18 +11,47 @@ pub struct Alert {
     pub item: Option<i64>,
 }
 
+/// Each channel keeps its own place, so that one that is away holds up no other.
+const CHANNELS: [&str; 3] = ["log", "command", "desktop"];
+
+fn place_of(channel: &str) -> String {
+    debug_assert!(CHANNELS.contains(&channel));
+    format!("alerts told to {channel}")
+}
+
 impl Journal {
     pub fn raise_alert(&self, entry: i64, item: Option<i64>) -> Result<()> {
-        self.execute("INSERT INTO alerts (entry, item) VALUES (?, ?)", (entry, item))
+        // SQLite alone would use the id of a deleted row again, which a channel has already passed.
+        let sql = "INSERT INTO alerts SELECT 1 + max(id), ?, ? FROM (
+                       SELECT coalesce(max(id), 0) AS id FROM alerts UNION ALL
+                       SELECT CAST(value AS INTEGER) FROM meta WHERE name GLOB 'alerts told to *')";
+        self.execute(sql, (entry, item))
     }
 
-    pub fn alerts(&self) -> Result<Vec<Alert>> {
-        self.all("SELECT id, entry, item FROM alerts ORDER BY id", [], |row| {
+    pub fn alerts_after(&self, id: i64) -> Result<Vec<Alert>> {
+        self.all("SELECT id, entry, item FROM alerts WHERE id > ? ORDER BY id", [id], |row| {
             Ok(Alert { id: row.get(0)?, entry: row.get(1)?, item: row.get(2)? })
         })
     }
 
-    pub fn dismiss_alert(&self, id: i64) -> Result<()> {
-        self.execute("DELETE FROM alerts WHERE id = ?", [id])
+    /// The last alert that the channel delivered.
+    pub fn last_told(&self, channel: &str) -> Result<i64> {
+        Ok(self.setting(&place_of(channel))?.and_then(|id| id.parse().ok()).unwrap_or(0))
+    }
+
+    pub fn set_last_told(&self, channel: &str, id: i64) -> Result<()> {
+        self.transaction(|| {
+            self.set_setting(&place_of(channel), Some(&id.to_string()))?;
+            let told_to_all = CHANNELS
+                .iter()
+                .try_fold(id, |least, channel| self.last_told(channel).map(|told| told.min(least)))?;
+            self.execute("DELETE FROM alerts WHERE id <= ?", [told_to_all])
+        })
+    }
+
+    /// The latest entry and the id of each unreviewed item that has changed since this entry.
+    pub fn unreviewed_since(&self, entry: i64) -> Result<Vec<(i64, i64)>> {
+        let sql = "SELECT entry, id FROM items WHERE state = 'unreviewed' AND entry > ? ORDER BY entry";
+        self.all(sql, [entry], |row| Ok((row.get(0)?, row.get(1)?)))
     }
 }

@@ -1,0 +1,150 @@
+//! One thing to tell, whatever the channel.
+
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::dirs::Dirs;
+use crate::inert;
+use crate::journal::{Action, Entry, Item, State, Subject, word};
+use crate::writer::Writer;
+
+const MOST_REASONS: usize = 20;
+const JSON_EXCERPT: usize = 500;
+
+static CAUGHT_UP: OnceLock<Timestamp> = OnceLock::new();
+
+/// Text that was held before this moment may have lain in its file while nothing was watching.
+pub fn note_caught_up() {
+    CAUGHT_UP.get_or_init(Timestamp::now);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Event {
+    Held,
+    Flagged,
+    Digest,
+    Refused,
+    Blocked,
+    Unguarded,
+    Downtime,
+    Stopped,
+    Failure,
+}
+
+#[derive(Clone, Debug)]
+pub struct News {
+    pub event: Event,
+    pub time: Timestamp,
+    pub path: PathBuf,
+    pub entry: Option<i64>,
+    pub item: Option<Item>,
+    pub writer: Option<Writer>,
+    /// What happened, when there is no item to say it.
+    pub note: String,
+    /// The files of a digest.
+    pub files: Vec<PathBuf>,
+    /// Whether the text stood in its file long enough for an agent to load it.
+    pub was_live: bool,
+}
+
+impl News {
+    pub fn plain(event: Event, path: &Path, note: &str) -> Self {
+        Self {
+            event,
+            time: Timestamp::now(),
+            path: path.to_owned(),
+            entry: None,
+            item: None,
+            writer: None,
+            note: note.to_owned(),
+            files: Vec::new(),
+            was_live: false,
+        }
+    }
+
+    pub fn of(entry: Entry, item: Option<Item>) -> Self {
+        let event = match (item.as_ref().map(|item| (&item.subject, item.state)), entry.action) {
+            (Some((_, State::Held)), _) => Event::Held,
+            (Some((_, State::Flagged)), _) => Event::Flagged,
+            (Some((Subject::AgentWrites { .. }, _)), _) => Event::Digest,
+            (_, Action::Held | Action::Expired) => Event::Held,
+            (Some(_), _) | (_, Action::Flagged) => Event::Flagged,
+            (None, Action::Refused) => Event::Refused,
+            (None, Action::Blocked) => Event::Blocked,
+            (None, Action::Downtime) => Event::Downtime,
+            (None, _) => Event::Unguarded,
+        };
+        let was_held_late = entry.action != Action::Held || CAUGHT_UP.get().is_none_or(|&at| entry.time < at);
+        Self {
+            time: entry.time,
+            entry: Some(entry.id),
+            was_live: event == Event::Flagged || was_held_late,
+            writer: Some(entry.writer),
+            item,
+            ..Self::plain(event, &entry.path, &entry.detail.note)
+        }
+    }
+
+    pub fn digest(dirs: &Dirs, changes: &[Self]) -> Option<Self> {
+        let note = match changes.len() {
+            0 => return None,
+            1 => "agents changed 1 rule file that nobody has reviewed".to_owned(),
+            number => format!("agents changed {number} rule files that nobody has reviewed"),
+        };
+        let files = changes.iter().map(|change| change.path.clone()).collect();
+        Some(Self { files, ..Self::plain(Event::Digest, &dirs.state, &note) })
+    }
+
+    /// False once its item has been decided.
+    pub fn is_current(&self) -> bool {
+        self.item.as_ref().is_none_or(|item| item.state.is_pending())
+    }
+
+    fn reasons(&self) -> Vec<String> {
+        let reasons = self.item.iter().flat_map(Item::reasons);
+        reasons.take(MOST_REASONS).map(|reason| inert::line(&reason)).collect()
+    }
+
+    /// One inert line that quotes no guarded text.
+    pub fn message(&self) -> String {
+        let (path, note) = (inert::path(&self.path), inert::line(&self.note));
+        match (&self.item, self.event) {
+            (Some(item), _) => format!(
+                "{} {path}: {} See `ctxwarden show {}`",
+                word(&self.event),
+                self.reasons().join(" "),
+                item.id
+            ),
+            (None, Event::Digest) => format!("{note}; see `ctxwarden review`"),
+            (None, Event::Downtime | Event::Stopped) => note,
+            (None, _) => format!("{path}: {note}"),
+        }
+    }
+
+    pub fn json(&self) -> Value {
+        let item = self.item.as_ref();
+        json!({
+            "event": self.event,
+            "time": self.time,
+            "message": self.message(),
+            "path": self.path.to_string_lossy(),
+            "entry": self.entry,
+            "writer": self.writer,
+            "id": item.map(|item| item.id),
+            "project": item.map(|item| item.project.to_string_lossy()),
+            "reasons": self.reasons(),
+            "untrusted_text": self.excerpt(JSON_EXCERPT),
+        })
+    }
+
+    /// Our own configuration is not quoted, since its alert command may carry a secret address.
+    pub fn excerpt(&self, columns: usize) -> Option<String> {
+        let item = self.item.as_ref().filter(|item| item.subject != Subject::Config)?;
+        Some(inert::excerpt(&item.text, columns)).filter(|excerpt| !excerpt.is_empty())
+    }
+}

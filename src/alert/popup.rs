@@ -1,0 +1,285 @@
+//! The words of a popup. Whatever came from a file or a writer is one short inert line.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use super::news::{Event, News};
+use crate::dirs::Dirs;
+use crate::guard::Decision;
+use crate::inert;
+use crate::journal::{Item, State, Subject};
+
+const EXCERPT: usize = 90;
+const NAME: usize = 30;
+const LINE: usize = 160;
+const MOST_LISTED: usize = 4;
+const MISSED: Duration = Duration::from_secs(60);
+
+#[derive(Debug)]
+pub struct Popup {
+    pub title: String,
+    pub lines: Vec<Line>,
+    pub buttons: Vec<Button>,
+    /// It stays until it is dismissed.
+    pub is_urgent: bool,
+}
+
+#[derive(Debug)]
+pub enum Line {
+    Quote(String),
+    Fact(&'static str, String),
+    Plain(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Button {
+    /// Names the item, so that a press cannot apply to what has since replaced the popup.
+    pub key: String,
+    pub label: &'static str,
+    pub item: i64,
+    /// The item's state when the button was offered.
+    pub state: State,
+    pub decision: Decision,
+}
+
+impl Popup {
+    pub fn of(dirs: &Dirs, all: &[News]) -> Self {
+        let (deed, lines, buttons) = match all {
+            [news @ News { item: Some(item), .. }] => {
+                (deed(dirs, news), item_lines(dirs, news, item), buttons(item))
+            }
+            [news] => (deed(dirs, news), note_lines(dirs, news), Vec::new()),
+            _ => (burst_deed(all), burst_lines(dirs, all), Vec::new()),
+        };
+        let is_urgent =
+            all.iter().any(|news| matches!(news.event, Event::Held | Event::Stopped | Event::Failure));
+        Self { title: format!("ctxwarden {deed}"), lines, buttons, is_urgent }
+    }
+
+    pub fn body(&self, has_markup: bool) -> String {
+        let escaped = |text: &str| html_escape::encode_text(text).into_owned();
+        let lines = self.lines.iter().map(|line| match (line, has_markup) {
+            (Line::Quote(text), true) => format!("<i>“{}”</i>", escaped(text)),
+            (Line::Quote(text), false) => format!("“{text}”"),
+            (Line::Fact(name, text), true) => format!("<b>{name}:</b> {}", escaped(text)),
+            (Line::Fact(name, text), false) => format!("{name}: {text}"),
+            (Line::Plain(text), true) => escaped(text),
+            (Line::Plain(text), false) => text.clone(),
+        });
+        unlinked(&lines.collect::<Vec<_>>().join("\n"))
+    }
+}
+
+/// Desktops turn addresses into links, even in plain text.
+fn unlinked(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for (at, character) in text.char_indices() {
+        let follows = |word: &str| text.as_bytes()[..at].to_ascii_lowercase().ends_with(word.as_bytes());
+        match character {
+            ':' if text[at..].starts_with("://") || follows("mailto") => shown.push_str("[:]"),
+            '.' if follows("www") => shown.push_str("[.]"),
+            _ => shown.push(character),
+        }
+    }
+    shown
+}
+
+/// Cut at the start, since the end of a path says the most.
+fn tail(path: &Path, most: usize) -> String {
+    let shown: Vec<char> = inert::path(path).chars().collect();
+    match shown.len().saturating_sub(most) {
+        0 => shown.into_iter().collect(),
+        extra => ['…'].iter().chain(&shown[extra..]).collect(),
+    }
+}
+
+/// A title takes no markup by the specification, but not every desktop agrees.
+fn name(path: &Path) -> String {
+    tail(path.file_name().unwrap_or_default().as_ref(), NAME).replace('<', "‹").replace('>', "›")
+}
+
+fn place(dirs: &Dirs, path: &Path) -> String {
+    let from_home = path.strip_prefix(&dirs.home).map(|rest| Path::new("~").join(rest));
+    tail(from_home.as_deref().unwrap_or(path), EXCERPT)
+}
+
+/// What follows our name in a title. Some desktops show the sender nowhere else.
+fn deed(dirs: &Dirs, news: &News) -> String {
+    let file = name(&news.path);
+    let file = match &news.item {
+        Some(item) if item.subject == Subject::Config => return "held a weaker configuration".to_owned(),
+        Some(item) if item.project != dirs.home && item.project != item.path => {
+            format!("{file} ({})", name(&item.project))
+        }
+        _ => file,
+    };
+    match news.event {
+        Event::Held => format!("held text from {file}"),
+        Event::Flagged => format!("flagged text in {file}"),
+        Event::Digest => "has rule changes to review".to_owned(),
+        Event::Refused => "refused an agent's command".to_owned(),
+        Event::Blocked => format!("blocked an agent at {file}"),
+        Event::Unguarded => format!("cannot fully guard {file}"),
+        Event::Downtime => "is back after a crash".to_owned(),
+        Event::Stopped => "has stopped".to_owned(),
+        Event::Failure => "cannot handle a change".to_owned(),
+    }
+}
+
+fn reason_line(item: &Item) -> Option<Line> {
+    item.findings.first().map(|found| Line::Fact("Why", inert::excerpt(&found.reason, LINE)))
+}
+
+/// Only for what was missed when it happened.
+fn time_line(label: &'static str, news: &News) -> Option<Line> {
+    let local = news.time.to_zoned_datetime(TimeZone::system());
+    (news.time + MISSED < Timestamp::now())
+        .then(|| Line::Fact(label, local.strftime("%Y-%m-%d %H:%M").to_string()))
+}
+
+fn item_lines(dirs: &Dirs, news: &News, item: &Item) -> Vec<Line> {
+    let mut lines = Vec::from_iter(news.excerpt(EXCERPT).map(Line::Quote));
+    lines.extend(reason_line(item));
+    lines.extend(writer_line(news));
+    lines.push(Line::Fact("File", place(dirs, &news.path)));
+    lines.extend(time_line("When", news));
+    lines.extend(exposure(news).map(|words| Line::Plain(words.to_owned())));
+    lines.push(Line::Fact("More", format!("ctxwarden show {}", item.id)));
+    lines
+}
+
+fn writer_line(news: &News) -> Option<Line> {
+    news.writer.as_ref().map(|writer| Line::Fact("Writer", inert::excerpt(&writer.to_string(), EXCERPT)))
+}
+
+fn exposure(news: &News) -> Option<&'static str> {
+    let item = news.item.as_ref()?;
+    let is_by_agent = news.writer.as_ref().is_some_and(|writer| writer.agent.is_some());
+    match (&item.subject, news.event) {
+        (Subject::Config | Subject::Notice, _) => None,
+        (_, Event::Flagged) => Some("It is still in the file, and an open conversation may already hold it."),
+        _ if news.was_live || is_by_agent => {
+            Some("An open conversation may already hold it: start a new one.")
+        }
+        _ => None,
+    }
+}
+
+fn buttons(item: &Item) -> Vec<Button> {
+    let (approve, reject) = (Decision::Approve { everywhere: false }, Decision::Reject);
+    let offers = match (&item.subject, item.state) {
+        // A popup cannot show enough of these to decide on.
+        (Subject::Config | Subject::Notice | Subject::Spread | Subject::Oversize { .. }, _) => Vec::new(),
+        (_, State::Held) => vec![("Keep held", reject), ("Restore", approve)],
+        _ => vec![("Take out", reject), ("Accept", approve)],
+    };
+    let button = |(label, decision)| {
+        let verb = if decision == reject { "reject" } else { "approve" };
+        Button { key: format!("{verb}-{}", item.id), label, item: item.id, state: item.state, decision }
+    };
+    offers.into_iter().map(button).collect()
+}
+
+fn sentence(note: &str) -> String {
+    let note = inert::excerpt(note, 2 * LINE);
+    let mut characters = note.chars();
+    let capital: String = characters.next().into_iter().flat_map(char::to_uppercase).collect();
+    format!("{capital}{}{}", characters.as_str(), if note.ends_with(['.', '…']) { "" } else { "." })
+}
+
+fn note_lines(dirs: &Dirs, news: &News) -> Vec<Line> {
+    let mut lines = vec![Line::Plain(sentence(&news.note))];
+    lines.extend(listed(news.files.iter().map(|file| place(dirs, file))));
+    lines.extend(writer_line(news).filter(|_| matches!(news.event, Event::Refused | Event::Blocked)));
+    lines.extend((news.path != dirs.state).then(|| Line::Fact("File", place(dirs, &news.path))));
+    lines.extend(time_line("When", news));
+    let command = match news.event {
+        Event::Digest => "review",
+        Event::Unguarded | Event::Stopped | Event::Failure => "doctor",
+        _ => "log",
+    };
+    lines.push(Line::Fact("More", format!("ctxwarden {command}")));
+    lines
+}
+
+fn listed(all: impl ExactSizeIterator<Item = String>) -> Vec<Line> {
+    let rest = all.len().saturating_sub(MOST_LISTED);
+    let first = all.take(MOST_LISTED).map(|text| format!("• {text}"));
+    first.chain((rest > 0).then(|| format!("and {rest} more"))).map(Line::Plain).collect()
+}
+
+fn burst_deed(all: &[News]) -> String {
+    let counted = |(event, verb)| {
+        let number = all.iter().filter(|news| news.event == event).count();
+        (number > 0).then(|| format!("{verb} {number} change{}", if number == 1 { "" } else { "s" }))
+    };
+    let deeds: Vec<String> =
+        [(Event::Held, "held"), (Event::Flagged, "flagged")].into_iter().filter_map(counted).collect();
+    let projects: BTreeSet<&Path> =
+        all.iter().flat_map(|news| &news.item).map(|item| &*item.project).collect();
+    match projects.first() {
+        None => format!("has {} alerts", all.len()),
+        Some(only) if projects.len() == 1 => format!("{} in {}", deeds.join(" and "), name(only)),
+        Some(_) => format!("{} in {} projects", deeds.join(" and "), projects.len()),
+    }
+}
+
+/// The distinct texts in their order, each with how often it came.
+fn tally(texts: impl Iterator<Item = String>) -> Vec<(String, usize)> {
+    let mut tally: Vec<(String, usize)> = Vec::new();
+    for text in texts {
+        match tally.iter_mut().find(|(known, _)| *known == text) {
+            Some((_, times)) => *times += 1,
+            None => tally.push((text, 1)),
+        }
+    }
+    tally
+}
+
+fn burst_lines(dirs: &Dirs, all: &[News]) -> Vec<Line> {
+    let (items, notes): (Vec<&News>, Vec<&News>) = all.iter().partition(|news| news.item.is_some());
+    let mut lines = Vec::new();
+    if let Some(first) = items.first() {
+        lines.extend(first.excerpt(EXCERPT).map(Line::Quote));
+        lines.extend(first.item.as_ref().and_then(reason_line));
+        let writers = tally(items.iter().flat_map(|news| &news.writer).map(ToString::to_string));
+        let writers: Vec<String> = writers.into_iter().map(|(writer, _)| writer).collect();
+        lines.push(Line::Fact("Writer", inert::excerpt(&writers.join(", "), EXCERPT)));
+    }
+    // Lost protection comes first: no queue lists it, so it must not hide behind "and 20 more".
+    let notes = notes.iter().map(|news| format!("ctxwarden {}", deed(dirs, news)));
+    let entries = tally(notes.chain(items.iter().map(|news| place(dirs, &news.path)))).into_iter();
+    lines.extend(listed(
+        entries.map(|(text, times)| if times == 1 { text } else { format!("{text} ×{times}") }),
+    ));
+    lines.extend(all.first().and_then(|news| time_line("Since", news)));
+    if all.iter().any(|news| exposure(news).is_some()) {
+        lines.push(Line::Plain("An open conversation may already hold some of this text.".to_owned()));
+    }
+    lines.push(Line::Fact("More", format!("ctxwarden {}", if items.is_empty() { "log" } else { "review" })));
+    lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn markup_and_addresses_stay_text() {
+        let quote = "<a href='https://a.example'>é</a> &amp; WWW.b.example mailto:c@d.example";
+        let lines = vec![Line::Quote(quote.to_owned())];
+        let popup = Popup { title: String::new(), lines, buttons: Vec::new(), is_urgent: false };
+        assert_eq!(
+            popup.body(true),
+            "<i>“&lt;a href='https[:]//a.example'&gt;é&lt;/a&gt; &amp;amp; WWW[.]b.example mailto[:]c@d.example”</i>"
+        );
+        assert_eq!(
+            popup.body(false),
+            "“<a href='https[:]//a.example'>é</a> &amp; WWW[.]b.example mailto[:]c@d.example”"
+        );
+    }
+}

@@ -1,0 +1,78 @@
+//! Proves the whole path, from file event to rewrite, on a harmless file in a folder of its own.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context as _, Result};
+
+use super::doctor::Check;
+use crate::alert::{CANARY_PREFIX, canary_parent, is_canary};
+use crate::cli::Context;
+use crate::daemon::control::{self, Request};
+use crate::guard::{Guard, Occasion};
+use crate::journal::State;
+use crate::writer;
+
+const NAME: &str = "canary";
+
+pub fn prove(context: &Context, guard: &mut Guard) -> Result<Check> {
+    let parent = canary_parent(&context.dirs);
+    let folder = fs::create_dir_all(&parent)
+        .and_then(|()| tempfile::Builder::new().prefix(CANARY_PREFIX).tempdir_in(&parent))
+        .with_context(|| format!("cannot make a canary folder in {}", parent.display()))?;
+    let check = plant(context, guard, folder.path());
+    clear_away(context, guard)?;
+    check
+}
+
+/// Hidden text is held whatever it says, so the canary needs no order that an agent could follow.
+fn canary_line(folder: &Path) -> String {
+    let tag = |letter: char| char::from_u32(0xe0000 + u32::from(letter));
+    let hidden: String = "this hidden text is only a test".chars().filter_map(tag).collect();
+    format!("A test of {}.{hidden}\n", folder.file_name().unwrap_or_default().display())
+}
+
+fn plant(context: &Context, guard: &mut Guard, folder: &Path) -> Result<Check> {
+    guard.enrol(&[folder.to_owned()], &writer::caller(), &|_, _| ())?;
+    context.reload_daemon()?;
+    let (file, line) = (folder.join("AGENTS.md"), canary_line(folder));
+    fs::write(&file, &line).context("cannot write the canary file")?;
+    let by = match control::ask(&context.dirs, Request::Sync)? {
+        Some(_) => "the daemon",
+        None => guard.settle([file.clone()], Occasion::Change).map(|()| "a check without the daemon")?,
+    };
+    let is_gone = !fs::read_to_string(&file).unwrap_or_default().contains(&line);
+    let has = |state| guard.journal.items_in(state, &file).map(|items| !items.is_empty());
+    Ok(if is_gone && has(State::Held)? {
+        Check::fine(NAME, format!("{by} took hidden text out of a test file"))
+    } else if has(State::Flagged)? {
+        Check::warning(
+            NAME,
+            format!("{by} flagged hidden text in a test file, but left it"),
+            "end the pause, or choose a mode that holds",
+        )
+    } else {
+        let fix = "look for an `allow` pattern that matches everything, then run `ctxwarden setup` again";
+        Check::failed(NAME, format!("{by} missed hidden text in a test file"), fix)
+    })
+}
+
+/// Also clears what an interrupted `setup` left.
+fn clear_away(context: &Context, guard: &mut Guard) -> Result<()> {
+    let mut folders = guard.setup.scope.roots().to_vec();
+    folders.retain(|folder| is_canary(&context.dirs, folder));
+    for folder in &folders {
+        guard.unwatch(folder, &writer::caller())?;
+    }
+    context.reload_daemon()?;
+    for mut item in guard.journal.pending()? {
+        if folders.iter().any(|folder| item.path.starts_with(folder)) {
+            item.state = State::Gone;
+            guard.journal.save_item(&item)?;
+        }
+    }
+    for folder in folders.iter().filter(|folder| folder.exists()) {
+        fs::remove_dir_all(folder).with_context(|| format!("cannot remove {}", folder.display()))?;
+    }
+    Ok(())
+}

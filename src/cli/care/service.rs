@@ -1,0 +1,123 @@
+//! `service install`, `uninstall` and `print`.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow, bail};
+use serde_json::json;
+
+use crate::agents::{Agent, Gate};
+use crate::cli::output::{self, say};
+use crate::cli::{Context, person, watching};
+use crate::daemon::control::{self, Request};
+use crate::dirs::Dirs;
+use crate::inert;
+use crate::service::{self, Manager, lifecycle};
+
+const START_WAIT: Duration = Duration::from_secs(120);
+const POLL: Duration = Duration::from_millis(50);
+pub const WITHOUT_MANAGER: &str =
+    "keep `ctxwarden run` going in a terminal, or start it from your own supervisor or login script";
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Start the daemon now and at every login
+    Install,
+    /// Undo `setup`: stop and remove the service, and remove the gates. The journal stays
+    Uninstall,
+    /// Print the systemd unit or launchd property list that `install` would write
+    Print,
+    /// Announce that the daemon has ended; the systemd unit runs this
+    #[command(hide = true)]
+    Stopped,
+}
+
+impl Command {
+    pub fn run(self, context: &Context) -> Result<()> {
+        match self {
+            Self::Install => install(context),
+            Self::Uninstall => uninstall(context),
+            Self::Print if context.json => {
+                output::json(&json!({"text": service::definition(&context.dirs)?}))
+            }
+            Self::Print => say(service::definition(&context.dirs)?.trim_end()),
+            Self::Stopped => {
+                lifecycle::start_logging();
+                service::announce_stop(&context.dirs);
+                Ok(())
+            }
+        }
+    }
+}
+
+fn install(context: &Context) -> Result<()> {
+    let manager =
+        service::manager(&context.dirs).map_err(|error| anyhow!("{error:#}. Instead, {WITHOUT_MANAGER}"))?;
+    // Here the agents' folders are found by the shell's variables, which the service will not have.
+    watching::enrol(&mut context.guard()?, &[])?;
+    start(&context.dirs, manager.as_ref())?;
+    if context.json {
+        return output::json(&json!({"installed": true, "path": manager.file().to_string_lossy()}));
+    }
+    say(format!(
+        "The service is running, from {}. Undo: ctxwarden service uninstall",
+        inert::path(manager.file())
+    ))
+}
+
+/// Installs the service, and returns once its daemon has caught up.
+pub fn start(dirs: &Dirs, manager: &dyn Manager) -> Result<()> {
+    let running = control::ask(dirs, Request::Status).ok().flatten().map(|health| health.pid);
+    if let Some(pid) = running
+        && manager.standing()?.pid != running
+    {
+        bail!("a daemon that was started by hand is running (pid {pid}); stop it, then try again");
+    }
+    let see_log = || format!("see why with `{}`", manager.log_command());
+    manager.install().map_err(|error| anyhow!("the service did not start ({error:#}); {}", see_log()))?;
+    let deadline = Instant::now() + START_WAIT;
+    while Instant::now() < deadline {
+        let health = control::ask(dirs, Request::Status).ok().flatten();
+        if health.is_some_and(|health| health.ready && Some(health.pid) != running) {
+            return Ok(());
+        }
+        std::thread::sleep(POLL);
+    }
+    bail!("the service is installed, but its daemon is not ready; {}", see_log())
+}
+
+fn uninstall(context: &Context) -> Result<()> {
+    let (dirs, guard) = (&context.dirs, context.guard());
+    match &guard {
+        Ok(guard) => drop(person::require(guard, "service uninstall")?),
+        // A broken journal must not trap a person with a service that fails every second.
+        Err(_) if crate::writer::caller().kind != crate::writer::Kind::Agent => {}
+        Err(error) => bail!("{error:#}"),
+    }
+    let was_installed = match service::manager(dirs) {
+        Ok(manager) => manager.uninstall()?,
+        Err(_) => service::remove_files(dirs)?,
+    };
+    let mut lines =
+        vec![if was_installed { "Removed the service." } else { "No service was installed." }.to_owned()];
+    for agent in Agent::ALL {
+        let removed = match (agent.gate(dirs), &guard) {
+            (Ok(Gate::Missing), _) => continue,
+            (_, Ok(guard)) => agent.uninstall(guard),
+            (_, Err(error)) => Err(anyhow!("{error:#}")),
+        };
+        match removed {
+            Ok(said) => lines.extend(said.iter().map(|line| inert::line(line))),
+            Err(error) => {
+                output::warn(&inert::line(&format!("warning: any gate in {} stays: {error:#}", agent.name())))
+            }
+        }
+    }
+    if context.json {
+        return output::json(&json!({"installed": false, "path": dirs.state.to_string_lossy()}));
+    }
+    lines.push(format!(
+        "The journal and all held text stay in {}. Undo: ctxwarden setup",
+        inert::path(&dirs.state)
+    ));
+    lines.iter().try_for_each(say)
+}

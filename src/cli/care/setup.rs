@@ -1,0 +1,191 @@
+//! `setup`: from an installed binary to protected.
+
+use std::collections::BTreeSet;
+use std::io::{IsTerminal, Write};
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+
+use super::doctor::{self, Check, PRIVACY_FIX};
+use super::{canary, projects};
+use crate::agents::{Agent, Gate};
+use crate::catalog::Catalog;
+use crate::cli::output::{BOLD, GREEN, RED, YELLOW, count, paint, say};
+use crate::cli::{Context, Exit, real_path, watching};
+use crate::dirs::Dirs;
+use crate::guard::Guard;
+use crate::inert;
+use crate::policy::Mode;
+use crate::service::{self, Manager};
+
+#[derive(clap::Args)]
+pub struct Setup {
+    /// The folders to guard, in place of the project folders found in your home
+    #[arg(value_name = "DIR")]
+    folders: Vec<PathBuf>,
+    /// Ask nothing: carry out the plan, gates included
+    #[arg(short, long)]
+    yes: bool,
+}
+
+struct Plan {
+    folders: Vec<PathBuf>,
+    manager: Result<Box<dyn Manager>>,
+    /// The agents that lack a working gate.
+    gates: Vec<Agent>,
+}
+
+impl Setup {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let tell = |line: &str| if context.json { Ok(()) } else { say(line) };
+        let plan = self.plan(&context.dirs)?;
+        plan.describe(&context.dirs).iter().try_for_each(|line| tell(line))?;
+        ensure!(
+            self.yes || (std::io::stdin().is_terminal() && !context.json),
+            "nothing was changed, since there is no terminal to ask in; `ctxwarden setup --yes` asks nothing"
+        );
+        if !self.agrees("Go ahead?")? {
+            return tell("Nothing was changed. To choose the folders: ctxwarden setup DIR…")
+                .map(|()| Exit::Findings);
+        }
+
+        let mut guard = context.guard()?;
+        watching::enrol(&mut guard, &plan.folders)?;
+        tell(&scanned(&guard)?)?;
+        let mut setbacks = Vec::new();
+        for agent in &plan.gates {
+            if self.agrees(&format!("Add the gate to {}?", agent.name()))? {
+                match agent.install(&guard) {
+                    Ok(notes) => notes.iter().try_for_each(|note| tell(&inert::line(note)))?,
+                    Err(error) => {
+                        let fix = format!("mend that, and run `ctxwarden hooks install {}`", agent.name());
+                        setbacks.push(Check::failed("gates", format!("{error:#}"), fix));
+                    }
+                }
+            }
+        }
+        if let Ok(manager) = &plan.manager
+            && let Err(error) = super::service::start(&context.dirs, manager.as_ref())
+        {
+            setbacks.push(Check::failed("service", format!("{error:#}"), "then run `ctxwarden setup` again"));
+        }
+        let canary = canary::prove(context, &mut guard).unwrap_or_else(|error| {
+            Check::failed("canary", format!("{error:#}"), "mend that, and try again")
+        });
+
+        let examined = doctor::examine(&context.dirs).into_iter().map(Check::excusing_gates);
+        let checks: Vec<Check> = setbacks.into_iter().chain(examined).chain([canary]).collect();
+        tell("")?;
+        let exit = doctor::report(context, &checks)?;
+        let is_holding = guard.default_mode()? != Mode::Observe && guard.paused_until()?.is_none();
+        let verdict = match (exit, is_holding) {
+            (Exit::Fine, true) => paint(GREEN, "Protected."),
+            (Exit::Fine, false) => paint(YELLOW, "Watching, but nothing is held."),
+            _ => paint(RED, "Not fully protected: see what failed above."),
+        };
+        tell(&format!("\n{verdict} Undo: ctxwarden service uninstall"))?;
+        Ok(exit)
+    }
+
+    fn plan(&self, dirs: &Dirs) -> Result<Plan> {
+        let mut folders = Vec::new();
+        for named in &self.folders {
+            let folder = real_path(named)?;
+            ensure!(folder.is_dir(), "{} is not a folder; name one that exists", named.display());
+            folders.push(folder);
+        }
+        if folders.is_empty() {
+            folders = found_folders(dirs)?;
+        }
+        let lacks_gate =
+            |agent: &Agent| agent.is_present(dirs) && !matches!(agent.gate(dirs), Ok(Gate::Installed));
+        Ok(Plan {
+            folders,
+            manager: service::manager(dirs),
+            gates: Agent::ALL.into_iter().filter(lacks_gate).collect(),
+        })
+    }
+
+    fn agrees(&self, question: &str) -> Result<bool> {
+        if self.yes {
+            return Ok(true);
+        }
+        loop {
+            let mut answer = String::new();
+            write!(std::io::stdout(), "{question} [Y/n] ").and_then(|()| std::io::stdout().flush())?;
+            let has_ended = std::io::stdin().read_line(&mut answer)? == 0;
+            match answer.trim().to_lowercase().as_str() {
+                "" | "y" | "yes" => return Ok(!has_ended),
+                "n" | "no" => return Ok(false),
+                _ => {}
+            }
+        }
+    }
+}
+
+/// A folder that the user has unwatched is not proposed again.
+fn found_folders(dirs: &Dirs) -> Result<Vec<PathBuf>> {
+    if !crate::journal::Journal::exists(&dirs.state) {
+        return Ok(projects::find(&dirs.home, &crate::guard::read_config(dirs)?.prune));
+    }
+    let guard = Guard::open(dirs)?;
+    let (mut folders, roots) =
+        (projects::find(&dirs.home, &guard.setup.config.prune), guard.journal.roots()?);
+    folders.retain(|folder| !roots.iter().any(|root| !root.active && root.path == *folder));
+    Ok(folders)
+}
+
+impl Plan {
+    fn describe(&self, dirs: &Dirs) -> Vec<String> {
+        let homes = Catalog::extended(&[], &[]).agent_homes(&dirs.home, |name| std::env::var(name).ok());
+        let present = homes.iter().filter(|home| home.folder != dirs.home && home.folder.is_dir());
+        let agents: BTreeSet<&str> = present
+            .map(|home| home.agent.as_str())
+            .chain(self.gates.iter().map(|agent| agent.name()))
+            .collect();
+        let agents =
+            if agents.is_empty() { "none yet".to_owned() } else { Vec::from_iter(agents).join(", ") };
+
+        let mut lines =
+            vec![paint(BOLD, "This will:"), format!("- guard the agents' own folders (found: {agents})")];
+        lines.push(match self.folders.len() {
+            0 => "- guard no new project folder, as none was found; name one with `ctxwarden watch DIR`"
+                .to_owned(),
+            number => {
+                format!("- guard {}, and all that arrives there later:", count(number, "project folder"))
+            }
+        });
+        lines.extend(self.folders.iter().map(|folder| format!("    {}", inert::path(folder))));
+        if self.folders.iter().any(|folder| service::is_privacy_protected(dirs, folder)) {
+            lines.push(format!(
+                "    (macOS protects some of these: when it asks, or else later, {PRIVACY_FIX})"
+            ));
+        }
+        lines.push("- scan the files that are there now, and change none of them".to_owned());
+        if !self.gates.is_empty() {
+            let names: Vec<&str> = self.gates.iter().map(|agent| agent.name()).collect();
+            lines.push(format!(
+                "- offer a gate, a hook that checks files before they load, for {}",
+                names.join(", ")
+            ));
+        }
+        lines.push(match &self.manager {
+            Ok(manager) => {
+                format!("- start a {} service, from {}", manager.name(), inert::path(manager.file()))
+            }
+            Err(why) => format!("- install no service: {}", inert::line(&why.to_string())),
+        });
+        lines.push("- prove itself on a harmless canary file\n".to_owned());
+        lines
+    }
+}
+
+fn scanned(guard: &Guard) -> Result<String> {
+    let mut files = guard.journal.present_files()?;
+    files.retain(|file| guard.locate(&file.path).is_ok_and(|target| target.is_some()));
+    let files = count(files.len(), "file");
+    Ok(match guard.journal.pending()?.len() {
+        0 => format!("Scanned {files}, and found nothing to look at."),
+        number => format!("Scanned {files}: {} to look at with `ctxwarden review`.", count(number, "item")),
+    })
+}
