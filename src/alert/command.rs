@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::process::Command;
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
@@ -14,21 +14,24 @@ use crate::guard::Guard;
 use crate::inert;
 use crate::journal::Journal;
 
-const LIMIT: Duration = Duration::from_secs(10);
+pub(super) const CHANNEL: &str = "command";
+pub(super) const LIMIT: Duration = Duration::from_secs(10);
+/// While an agent waits for its gate.
+const HASTY_LIMIT: Duration = Duration::from_secs(2);
 const LAST_FAILURE: &str = "alert command failure";
 /// Set by our systemd unit, whose children can have no network, no JIT and no setuid mailer.
 const CONFINED: &str = "CTXWARDEN_CONFINED";
 
 pub(super) fn start(mut guard: Guard) -> Result<mpsc::Sender<Mail>> {
     let (sender, inbox) = mpsc::channel();
-    let mut backlog = Backlog::of("command", &guard.journal)?;
+    let mut backlog = Backlog::of(CHANNEL, &guard.journal)?;
     std::thread::Builder::new().name("Alert command".to_owned()).spawn(move || {
         for mail in inbox {
             match mail {
                 Mail::Look => survive(deliver_backlog(&mut guard, &mut backlog)),
                 Mail::Unjournalled(news) => {
                     survive(guard.reload());
-                    deliver(&guard, &news);
+                    deliver(&guard, &news, LIMIT);
                 }
             }
         }
@@ -37,11 +40,22 @@ pub(super) fn start(mut guard: Guard) -> Result<mpsc::Sender<Mail>> {
 }
 
 fn deliver_backlog(guard: &mut Guard, backlog: &mut Backlog) -> Result<()> {
-    let Some(batch) = backlog.take(guard)? else { return Ok(()) };
+    if backlog.is_empty(&guard.journal)? {
+        return Ok(());
+    }
     survive(guard.reload());
+    deliver_until(guard, backlog, None)
+}
+
+/// What there is no time for stays in the backlog.
+pub(super) fn deliver_until(guard: &Guard, backlog: &mut Backlog, deadline: Option<Instant>) -> Result<()> {
+    let Some(batch) = backlog.take(guard)? else { return Ok(()) };
     if !guard.setup.config.alerts.command.is_empty() {
         for (id, news) in &batch.news {
-            deliver(guard, news);
+            if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                return Ok(());
+            }
+            deliver(guard, news, if deadline.is_some() { HASTY_LIMIT } else { LIMIT });
             backlog.pass(&guard.journal, *id);
         }
     }
@@ -50,8 +64,8 @@ fn deliver_backlog(guard: &mut Guard, backlog: &mut Backlog) -> Result<()> {
 }
 
 /// A failure is not tried again, since the command may have done its work first.
-fn deliver(guard: &Guard, news: &News) {
-    let failure = run(&guard.setup.config.alerts.command, news).err();
+fn deliver(guard: &Guard, news: &News, limit: Duration) {
+    let failure = run(&guard.setup.config.alerts.command, news, limit).err();
     let failure = failure.map(|error| inert::line(&format!("{error:#}")));
     if let Some(failure) = &failure {
         tracing::error!("{failure}");
@@ -66,12 +80,12 @@ pub fn last_failure(journal: &Journal) -> Result<Option<String>> {
     journal.setting(LAST_FAILURE)
 }
 
-pub(super) fn run(words: &[String], news: &News) -> Result<()> {
+pub(super) fn run(words: &[String], news: &News, limit: Duration) -> Result<()> {
     let Some((program, arguments)) = words.split_first() else { return Ok(()) };
     let line = format!("{}\n", news.json());
     match std::env::var_os(CONFINED).and(std::env::var_os("XDG_RUNTIME_DIR")) {
         Some(runtime_folder) => run_in_own_unit(program, arguments, &line, runtime_folder.as_ref()),
-        None => child::run(Command::new(program).args(arguments), line, LIMIT),
+        None => child::run(Command::new(program).args(arguments), line, limit),
     }
     .with_context(|| format!("the alert command {program} failed"))
 }

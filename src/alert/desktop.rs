@@ -21,6 +21,7 @@ const CHANNEL: &str = "desktop";
 const GATHER: Duration = Duration::from_millis(300);
 /// Alerts this close to the last popup join it.
 const BURST: Duration = Duration::from_secs(10);
+const HASTY_LIMIT: Duration = Duration::from_secs(2);
 const FIRST_RETRY: Duration = Duration::from_secs(5);
 const LONGEST_RETRY: Duration = Duration::from_secs(300);
 /// How often open popups are compared with what was decided elsewhere.
@@ -70,9 +71,22 @@ pub(super) fn start(guard: Guard) -> Result<UnboundedSender<Mail>> {
     Ok(sender)
 }
 
-pub(super) fn show_once(dirs: &Dirs, news: &News) -> Result<()> {
-    let popup = Popup::of(dirs, std::slice::from_ref(news));
-    runtime()?.block_on(async { Screen::connect().await?.show(&popup, None).await.map(drop) })
+/// For a process that is about to end, and so could answer no button.
+pub(super) fn show_once(dirs: &Dirs, news: &[News]) -> Result<()> {
+    let popup = Popup { buttons: Vec::new(), ..Popup::of(dirs, news) };
+    let showing = async { Screen::connect().await?.show(&popup, None).await.map(drop) };
+    runtime()?.block_on(async { tokio::time::timeout(HASTY_LIMIT, showing).await? })
+}
+
+pub(super) fn show_backlog_once(guard: &Guard) -> Result<()> {
+    let mut backlog = Backlog::of(CHANNEL, &guard.journal)?;
+    let Some(batch) = backlog.take(guard)? else { return Ok(()) };
+    let news: Vec<News> = batch.news.into_iter().map(|(_, news)| news).filter(News::is_current).collect();
+    if guard.setup.config.alerts.desktop && !news.is_empty() {
+        show_once(&guard.dirs, &news)?;
+    }
+    backlog.pass(&guard.journal, batch.last);
+    Ok(())
 }
 
 /// What would show a popup from this process, or why nothing would.

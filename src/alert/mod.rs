@@ -98,6 +98,23 @@ impl Courier {
     }
 }
 
+/// Does the courier's work when no daemon runs, within about five seconds. The log is left to the next daemon.
+pub fn deliver_waiting(guard: &Guard) {
+    let delivering = || {
+        // Agents run several gates at once, and one telling is enough.
+        let lock = std::fs::File::create(guard.dirs.state.join("alerts.lock"))?;
+        lock.try_lock()?;
+        let mut backlog = Backlog::of(command::CHANNEL, &guard.journal)?;
+        // Only a new alert is worth another wait for a desktop that did not answer before.
+        if backlog.is_empty(&guard.journal)? {
+            return Ok(());
+        }
+        survive(desktop::show_backlog_once(guard));
+        command::deliver_until(guard, &mut backlog, Some(Instant::now() + Duration::from_secs(1)))
+    };
+    survive(delivering());
+}
+
 /// Says that the daemon has stopped, from a process that is about to end.
 pub fn announce_stop(dirs: &Dirs, message: &str) {
     // Without the journal we cannot know that a person approved the configured command.
@@ -105,9 +122,9 @@ pub fn announce_stop(dirs: &Dirs, message: &str) {
     let news = News::plain(Event::Stopped, &dirs.state, message);
     log(&news);
     if alerts.desktop {
-        survive(desktop::show_once(dirs, &news));
+        survive(desktop::show_once(dirs, std::slice::from_ref(&news)));
     }
-    if let Err(error) = command::run(&alerts.command, &news) {
+    if let Err(error) = command::run(&alerts.command, &news, command::LIMIT) {
         tracing::error!("{}", inert::line(&format!("{error:#}")));
     }
 }
