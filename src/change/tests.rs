@@ -109,7 +109,7 @@ proptest! {
 
     #[test]
     fn a_transplant_adds_what_was_added(from in file(), current in file()) {
-        prop_assume!(!from.starts_with(b"\xff") && !from.starts_with(b"\xfe"));
+        if from.starts_with(b"\xff") || from.starts_with(b"\xfe") { return Ok(()); }
         let to = [&from[..], b"\nadded\n"].concat();
         let merged = transplant(&from, &to, &current);
         let merged = Text::new(&merged);

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{Guard, Occasion, Target};
 use crate::change::{Change, key};
-use crate::disk::Stamp;
+use crate::disk::{self, Stamp};
 use crate::journal::version_of;
 use crate::writer::git::{Arrival, Operation, Repository, Source};
 use crate::writer::{Certainty, Kind, Writer};
@@ -70,6 +70,7 @@ impl Guard {
 
     /// A hook's word first, then what was seen of the processes.
     pub(super) fn writer_of(&self, target: &Target, change: &Change<'_>) -> Result<Writer> {
+        self.witness.look_for_holder(&target.path, || disk::is_being_written(&target.path));
         let seen = self.witness.identify(&target.path, &target.boundary);
         self.announced_writer(target, change, seen)
     }

@@ -55,7 +55,9 @@ impl Guard {
     pub fn open(dirs: &Dirs) -> Result<Self> {
         let journal = Journal::open(&dirs.state)?;
         let setup = Arc::new(Setup::load(dirs, &journal)?);
-        Ok(Self { dirs: dirs.clone(), journal, setup, witness: Arc::default() })
+        let witness =
+            if crate::faults::is_set("unhurried") { Witness::unhurried() } else { Witness::default() };
+        Ok(Self { dirs: dirs.clone(), journal, setup, witness: Arc::new(witness) })
     }
 
     /// A handle for another thread.

@@ -16,6 +16,7 @@ use super::weigh::{Case, Earlier};
 
 const GLIMPSE_TIME: Duration = Duration::from_micros(300);
 const IDENTIFY_TIME: Duration = Duration::from_micros(700);
+const HOLDER_TIME: Duration = Duration::from_millis(50);
 const LOOKS_PER_CHANGE: u32 = 6;
 /// Looks may run this far ahead of their share of the time, which is one part in `SHARE`.
 const BURST: Duration = Duration::from_millis(100);
@@ -44,8 +45,7 @@ struct State {
 
 impl Witness {
     /// One that sees the same on a busy machine as on an idle one.
-    #[cfg(all(test, target_os = "linux"))]
-    pub(super) fn unhurried() -> Self {
+    pub fn unhurried() -> Self {
         let witness = Self::default();
         witness.state().leeway = Duration::from_secs(60);
         witness
@@ -98,6 +98,23 @@ impl Witness {
             let process = pid.and_then(|pid| table.member(pid));
             scene.named = process.map(|process| table.lineage(process));
         }
+    }
+
+    /// A glimpse can run out of time on a busy machine. A writer that still has the file open is
+    /// worth a longer look, since no rewrite can have a lease until it is done.
+    pub fn look_for_holder(&self, path: &Path, is_open: impl FnOnce() -> bool) {
+        let is_seen =
+            self.state().scenes.get(path).is_some_and(|scene| scene.closes > 0 || !scene.holders.is_empty());
+        if is_seen || !is_open() {
+            return;
+        }
+        let mut state = self.state();
+        let mut scene = state.scenes.remove(path).unwrap_or_else(|| Scene::new(path));
+        let deadline = Instant::now() + HOLDER_TIME + state.leeway;
+        scene.last_event = Instant::now();
+        scene.look(&mut state.table, &[], true, deadline);
+        scene.note_stamp();
+        state.scenes.insert(path.to_owned(), scene);
     }
 
     /// Who made the change to `path` that is being judged. Uses up the glimpses of it.
