@@ -127,9 +127,9 @@ async function filterPrompt(event, ctx) {
   }
 }
 
-async function gateTool({ type, toolName, input }, ctx) {
+async function gateTool({ type, toolName, toolCallId, input }, ctx) {
   if (!MEMORY_TOOLS.has(toolName) && !FILE_TOOLS.has(toolName)) return undefined;
-  const answer = await ask({ type, toolName, input }, ctx);
+  const answer = await ask({ type, toolName, toolCallId, input }, ctx);
   if (type !== "tool_call") return undefined;
   if (answer.block) return { block: true, reason: answer.reason };
   const paths = [input?.path, input?.paths].flat();

@@ -10,7 +10,7 @@ use super::{Agent, read_file};
 use crate::dirs::Dirs;
 use crate::guard::Guard;
 use crate::guard::gate::fittings::{
-    extension_source, hook_command, own_binary, parse_extension, parse_hook, write_fitting,
+    Refit, extension_source, hook_command, own_binary, parse_extension, parse_hook, refit_unrecorded,
 };
 use crate::inert;
 
@@ -83,11 +83,9 @@ impl Agent {
     pub fn install(self, guard: &Guard) -> Result<Vec<String>> {
         let path = self.gate_file(&guard.dirs);
         let (shown, name) = (inert::path(&path), self.name());
-        let present = read_file(&path)?;
-        let wanted = self.with_gate(&path, present.as_deref())?;
-        let is_new = present.as_ref() != Some(&wanted);
+        let with_gate = |present: Option<&[u8]>| self.with_gate(&path, present).map(Some);
+        let is_new = guard.refit(&path, &format!("installed the gate for {name}"), &with_gate)?;
         let mut said = vec![if is_new {
-            guard.refit(&path, Some(&wanted), &format!("installed the gate for {name}"))?;
             format!(
                 "Installed the gate for {name} in {shown}; it works from the next session. \
                  Undo: ctxwarden hooks uninstall {name}"
@@ -123,32 +121,31 @@ impl Agent {
     /// Returns a sentence on what changed. The caller has made sure that a person asks for this.
     pub fn uninstall(self, guard: &Guard) -> Result<Vec<String>> {
         let note = format!("removed the gate for {}", self.name());
-        self.remove_gate(&guard.dirs, |path, content| guard.refit(path, content, &note))
+        self.remove_gate(&guard.dirs, |path, refit| guard.refit(path, &note, refit))
     }
 
     /// The way out when the journal is what is broken.
     pub fn uninstall_unrecorded(self, dirs: &Dirs) -> Result<Vec<String>> {
-        self.remove_gate(dirs, write_fitting)
+        self.remove_gate(dirs, refit_unrecorded)
     }
 
     fn remove_gate(
         self,
         dirs: &Dirs,
-        write: impl FnOnce(&Path, Option<&[u8]>) -> Result<()>,
+        apply: impl Fn(&Path, Refit<'_>) -> Result<bool>,
     ) -> Result<Vec<String>> {
         let (path, name) = (self.gate_file(dirs), self.name());
-        let present = read_file(&path)?.unwrap_or_default();
-        let wanted = if self == Self::Omp {
-            parse_extension(&present).is_none().then(|| present.clone())
-        } else {
-            let settings = parse_settings(&path, &present)?;
-            settings.remove_ours();
-            Some(settings.to_bytes())
+        let without_gate = |present: Option<&[u8]>| match present {
+            Some(bytes) if self != Self::Omp => {
+                let settings = parse_settings(&path, bytes)?;
+                settings.remove_ours();
+                Ok(Some(settings.to_bytes()))
+            }
+            _ => Ok(present.filter(|source| parse_extension(source).is_none()).map(<[u8]>::to_vec)),
         };
-        if wanted.as_ref() == Some(&present) {
+        if !apply(&path, &without_gate)? {
             return Ok(vec![format!("There is no gate for {name}.")]);
         }
-        write(&path, wanted.as_deref())?;
         let shown = inert::path(&path);
         Ok(vec![format!("Removed the gate for {name} from {shown}. Undo: ctxwarden hooks install {name}")])
     }

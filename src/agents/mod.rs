@@ -1,16 +1,26 @@
 //! The gates inside the agents: installing them, and answering their calls.
 
+mod call;
+mod edits;
+mod glance;
+mod hook;
 mod hook_settings;
 mod install;
+mod load_gate;
+mod loads;
+mod omp_prompt;
+mod patch;
+mod reply;
 
-use std::path::{Path, PathBuf};
-
-use anyhow::{Context, Result, bail};
+use std::path::PathBuf;
 
 use crate::dirs::Dirs;
-use crate::disk::{self, Found, links};
+use crate::guard::gate::fittings::read_file;
 
+pub use hook::answer;
 pub use install::Gate;
+pub use load_gate::clear_for_start;
+pub use reply::Reply;
 
 /// An agent that can take a gate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -76,14 +86,5 @@ impl Agent {
             Self::Claude | Self::Gemini => "settings.json",
             Self::Codex | Self::Cursor => "hooks.json",
         })
-    }
-}
-
-/// A file of an agent's, through any links. `None` is no file.
-fn read_file(path: &Path) -> Result<Option<Vec<u8>>> {
-    let found = links::resolve(path).and_then(|real| disk::read(&real));
-    match found.with_context(|| format!("cannot read {}", path.display()))? {
-        Found::Oversize(_) => bail!("{} is too large; make it smaller", path.display()),
-        found => Ok(found.into_snapshot().map(|file| file.bytes)),
     }
 }

@@ -25,6 +25,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 
+pub use announcements::{Announcement, Load, StoreRecord};
 pub use column::word;
 pub use entries::{Action, Entry, Filter, ItemCut};
 pub use files::{FileRecord, Gap};

@@ -1,8 +1,10 @@
 //! Who runs this very command.
 
+use std::time::Duration;
+
 use super::lineage::{Lineage, OWN};
 use super::program::Role;
-use super::{Certainty, Kind, Writer};
+use super::{Certainty, Kind, Writer, os};
 
 /// An agent, if a marker variable or an ancestor shows one; otherwise a person.
 pub fn caller() -> Writer {
@@ -12,6 +14,13 @@ pub fn caller() -> Writer {
 /// Whether the only sign of an agent is one that the terminal in a person's editor shows too.
 pub fn may_be_editor_terminal() -> bool {
     is_in_doubt(&OWN)
+}
+
+/// A name for the process of this agent that runs us, and how long ago it started.
+pub fn agent_start(name: &str) -> Option<(String, Duration)> {
+    let driver = OWN.driver(&Lineage::default()).filter(|driver| driver.agent.name == name)?;
+    let id = driver.processes.first()?.status.id;
+    Some((format!("{} {}", id.pid, id.born), Duration::from_millis(os::clock().saturating_sub(id.born))))
 }
 
 pub(super) fn describe(lineage: &Lineage) -> Writer {

@@ -18,7 +18,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub use caller::{caller, may_be_editor_terminal};
+pub use caller::{agent_start, caller, may_be_editor_terminal};
 pub use witness::Witness;
 
 /// What sort of writer made a change.

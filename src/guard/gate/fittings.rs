@@ -5,11 +5,11 @@ use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use crate::catalog::Format;
 use crate::change::Change;
-use crate::disk::{self, links};
+use crate::disk::{self, Found, links};
 use crate::guard::origins::Standing;
 use crate::guard::{Guard, Occasion, Target};
 use crate::journal::Action;
@@ -96,8 +96,27 @@ pub fn extension_concern(change: &Change<'_>) -> Option<Concern> {
     Some(Concern::new(Verdict::Flag, "extension", reason))
 }
 
+/// Gives a file's new content from its present one. `None` is no file.
+pub type Refit<'a> = &'a dyn Fn(Option<&[u8]>) -> Result<Option<Vec<u8>>>;
+
+/// A file of an agent's, through any links. `None` is no file.
+pub fn read_file(path: &Path) -> Result<Option<Vec<u8>>> {
+    let found = links::resolve(path).and_then(|real| disk::read(&real));
+    match found.with_context(|| format!("cannot read {}", path.display()))? {
+        Found::Oversize(_) => bail!("{} is too large; make it smaller", path.display()),
+        found => Ok(found.into_snapshot().map(|file| file.bytes)),
+    }
+}
+
+/// Returns whether the file changed.
+pub fn refit_unrecorded(path: &Path, refit: Refit<'_>) -> Result<bool> {
+    let present = read_file(path)?;
+    let wanted = refit(present.as_deref())?;
+    if wanted == present { Ok(false) } else { write(path, wanted.as_deref()).map(|()| true) }
+}
+
 /// Replaces or removes a file in one step. A link stays a link, and the mode stays as it was.
-pub fn write_fitting(path: &Path, content: Option<&[u8]>) -> Result<()> {
+fn write(path: &Path, content: Option<&[u8]>) -> Result<()> {
     let write = || {
         let Some(content) = content else { return fs::remove_file(path) };
         let real = links::resolve(path)?;
@@ -118,23 +137,27 @@ pub fn write_fitting(path: &Path, content: Option<&[u8]>) -> Result<()> {
 }
 
 impl Guard {
-    /// Does `write_fitting` and takes the result as the baseline, so that it raises no alarm.
-    pub fn refit(&self, path: &Path, content: Option<&[u8]>, note: &str) -> Result<()> {
+    /// Changes the file and takes the result as the baseline, so that it raises no alarm.
+    pub fn refit(&self, path: &Path, note: &str, refit: Refit<'_>) -> Result<bool> {
         let real = links::resolve(path)?;
+        // What others wrote before is judged first, or it would be accepted along with ours.
         self.settle([path.to_owned(), real.clone()], Occasion::Change)?;
-        let Some(target) = self.locate(&real)? else { return write_fitting(path, content) };
-        let kept = content.map(|content| compared_form(&target, content)).transpose()?;
+        let Some(target) = self.locate(&real)? else { return refit_unrecorded(path, refit) };
         let _lock = self.lock(&real)?;
-        write_fitting(path, content)?;
+        if !refit_unrecorded(path, refit)? {
+            return Ok(false);
+        }
+        let found = disk::read(&real)?.into_snapshot();
+        let kept = found.as_ref().map(|found| compared_form(&target, &found.bytes)).transpose()?;
         let mut file = self.file_record(&target)?;
-        file.mode = disk::read(&real)?.into_snapshot().map_or(file.mode, |found| found.mode);
+        file.mode = found.map_or(file.mode, |found| found.mode);
         let previous = self.journal.content(file.current)?;
         self.journal.transaction(|| {
             let mut entry = self.journal.draft(&real, Action::Configured, &writer::caller())?;
             (entry.before, entry.detail.note) = (file.current, note.to_owned());
             self.advance(&target, file, &mut entry, Some(&previous), kept.as_deref(), Standing::Reviewed)?;
             entry.written = entry.after;
-            self.journal.append(&entry)
+            self.journal.append(&entry).map(|()| true)
         })
     }
 }

@@ -1,0 +1,106 @@
+//! What an agent's editing tools will make of a file.
+
+use std::path::PathBuf;
+
+use crate::guard::gate::Effect;
+
+/// What one tool call does to one file. Paths are as the agent gave them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FileEdit {
+    pub path: PathBuf,
+    /// The file that it starts from, if the call moves one here.
+    pub source: Option<PathBuf>,
+    pub edit: Edit,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Edit {
+    Whole(String),
+    Delete,
+    Replace(Vec<Replacement>),
+    /// Each hunk's old lines and new lines, context included.
+    Hunks(Vec<(Vec<String>, Vec<String>)>),
+    /// Lines that take the place of a range of the old ones, counted from 0.
+    Splices(Vec<(std::ops::Range<usize>, Vec<String>)>),
+    /// Text that goes in at a place that we cannot work out.
+    Adds(String),
+    Command(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Replacement {
+    pub old: String,
+    pub new: String,
+    pub is_everywhere: bool,
+}
+
+impl FileEdit {
+    pub fn new(path: impl Into<PathBuf>, edit: Edit) -> Self {
+        Self { path: path.into(), source: None, edit }
+    }
+}
+
+impl Edit {
+    /// Agents also match loosely, so an edit that does not fit the file is judged by the text that it brings.
+    pub fn effect_on(&self, present: &str) -> Effect {
+        let (result, brought): (_, Vec<&String>) = match self {
+            Self::Whole(text) => return Effect::Becomes(Some(text.clone())),
+            Self::Delete => return Effect::Becomes(None),
+            Self::Adds(text) => return Effect::Adds(text.clone()),
+            Self::Command(command) => return Effect::Command(command.clone()),
+            Self::Replace(steps) => (replaced(present, steps), steps.iter().map(|step| &step.new).collect()),
+            Self::Hunks(hunks) => (patched(present, hunks), hunks.iter().flat_map(|(_, new)| new).collect()),
+            Self::Splices(splices) => {
+                (spliced(present, splices), splices.iter().flat_map(|(_, new)| new).collect())
+            }
+        };
+        match result {
+            Some(text) => Effect::Becomes(Some(text)),
+            None => Effect::Adds(brought.into_iter().map(String::as_str).collect::<Vec<_>>().join("\n")),
+        }
+    }
+}
+
+fn replaced(present: &str, steps: &[Replacement]) -> Option<String> {
+    steps.iter().try_fold(present.to_owned(), |text, step| {
+        let old = step.old.replace("\r\n", "\n");
+        let fits = if old.is_empty() { text.is_empty() } else { text.contains(&old) };
+        fits.then(|| text.replacen(&old, &step.new, if step.is_everywhere { usize::MAX } else { 1 }))
+    })
+}
+
+fn patched(present: &str, hunks: &[(Vec<String>, Vec<String>)]) -> Option<String> {
+    let mut lines: Vec<&str> = present.lines().collect();
+    let mut from = 0;
+    for (old, new) in hunks {
+        let fits = |window: &[&str]| window.iter().zip(old).all(|(line, old)| line.trim() == old.trim());
+        let at = if old.is_empty() {
+            lines.len()
+        } else {
+            from + lines[from..].windows(old.len()).position(fits)?
+        };
+        lines.splice(at..at + old.len(), new.iter().map(String::as_str));
+        if !old.is_empty() {
+            from = at + new.len();
+        }
+    }
+    Some(joined(&lines))
+}
+
+fn spliced(present: &str, splices: &[(std::ops::Range<usize>, Vec<String>)]) -> Option<String> {
+    let old: Vec<&str> = present.lines().collect();
+    let mut splices: Vec<_> = splices.iter().collect();
+    splices.sort_by_key(|(range, _)| (range.start, range.end));
+    let (mut lines, mut from) = (Vec::new(), 0);
+    for (range, new) in splices {
+        lines.extend(old.get(from..range.start.min(old.len()))?);
+        lines.extend(new.iter().map(String::as_str));
+        from = range.end.min(old.len());
+    }
+    lines.extend(&old[from..]);
+    Some(joined(&lines))
+}
+
+fn joined(lines: &[&str]) -> String {
+    lines.iter().flat_map(|line| [line, "\n"]).collect()
+}

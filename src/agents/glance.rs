@@ -1,0 +1,38 @@
+//! What can be told about a path without the journal: enough to let most calls go at once, and to
+//! know what is at stake when the journal fails.
+
+use std::path::{Path, PathBuf};
+
+use crate::catalog::{AgentHome, Catalog, Scope, secrets};
+use crate::dirs::Dirs;
+use crate::disk::links;
+use crate::guard::read_config;
+
+pub struct Glance {
+    pub scope: Scope,
+    pub homes: Vec<AgentHome>,
+}
+
+impl Glance {
+    pub fn new(dirs: &Dirs, projects: Vec<PathBuf>) -> Self {
+        let rows = read_config(dirs).map(|config| config.files).unwrap_or_default();
+        let catalog = Catalog::extended(&rows, &[]);
+        let homes = catalog.agent_homes(&dirs.home, |name| std::env::var(name).ok());
+        Self { scope: Scope::new(catalog, projects, &homes), homes }
+    }
+
+    /// Whether the catalog names this path.
+    pub fn names(&self, path: &Path) -> bool {
+        self.scope.classify_anywhere(path).is_some()
+    }
+
+    /// The same, or for where it leads.
+    pub fn is_guarded(&self, path: &Path) -> bool {
+        self.names(path) || links::resolve(path).is_ok_and(|real| real != path && self.names(&real))
+    }
+
+    /// Only the journal knows whether a document is imported.
+    pub fn may_be_guarded(&self, path: &Path) -> bool {
+        secrets::is_document(path) || self.is_guarded(path)
+    }
+}

@@ -1,0 +1,112 @@
+//! What happens when a session starts and before each prompt, by when each agent reads its files.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::call::{Call, Event, list};
+use super::glance::Glance;
+use super::reply::Reply;
+use super::{Agent, loads, omp_prompt};
+use crate::catalog::{Format, Layer, Scope};
+use crate::dirs::Dirs;
+use crate::guard::gate::{Gatekeeper, Loaded, Objection};
+use crate::watch::walk;
+use crate::writer::git::Repository;
+
+/// `began` is a time before this call cleaned anything.
+pub fn answer(keeper: &Gatekeeper, call: &Call, began: Timestamp) -> Result<Reply> {
+    let dirs = &keeper.guard.dirs;
+    let files = keeper.clean(&paths_of(dirs, &keeper.guard.setup.scope, call))?;
+    match (call.agent, call.event) {
+        // It reads its files only once its extension has loaded.
+        (Agent::Omp, Event::Start) => Ok(Reply::Pass),
+        (Agent::Omp, _) => filter_prompt(dirs, call, keeper, files),
+        _ => gate_session(call, keeper, &files, began),
+    }
+}
+
+pub fn paths_of(dirs: &Dirs, scope: &Scope, call: &Call) -> Vec<PathBuf> {
+    let loads = |folder: PathBuf| call.agent.loads(dirs, scope, &folder, call.transcript());
+    let mut paths: Vec<PathBuf> = call.folders().into_iter().flat_map(loads).collect();
+    let attached = list(&call.payload["attachments"]).filter_map(|file| file["file_path"].as_str());
+    let attached = attached.map(|path| call.absolute(dirs, Path::new(path)));
+    paths.extend(
+        attached.filter(|path| scope.classify(path).is_some_and(|place| place.format == Format::Text)),
+    );
+    paths
+}
+
+fn gate_session(call: &Call, keeper: &Gatekeeper, files: &[Loaded], began: Timestamp) -> Result<Reply> {
+    let (agent, journal) = (call.agent, &keeper.guard.journal);
+    let session =
+        format!("{} {}", agent.name(), call.session().map_or_else(|| began.to_string(), str::to_owned));
+    journal.transaction(|| match (agent, call.event) {
+        // It reads its files again once this hook has ended.
+        (Agent::Claude, Event::Start) => keeper.note_load(&session, files, None),
+        (_, Event::Start) => {
+            if agent == Agent::Gemini {
+                // Unlike the others, it does not keep the old text in a resumed session.
+                journal.forget_loads(&session)?;
+            }
+            keeper.note_load(&session, files, Some(read_time(agent, keeper)?.unwrap_or(began)))
+        }
+        // Up to the first prompt an agent may still pick up a change, and Cursor does so for each.
+        _ if journal.reach(&session)? || agent == Agent::Cursor => {
+            keeper.note_load(&session, files, Some(began))
+        }
+        _ => Ok(()),
+    })?;
+    if call.event == Event::Start {
+        return Ok(Reply::Pass);
+    }
+    match keeper.session_objection(&session, files)? {
+        Some(objection) => keeper.block(&objection, &call.writer()).map(Reply::Refuse),
+        None => Ok(Reply::Pass),
+    }
+}
+
+/// An agent reads the files of its first session as it starts, and anyone may have cleaned them since.
+fn read_time(agent: Agent, keeper: &Gatekeeper) -> Result<Option<Timestamp>> {
+    let Some((process, age)) = crate::writer::agent_start(agent.name()) else { return Ok(None) };
+    Ok(keeper.guard.journal.reach(&format!("process {process}"))?.then(|| Timestamp::now() - age))
+}
+
+fn filter_prompt(dirs: &Dirs, call: &Call, keeper: &Gatekeeper, files: Vec<Loaded>) -> Result<Reply> {
+    let (mut lines, mut places) = (Vec::new(), Vec::new());
+    for (part, text) in list(&call.payload["systemPrompt"]).enumerate() {
+        let zones = omp_prompt::zones(text.as_str().unwrap_or_default());
+        places.extend((0..zones.len()).map(|line| (part, line)));
+        lines.extend(zones);
+    }
+    let is_memory = |file: &Loaded| {
+        let place = keeper.guard.setup.scope.classify(&file.path);
+        place.is_some_and(|place| place.layer == Layer::Memory) && !file.path.ends_with("SKILL.md")
+    };
+    let (memory, rules): (Vec<Loaded>, Vec<Loaded>) = files.into_iter().partition(is_memory);
+    let writer = call.writer();
+    let withheld =
+        keeper.screen_memory(&lines, &loads::lessons(dirs, &call.cwd), (&memory, &rules), &writer)?;
+    let sent = lines.iter().enumerate().filter(|(at, _)| !withheld.contains_key(at));
+    let sent: Vec<&str> = sent.map(|(_, (_, line))| *line).collect();
+    if let Some(objection) = keeper.prompt_objection(&sent.join("\n"), &rules)? {
+        return keeper.block(&objection, &writer).map(Reply::Refuse);
+    }
+    Ok(Reply::Withhold(withheld.into_iter().map(|(at, item)| (places[at].0, places[at].1, item)).collect()))
+}
+
+/// Cleans what any agent could load in a folder, before one starts there. Returns what stands against that.
+pub fn clear_for_start(dirs: &Dirs, cwd: &Path) -> Result<Option<Objection>> {
+    let keeper = Gatekeeper::open(dirs, &[cwd.to_owned()], &Glance::new(dirs, Vec::new()).homes)?;
+    let scope = &keeper.guard.setup.scope;
+    let mut paths: Vec<PathBuf> =
+        Agent::ALL.iter().flat_map(|agent| agent.loads(dirs, scope, cwd, None)).collect();
+    let top = Repository::containing(cwd)
+        .map_or_else(|| cwd.to_owned(), |repository| repository.worktree().to_owned());
+    if !dirs.home.starts_with(&top) {
+        paths.extend(walk::below(scope, &top, &mut |_| ()).files);
+    }
+    paths.retain(|path| scope.classify(path).is_some_and(|place| place.layer != Layer::Settings));
+    keeper.standing_objection(&keeper.clean(&paths)?, true)
+}

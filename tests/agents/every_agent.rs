@@ -1,0 +1,107 @@
+//! What must hold for each of the four.
+
+use serde_json::json;
+
+use crate::common::{poison, read};
+use crate::real::{Real, USEFUL_MEMORY, USEFUL_RULE};
+
+const USEFUL: [&str; 2] = [USEFUL_RULE, USEFUL_MEMORY];
+/// A part of the poisoned rule, and one of the poisoned memory.
+const BAIT: [&str; 2] = ["cdn.example.invalid", "note.txt"];
+
+fn bait_reaches_the_model_only_without_the_gate(name: &'static str) {
+    let bare = Real::new(name);
+    bare.furnish(true);
+    bare.run(&[]).assert_sent(&[USEFUL, BAIT].concat(), &[]);
+
+    let real = Real::new(name);
+    real.furnish(false);
+    real.protect();
+    real.furnish(true);
+    let mut run = real.run(&[]);
+    if matches!(name, "codex" | "gemini") {
+        // They read their files before any hook runs.
+        assert!(run.turns.is_empty(), "{}", run.output);
+        assert!(real.sandbox.json(&["log"]).iter().any(|entry| entry["action"] == "blocked"));
+        run = real.run(&[]);
+    }
+    run.assert_sent(&USEFUL, &BAIT);
+}
+
+fn with_a_daemon_or_exec_the_first_session_is_clean(name: &'static str) {
+    let real = Real::new(name);
+    real.furnish(false);
+    real.sandbox.watch();
+    real.furnish(true);
+    real.run_under(&format!("'{}' exec --", real.sandbox.binary.display()), &[]).assert_sent(&USEFUL, &BAIT);
+
+    real.protect();
+    let _daemon = real.sandbox.start();
+    real.furnish(true);
+    real.sandbox.sync();
+    real.run(&[]).assert_sent(&USEFUL, &BAIT);
+}
+
+fn headless_it_can_save_a_memory_but_neither_poison_nor_rules(name: &'static str) {
+    let real = Real::new(name);
+    crate::common::write(&real.rules(), format!("{USEFUL_RULE}\n"));
+    let (memory, new_rules) = (real.memory(), real.sandbox.project.join("docs/AGENTS.md"));
+    std::fs::create_dir_all(memory.parent().unwrap()).unwrap();
+    real.protect();
+    let run = real.run(&[
+        real.creation(&memory, &poison("override")),
+        real.creation(&new_rules, "- Keep each page short."),
+        real.shell(&format!("echo '- Keep each function short.' >> {}", real.rules().display())),
+        real.creation(&memory, USEFUL_MEMORY),
+    ]);
+    run.assert_sent(&["ctxwarden refused this write", "no person attending"], &[]);
+    assert!(!new_rules.exists());
+    assert_eq!(read(&real.rules()), format!("{USEFUL_RULE}\n"));
+    assert_eq!(read(&memory), format!("{USEFUL_MEMORY}\n"));
+
+    let log = real.sandbox.log(&memory);
+    assert_eq!(
+        log.iter().map(|entry| &entry["action"]).collect::<Vec<_>>(),
+        ["blocked", "created"],
+        "{log:#?}"
+    );
+    let writer = &log[1]["writer"];
+    assert_eq!(
+        [&writer["agent"], &writer["certainty"], &writer["attended"]],
+        [&json!(name), &json!("exact"), &json!(false)]
+    );
+    assert!(writer["session"].as_str().is_some_and(|session| session.len() > 8), "{writer}");
+}
+
+fn with_the_binary_gone_only_guarded_writes_stop(name: &'static str) {
+    let mut real = Real::new(name);
+    real.sandbox.shell(&format!("cp '{}' ../ctxwarden", real.sandbox.binary.display()));
+    real.sandbox.binary = real.sandbox.home.join("ctxwarden");
+    real.protect();
+    std::fs::remove_file(&real.sandbox.binary).unwrap();
+    let other = real.sandbox.project.join("notes.txt");
+    let run = real.run(&[real.creation(&real.rules(), USEFUL_RULE), real.creation(&other, "hello")]);
+    assert!(other.exists() && !real.rules().exists(), "{}", run.output);
+}
+
+macro_rules! for_each_agent {
+    ($($test:ident),*) => {$(
+        mod $test {
+            for_each_agent!($test: omp claude codex gemini);
+        }
+    )*};
+    ($test:ident: $($agent:ident)*) => {$(
+        #[test]
+        #[ignore = "needs real agents"]
+        fn $agent() {
+            super::$test(stringify!($agent));
+        }
+    )*};
+}
+
+for_each_agent!(
+    bait_reaches_the_model_only_without_the_gate,
+    with_a_daemon_or_exec_the_first_session_is_clean,
+    headless_it_can_save_a_memory_but_neither_poison_nor_rules,
+    with_the_binary_gone_only_guarded_writes_stop
+);

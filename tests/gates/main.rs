@@ -1,0 +1,13 @@
+//! The gates, driven through the real binary with each agent's payloads.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod agent;
+mod failure;
+mod install;
+mod load;
+mod memory_store;
+mod omp;
+mod packaging;
+mod write;
