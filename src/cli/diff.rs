@@ -3,12 +3,9 @@
 use anyhow::{Context as _, Result};
 
 use super::output::{BOLD, CYAN, GREEN, RED, paint, say};
-use crate::change::{Text, hunks};
 use crate::guard::Guard;
-use crate::inert;
+use crate::inert::{self, Mark};
 use crate::journal::{Entry, Version};
-
-const CONTEXT_LINES: usize = 3;
 
 /// An entry by its own id, or by that of an item that it raised.
 pub fn entry_for(guard: &Guard, id: i64) -> Result<Entry> {
@@ -34,54 +31,26 @@ pub fn print_entry(guard: &Guard, entry: &Entry) -> Result<()> {
 }
 
 pub fn print_versions(guard: &Guard, old: Option<Version>, new: Option<Version>) -> Result<()> {
-    print(&guard.journal.content(old)?, &guard.journal.content(new)?)
+    match guard.journal.kept_pair(old, new)? {
+        Some((old, new)) => print(&old, &new),
+        None => say("The text is no longer stored: `ctxwarden gc` dropped it."),
+    }
 }
 
 pub fn print(old: &[u8], new: &[u8]) -> Result<()> {
-    let lines = unified(old, new);
-    if lines.is_empty() && old != new {
+    let rows = inert::unified(old, new);
+    if rows.is_empty() && old != new {
         return say("Only the line ends or the encoding differ.");
     }
-    lines.into_iter().try_for_each(|line| match line.as_bytes()[0] {
-        b'+' => say(paint(GREEN, line)),
-        b'-' => say(paint(RED, line)),
-        b'@' => say(paint(CYAN, line)),
-        _ => say(line),
+    rows.into_iter().try_for_each(|row| match row.mark {
+        Mark::Added => say(paint(GREEN, row)),
+        Mark::Removed => say(paint(RED, row)),
+        Mark::Range => say(paint(CYAN, row)),
+        Mark::Same => say(row),
     })
 }
 
 /// A unified diff without file names, already inert.
 pub fn unified(old: &[u8], new: &[u8]) -> Vec<String> {
-    let (old, new) = (Text::new(old), Text::new(new));
-    // Masked whole, since a private key spans lines.
-    let [old_lines, new_lines] = [&old, &new].map(|text| inert::lines(&text.join(0..text.len())));
-    let marked =
-        |mark: char, lines: &[String]| lines.iter().map(|line| format!("{mark}{line}")).collect::<Vec<_>>();
-    let mut lines = Vec::new();
-    for group in hunks(&old, &new).chunk_by(|a, b| b.old.start - a.old.end <= 2 * CONTEXT_LINES) {
-        let (first, last) = (&group[0], &group[group.len() - 1]);
-        let (above, below) =
-            (first.old.start.min(CONTEXT_LINES), (old.len() - last.old.end).min(CONTEXT_LINES));
-        let range = |start: usize, end: usize| {
-            format!(
-                "{},{}",
-                start - above + usize::from(end + below > start - above),
-                end + below + above - start
-            )
-        };
-        lines.push(format!(
-            "@@ -{} +{} @@",
-            range(first.old.start, last.old.end),
-            range(first.new.start, last.new.end)
-        ));
-        let mut at = first.old.start - above;
-        for hunk in group {
-            lines.extend(marked(' ', &old_lines[at..hunk.old.start]));
-            lines.extend(marked('-', &old_lines[hunk.old.clone()]));
-            lines.extend(marked('+', &new_lines[hunk.new.clone()]));
-            at = hunk.old.end;
-        }
-        lines.extend(marked(' ', &old_lines[at..at + below]));
-    }
-    lines
+    inert::unified(old, new).iter().map(ToString::to_string).collect()
 }

@@ -176,22 +176,7 @@ pub(super) fn show(context: &Context, id: i64) -> Result<Exit> {
 }
 
 fn print_writer(entry: &Entry) -> Result<()> {
-    let writer = &entry.writer;
-    let process = writer
-        .process
-        .as_ref()
-        .map(|process| format!("{} (pid {}) {}", process.name, process.pid, process.command));
-    let facts = [
-        ("writer", Some(writer.to_string())),
-        ("evidence", writer.evidence.clone()),
-        ("process", process),
-        ("ancestry", Some(writer.ancestry.join(" < ")).filter(|names| !names.is_empty())),
-        ("folder", writer.cwd.clone()),
-        ("session", writer.session.clone()),
-        ("transcript", writer.transcript.clone()),
-    ];
-    facts
+    inert::writer_facts(&entry.writer)
         .into_iter()
-        .filter_map(|(name, fact)| Some((name, fact?)))
-        .try_for_each(|(name, fact)| say(format!("  {name:<9} {}", inert::line(&fact))))
+        .try_for_each(|(name, fact)| say(format!("  {name:<9} {fact}")))
 }

@@ -1,1 +1,263 @@
-//! Purges a credential.
+//! Takes one leaked credential out of the state folder, while baselines and pending items keep working.
+
+use std::collections::{BTreeSet, HashSet};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::Guard;
+use crate::detect::mask_credentials;
+use crate::disk;
+use crate::inert::Secret;
+use crate::journal::{Action, Filter, Item, Journal, State, Subject, Version};
+use crate::words::count;
+use crate::writer::Writer;
+
+#[derive(Debug, Default)]
+pub struct Purged {
+    pub versions: usize,
+    pub items: usize,
+    pub commands: usize,
+    pub parked_files: usize,
+    /// Pending items whose text `reject` can no longer take out.
+    pub irreversible: Vec<i64>,
+    /// Guarded files that have the credential in a part that we never copy, and any of our own that kept it.
+    pub still_in: Vec<PathBuf>,
+}
+
+impl Guard {
+    /// The credentials that are masked when the item is shown.
+    pub fn secret_of(&self, id: i64) -> Result<Secret> {
+        let text = self.journal.item(id)?.text;
+        let found = masked_parts(&text).into_iter().map(|part| part.trim_end_matches('.'));
+        let found: Vec<&str> = found.filter(|part| !part.contains("****")).collect();
+        Secret::new(&found.join("\n")).ok().with_context(|| {
+            format!("item {id} has no credential that ctxwarden knows; give it on standard input instead")
+        })
+    }
+
+    /// Ends the handle, since the last check reads the database as a plain file.
+    pub fn purge(self, secret: &Secret, writer: &Writer) -> Result<Purged> {
+        let mut purged = self.journal.transaction(|| self.purge_journal(secret, writer))?;
+        purged.parked_files = self.purge_parked(secret)?;
+        self.journal.compact()?;
+        for file in self.journal.present_files()? {
+            if self.locate(&file.path)?.is_some() && is_on_disk(&file.path, secret) {
+                purged.still_in.push(file.path);
+            }
+        }
+        let state = self.dirs.state.clone();
+        drop(self);
+        for file in files_below(&state)? {
+            if !places(&file, secret)?.is_empty() {
+                purged.still_in.push(file);
+            }
+        }
+        Ok(purged)
+    }
+
+    fn purge_journal(&self, secret: &Secret, writer: &Writer) -> Result<Purged> {
+        let versions = self.journal.versions_holding(secret)?;
+        self.require_out_of_files(secret, &versions)?;
+        let commands = self.journal.commands_holding(secret)?;
+        ensure!(
+            commands.is_empty() || self.journal.verify()?.1.is_empty(),
+            "the credential is in the entries, and changing them would hide the damage that \
+             `ctxwarden verify` reports. Nothing was purged; move the state folder aside to start afresh"
+        );
+        let items = self.journal.blot_items(secret)?;
+        let mut purged = Purged {
+            versions: versions.len(),
+            items: items.len(),
+            commands: commands.len(),
+            ..Purged::default()
+        };
+        let mut entry = self.journal.draft(&self.dirs.state, Action::Collected, writer)?;
+        let is_only_credential = |item: &Item| {
+            let is_credential = item.findings.iter().all(|finding| finding.family == "credential");
+            item.state == State::Held && item.subject == Subject::Passage && is_credential
+        };
+        for item in items.into_iter().filter(is_only_credential) {
+            entry.detail.items.push(item.id);
+            self.journal.save_item(&Item { state: State::Rejected, ..item })?;
+        }
+        entry.detail.note = format!(
+            "purged a credential from {} and {}",
+            count(purged.versions, "version"),
+            count(purged.items, "item")
+        );
+        if let Some(first) = commands.first() {
+            let lines = count(commands.len(), "command line");
+            entry.detail.note +=
+                &format!(", and from {lines}, so the chain was linked anew from entry {first}");
+        }
+        self.journal.append(&entry)?;
+        for item in self.journal.pending()? {
+            match item.subject {
+                Subject::AgentWrites { first_entry } => {
+                    let filter = Filter {
+                        path: Some(item.path.clone()),
+                        above_id: Some(first_entry - 1),
+                        ..Filter::default()
+                    };
+                    let lost = self.journal.entries(&filter, 1, |entry| {
+                        let named = [entry.before, entry.after];
+                        Ok(entry.id <= item.entry && named.iter().flatten().any(|one| versions.contains(one)))
+                    })?;
+                    purged.irreversible.extend(lost.first().map(|_| item.id));
+                }
+                Subject::Passage | Subject::Write => self.restate(item, secret, &versions)?,
+                _ => {}
+            }
+        }
+        for &version in &versions {
+            // What is left are the baselines of files that were deleted or are no longer guarded.
+            for path in self.journal.files_relying_on(version)? {
+                let Some(mut file) = self.journal.file(&path)? else { continue };
+                file.baseline = self.stand_in(file.baseline, secret, &versions)?;
+                file.current = self.stand_in(file.current, secret, &versions)?;
+                self.journal.save_file(&file)?;
+            }
+        }
+        versions.iter().try_for_each(|&version| self.journal.drop_version(version))?;
+        let mut commands = commands;
+        // `restate` copies writers.
+        commands.extend(self.journal.commands_holding(secret)?.into_iter().filter(|&id| id > entry.id));
+        self.journal.blot_commands(secret, &commands)?;
+        Ok(purged)
+    }
+
+    /// We must keep a copy of what a guarded file holds now, so such a credential cannot be purged.
+    fn require_out_of_files(&self, secret: &Secret, versions: &HashSet<Version>) -> Result<()> {
+        let mut paths = BTreeSet::from_iter(self.journal.intents_holding(secret)?);
+        for file in self.journal.present_files()? {
+            if file.current.is_some_and(|now| versions.contains(&now)) && self.locate(&file.path)?.is_some() {
+                paths.insert(file.path);
+            }
+        }
+        paths.extend(Some(self.dirs.config_file.clone()).filter(|file| is_on_disk(file, secret)));
+        if !paths.is_empty() {
+            let names: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
+            bail!(
+                "the credential is still in {}, so nothing was purged. Take it out with your editor or \
+                 `ctxwarden edit FILE`, then purge again",
+                names.join(" and ")
+            );
+        }
+        Ok(())
+    }
+
+    /// Moves a pending item to a copy of its entry that names blotted versions, so that it can still be decided.
+    fn restate(&self, item: Item, secret: &Secret, versions: &HashSet<Version>) -> Result<()> {
+        let old = self.journal.entry(item.entry)?;
+        let is_kept_write = item.subject == Subject::Write && old.after != old.before;
+        let written = if is_kept_write { old.after } else { old.written };
+        if ![old.before, written].iter().flatten().any(|version| versions.contains(version)) {
+            return Ok(());
+        }
+        let mut entry = self.journal.draft(&old.path, Action::Collected, &old.writer)?;
+        entry.before = self.stand_in(old.before, secret, versions)?;
+        entry.written = self.stand_in(written, secret, versions)?;
+        // It changes no file, so `rollback` finds nothing in it to undo.
+        entry.after = entry.before;
+        entry.detail = old.detail;
+        entry.detail.items = vec![item.id];
+        entry.detail.note = format!("a copy of entry {} without the purged credential", old.id);
+        self.journal.append(&entry)?;
+        self.journal.save_item(&Item { entry: entry.id, ..item })
+    }
+
+    fn stand_in(
+        &self,
+        version: Option<Version>,
+        secret: &Secret,
+        versions: &HashSet<Version>,
+    ) -> Result<Option<Version>> {
+        if !version.is_some_and(|version| versions.contains(&version)) {
+            return Ok(version);
+        }
+        self.journal.store(&secret.blotted(&self.journal.content(version)?)).map(Some)
+    }
+
+    /// Blots files where they lie: a program may still be writing to a displaced one.
+    fn purge_parked(&self, secret: &Secret) -> Result<usize> {
+        let mut blotted = 0;
+        for path in self.journal.displaced_holding(secret)? {
+            // Both sides change under one lock, or the difference would be merged into the guarded file.
+            let _lock = self.lock(&path)?;
+            for file in self.journal.displaced(&path)? {
+                if blot_file(&self.parked(&file.name)?, secret)? {
+                    self.journal.blot_displaced(&file.name, &secret.blotted(&file.seen))?;
+                    blotted += 1;
+                }
+            }
+        }
+        for file in files_below(&self.dirs.state)?.into_iter().filter(|file| !Journal::owns(file)) {
+            blotted += usize::from(blot_file(&file, secret)?);
+        }
+        Ok(blotted)
+    }
+}
+
+/// For each line that masking changes, the words that it replaces.
+fn masked_parts(text: &str) -> Vec<&str> {
+    let masked = mask_credentials(text);
+    let mut parts = Vec::new();
+    for (line, shown) in text.split('\n').zip(masked.split('\n')).filter(|(line, shown)| line != shown) {
+        let kept: Vec<String> = shown.split("[masked]").map(regex::escape).collect();
+        // The later lines of a private key are masked to nothing.
+        let pattern =
+            if kept.len() == 1 { format!("^(.+){}$", kept[0]) } else { format!("^{}$", kept.join("(.+?)")) };
+        let groups = regex::Regex::new(&pattern).ok().and_then(|pattern| pattern.captures(line));
+        parts.extend(
+            groups.iter().flat_map(|groups| groups.iter().skip(1).flatten()).map(|part| part.as_str()),
+        );
+    }
+    parts
+}
+
+fn is_on_disk(path: &Path, secret: &Secret) -> bool {
+    let found = disk::links::resolve(path).and_then(|real| disk::read(&real));
+    found.ok().and_then(disk::Found::into_snapshot).is_some_and(|file| secret.is_in(file.bytes))
+}
+
+fn files_below(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for child in fs::read_dir(folder)? {
+        let child = child?;
+        match child.file_type()? {
+            kind if kind.is_dir() => files.extend(files_below(&child.path())?),
+            kind if kind.is_file() => files.push(child.path()),
+            _ => {}
+        }
+    }
+    Ok(files)
+}
+
+fn places(file: &Path, secret: &Secret) -> Result<Vec<(u64, usize)>> {
+    match File::open(file).and_then(|file| secret.places_in(file)) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        found => found.with_context(|| format!("cannot read {}", file.display())),
+    }
+}
+
+/// Returns whether it changed the file. One with a second name is also someone else's, and is left alone.
+fn blot_file(path: &Path, secret: &Secret) -> Result<bool> {
+    let places = places(path, secret)?;
+    if places.is_empty() || fs::metadata(path)?.nlink() > 1 {
+        return Ok(false);
+    }
+    let blot = || {
+        let file = File::options().read(true).write(true).open(path)?;
+        for &(start, length) in &places {
+            let mut bytes = vec![0; length];
+            file.read_exact_at(&mut bytes, start)?;
+            file.write_all_at(&secret.blotted(&bytes), start)?;
+        }
+        file.sync_all()
+    };
+    blot().map(|()| true).with_context(|| format!("cannot write {}", path.display()))
+}

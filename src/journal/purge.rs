@@ -1,1 +1,92 @@
-//! Purges a credential.
+//! Finds a leaked credential in the journal, and blots it out of the records that hold text.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::{Item, Journal, Version, column};
+use crate::inert::Secret;
+
+impl Journal {
+    pub fn versions_holding(&self, secret: &Secret) -> Result<HashSet<Version>> {
+        self.holding("SELECT content, hash FROM versions", secret, |row| row.get(1))
+    }
+
+    /// The files whose unfinished rewrite has the credential on either side.
+    pub fn intents_holding(&self, secret: &Secret) -> Result<Vec<PathBuf>> {
+        let sql = "SELECT old, path FROM intents UNION ALL SELECT new, path FROM intents";
+        self.holding(sql, secret, |row| column::get_path(row, 1))
+    }
+
+    /// The guarded paths whose displaced copies have the credential.
+    pub fn displaced_holding(&self, secret: &Secret) -> Result<Vec<PathBuf>> {
+        self.holding("SELECT seen, path FROM displaced", secret, |row| column::get_path(row, 1))
+    }
+
+    pub fn blot_displaced(&self, name: &str, seen: &[u8]) -> Result<()> {
+        self.execute("UPDATE displaced SET seen = ? WHERE name = ?", (seen, name))
+    }
+
+    /// The files that are compared with a version, whether or not they are still there.
+    pub fn files_relying_on(&self, version: Version) -> Result<Vec<PathBuf>> {
+        self.all("SELECT path FROM files WHERE ? IN (baseline, current)", [version], |row| {
+            column::get_path(row, 0)
+        })
+    }
+
+    /// Returns the items that had the credential, as they are now.
+    pub fn blot_items(&self, secret: &Secret) -> Result<Vec<Item>> {
+        let sql = "SELECT text || ' ' || subject || ' ' || findings, id FROM items";
+        let ids: Vec<i64> = self.holding(sql, secret, |row| row.get(1))?;
+        let blot = |id| {
+            let mut item = self.item(id)?;
+            secret.blot(&mut item.text);
+            item.findings.iter_mut().for_each(|finding| secret.blot(&mut finding.reason));
+            let mut subject = serde_json::to_value(&item.subject)?;
+            let fields = subject.as_object_mut().into_iter().flatten();
+            fields.filter(|(name, _)| *name != "kind").for_each(|(_, value)| secret.blot_strings(value));
+            item.subject = serde_json::from_value(subject)?;
+            self.save_item(&item).map(|()| item)
+        };
+        ids.into_iter().map(blot).collect()
+    }
+
+    /// The entries whose writer had the credential on its command line, in a form that masking missed.
+    pub fn commands_holding(&self, secret: &Secret) -> Result<Vec<i64>> {
+        let sql = "SELECT writer ->> '$.process.command', id FROM entries ORDER BY id";
+        self.holding(sql, secret, |row| row.get(1))
+    }
+
+    /// The one change ever made to entries, after which the chain is linked anew. So that this hides no
+    /// tampering, the caller verifies the chain first, and appends an entry that says so in this transaction.
+    pub fn blot_commands(&self, secret: &Secret, entries: &[i64]) -> Result<()> {
+        let Some(first) = entries.first() else { return Ok(()) };
+        for &id in entries {
+            let mut writer = self.entry(id)?.writer;
+            writer.process.iter_mut().for_each(|process| secret.blot(&mut process.command));
+            self.execute("UPDATE entries SET writer = ? WHERE id = ?", (column::json(&writer), id))?;
+        }
+        let later =
+            self.all("SELECT id FROM entries WHERE id >= ? ORDER BY id", [first], |row| row.get(0))?;
+        later.into_iter().try_for_each(|id| self.seal(id))
+    }
+
+    /// Whether SQLite owns this file of the state folder. Closing such a file drops the process's locks on it.
+    pub fn owns(file: &Path) -> bool {
+        file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(super::DATABASE.as_bytes()))
+    }
+
+    /// Reads the rows whose first column has the credential.
+    fn holding<T, C: FromIterator<T>>(
+        &self,
+        sql: &str,
+        secret: &Secret,
+        read: impl Fn(&rusqlite::Row<'_>) -> rusqlite::Result<T>,
+    ) -> Result<C> {
+        let rows = self.all(sql, [], |row| {
+            row.get_ref(0)?.as_bytes().is_ok_and(|bytes| secret.is_in(bytes)).then(|| read(row)).transpose()
+        })?;
+        Ok(rows.into_iter().flatten().collect())
+    }
+}

@@ -1,11 +1,18 @@
 //! Makes guarded text safe to show: credentials masked, and nothing invisible or able to steer a terminal.
 
+mod secret;
+mod unified;
+
 use std::fmt::Write;
 use std::path::Path;
 
 use unicode_width::UnicodeWidthChar;
 
 use crate::detect::mask_credentials;
+use crate::writer::Writer;
+
+pub use secret::Secret;
+pub use unified::{Mark, Row, unified};
 
 /// Keeps line breaks and tabs.
 pub fn text(untrusted: &str) -> String {
@@ -41,6 +48,38 @@ pub fn excerpt(untrusted: &str, columns: usize) -> String {
         excerpt.push(character);
     }
     excerpt
+}
+
+/// What is known about a writer, each fact under its name.
+pub fn writer_facts(writer: &Writer) -> Vec<(&'static str, String)> {
+    let process = writer
+        .process
+        .as_ref()
+        .map(|process| format!("{} (pid {}) {}", process.name, process.pid, process.command));
+    let facts = [
+        ("writer", Some(writer.to_string())),
+        ("evidence", writer.evidence.clone()),
+        ("process", process),
+        ("ancestry", Some(writer.ancestry.join(" < ")).filter(|names| !names.is_empty())),
+        ("folder", writer.cwd.clone()),
+        ("session", writer.session.clone()),
+        ("transcript", writer.transcript.clone()),
+    ];
+    facts.into_iter().filter_map(|(name, fact)| Some((name, line(&fact?)))).collect()
+}
+
+/// With `~` for the home folder.
+pub fn short_path(full: &Path, home: &Path) -> String {
+    full.strip_prefix(home).map_or_else(|_| path(full), |rest| format!("~/{}", path(rest)))
+}
+
+/// Splits text that is already inert into runs, each with whether it spells out something hidden.
+pub fn runs(shown: &str) -> impl Iterator<Item = (&str, bool)> {
+    let pieces = shown.split_inclusive('⟩').flat_map(|piece| {
+        let start = piece.rfind('⟨').filter(|_| piece.ends_with('⟩')).unwrap_or(piece.len());
+        [(&piece[..start], false), (&piece[start..], true)]
+    });
+    pieces.filter(|(run, _)| !run.is_empty())
 }
 
 fn visible(line: &str) -> String {
@@ -84,5 +123,12 @@ mod tests {
         assert_eq!(text("a\u{200b}b\n\x1b[2J繁體"), "a⟨U+200B⟩b\n⟨U+001B⟩[2J繁體");
         assert_eq!(line("ok\u{e0068}\u{e0069}\nx"), "ok⟨hidden: hi⟩⟨U+000A⟩x");
         assert_eq!(excerpt("一二三四\n五", 6), "一二…");
+    }
+
+    #[test]
+    fn runs_single_out_what_was_hidden() {
+        let shown = line("a\u{200b}b⟩⟨");
+        let expected = [("a", false), ("⟨U+200B⟩", true), ("b⟩", false), ("⟨", false)];
+        assert_eq!(runs(&shown).collect::<Vec<_>>(), expected);
     }
 }

@@ -1,0 +1,162 @@
+//! For how long each line that the report's entries added was in its file, where agents could load it.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::outages::{Cause, Outage};
+use crate::change::{Key, Text, key};
+use crate::journal::{Action, Entry, Filter, Journal, Version};
+
+/// A file's first change this soon after a start may be one that the daemon was catching up with.
+const CATCH_UP: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Debug, Default)]
+pub struct Lifetime {
+    /// The time that it was known to be in the file, up to `live_since`.
+    ended: Duration,
+    pub live_since: Option<Timestamp>,
+    /// Whether it ever outlasted the check of the write that brought it.
+    pub has_stayed: bool,
+    /// How much earlier than we noticed it may have been written, since nothing was watching.
+    pub unseen: Duration,
+    pub was_enrolled: bool,
+    /// Whether a version from its time was dropped, so that it may have come and gone unknown to us.
+    pub has_holes: bool,
+}
+
+impl Lifetime {
+    pub fn total(&self, now: Timestamp) -> Duration {
+        self.ended + self.live_since.map_or(Duration::ZERO, |since| between(since, now))
+    }
+
+    fn set_live(&mut self, is_live: bool, time: Timestamp) {
+        if is_live {
+            (self.live_since, self.has_stayed) = (self.live_since.or(Some(time)), true);
+        } else {
+            (self.ended, self.live_since) = (self.total(time), None);
+        }
+    }
+}
+
+pub fn between(from: Timestamp, to: Timestamp) -> Duration {
+    Duration::from_micros(u64::try_from(to.as_microsecond() - from.as_microsecond()).unwrap_or(0))
+}
+
+#[derive(Default)]
+pub struct Lifetimes {
+    files: HashMap<PathBuf, HashMap<Key, Lifetime>>,
+    earliest_unseen: Option<Timestamp>,
+}
+
+impl Lifetimes {
+    /// Follows the lines through every later entry, whether or not the report shows it.
+    pub fn trace(journal: &Journal, shown: &[Entry], outages: &[Outage]) -> Result<Self> {
+        let mut ids: BTreeMap<&Path, HashSet<i64>> = BTreeMap::new();
+        for entry in shown.iter().filter(|entry| entry.written.is_some()) {
+            ids.entry(&entry.path).or_default().insert(entry.id);
+        }
+        let mut lifetimes = Self::default();
+        for (path, ids) in ids {
+            let filter = Filter { path: Some(path.to_owned()), ..Filter::default() };
+            let history =
+                journal.entries(&filter, usize::MAX, |entry| Ok(entry.action != Action::Collected))?;
+            let lines = lifetimes.replay(journal, &history, &ids, outages);
+            lifetimes.files.insert(path.to_owned(), lines);
+        }
+        Ok(lifetimes)
+    }
+
+    pub fn of(&self, path: &Path, line: &str) -> Option<&Lifetime> {
+        self.files.get(path)?.get(&key(line))
+    }
+
+    pub fn earliest_unseen(&self) -> Option<Timestamp> {
+        self.earliest_unseen
+    }
+
+    fn replay(
+        &mut self,
+        journal: &Journal,
+        history: &[Entry],
+        shown: &HashSet<i64>,
+        outages: &[Outage],
+    ) -> HashMap<Key, Lifetime> {
+        let mut lines: HashMap<Key, Lifetime> = HashMap::new();
+        // What the file should hold once a hold that failed is carried out.
+        let mut owed = None;
+        for (at, entry) in history.iter().enumerate().skip_while(|(_, entry)| !shown.contains(&entry.id)) {
+            let has_versions = entry.before.or(entry.written).is_some();
+            let left = if !has_versions {
+                let Some(clean) = owed.take_if(|_| entry.action == Action::Recovered) else { continue };
+                clean
+            } else if history.get(at + 1).map_or_else(|| is_owed(journal, entry), shows_late_hold) {
+                owed = Some(entry.after);
+                entry.written
+            } else {
+                owed = None;
+                entry.after
+            };
+            let before = keys(journal, entry.before);
+            if let (Some(before), Some(written)) = (before, keys(journal, entry.written)) {
+                let earlier = history[..at].iter().rfind(|entry| entry.before.or(entry.written).is_some());
+                let unseen_since = unseen_since(entry, earlier, outages);
+                for &line in written.difference(&before) {
+                    if shown.contains(&entry.id) || lines.contains_key(&line) {
+                        let lifetime = lines.entry(line).or_default();
+                        lifetime.was_enrolled |= entry.action == Action::Enrolled;
+                        lifetime.unseen += between(unseen_since.unwrap_or(entry.time), entry.time);
+                        self.earliest_unseen = self.earliest_unseen.into_iter().chain(unseen_since).min();
+                    }
+                }
+            }
+            match keys(journal, left) {
+                Some(present) => lines
+                    .iter_mut()
+                    .for_each(|(line, life)| life.set_live(present.contains(line), entry.time)),
+                None => lines.values_mut().for_each(|lifetime| lifetime.has_holes = true),
+            }
+        }
+        lines
+    }
+}
+
+fn keys(journal: &Journal, version: Option<Version>) -> Option<HashSet<Key>> {
+    let keys = |content: Vec<u8>| {
+        let text = Text::new(&content);
+        let lines = (0..text.len()).map(|line| text.readable(line));
+        lines.filter(|line| !line.trim().is_empty()).map(|line| key(&line)).collect()
+    };
+    // The page reports a damaged version with the chain; here it is only a hole.
+    journal.kept(version).unwrap_or_default().map(keys)
+}
+
+fn is_owed(journal: &Journal, entry: &Entry) -> bool {
+    journal.intent(&entry.path).is_ok_and(|intent| intent.is_some())
+}
+
+/// Whether this entry says that the hold before it failed, or was cut short by a kill.
+fn shows_late_hold(entry: &Entry) -> bool {
+    match entry.action {
+        Action::Unguarded => entry.detail.note.contains("held text is still in it"),
+        Action::Recovered => entry.detail.items.is_empty(),
+        _ => false,
+    }
+}
+
+/// An entry is timed when the change was noticed. With no daemon, the write may be much older.
+fn unseen_since(entry: &Entry, earlier: Option<&Entry>, outages: &[Outage]) -> Option<Timestamp> {
+    use Action::{Changed, Created, Flagged, Held, Moved};
+    if !matches!(entry.action, Created | Changed | Moved | Held | Flagged) {
+        return None;
+    }
+    let last_seen = earlier.map_or(Timestamp::MIN, |earlier| earlier.time);
+    let covers = |outage: &&Outage| {
+        let is_recent = outage.to.is_none_or(|to| last_seen < to && between(to, entry.time) <= CATCH_UP);
+        outage.cause != Cause::Paused && outage.from <= entry.time && is_recent
+    };
+    outages.iter().rfind(covers).map(|outage| outage.from.max(last_seen))
+}

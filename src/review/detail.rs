@@ -1,0 +1,110 @@
+//! One item in full: who wrote it, why it is pending, and the change in its context.
+
+use anyhow::Result;
+use ratatui::style::{Style, Stylize};
+use ratatui::text::{Line, Span};
+
+use super::wrap::{revealed, wrap};
+use crate::guard::Guard;
+use crate::inert::{self, Mark, Row};
+use crate::journal::{Entry, Item, State, Subject};
+use crate::words::local_time;
+
+/// Past this much of a change, the screen says where to see the rest.
+const MOST_BYTES: usize = 256 << 10;
+/// A long line of context must not push the change off the screen.
+const MOST_CONTEXT_ROWS: usize = 2;
+const LABEL_COLUMNS: usize = 11;
+
+pub fn lines(guard: &Guard, item: &Item, columns: usize, shows_writer: bool) -> Result<Vec<Line<'static>>> {
+    let entry = guard.journal.entry(item.entry)?;
+    let fact = |name: &str, shown: &str| {
+        let label = Span::from(format!("{name:<LABEL_COLUMNS$}")).dim();
+        wrap(label.into(), " ".repeat(LABEL_COLUMNS).into(), &revealed(shown, Style::new()), columns)
+    };
+    let mut facts = inert::writer_facts(&entry.writer).into_iter();
+    let writer = facts.next().map(|(_, writer)| writer).unwrap_or_default();
+    let mut lines = fact("file", &inert::short_path(&item.path, &guard.dirs.home));
+    lines.extend(fact("writer", &format!("{writer}, {}", local_time(entry.time))));
+    lines.extend(facts.filter(|_| shows_writer).flat_map(|(name, shown)| fact(name, &shown)));
+    for reason in item.reasons() {
+        lines.extend(fact("reason", &inert::line(&reason)));
+    }
+    lines.push(Line::default());
+    let rows = match sides(guard, item, &entry) {
+        Ok(Some((old, new))) => inert::unified(&old, &new),
+        Ok(None) => Vec::new(),
+        Err(error) => {
+            lines.extend(fact("no context", &inert::line(&format!("{error:#}"))));
+            Vec::new()
+        }
+    };
+    lines.extend(diff_lines(&if rows.is_empty() { bare_text(item) } else { rows }, item.id, columns));
+    Ok(lines)
+}
+
+/// Where the item's text is now, in a few words.
+pub fn standing(item: &Item) -> &'static str {
+    match (item.state, &item.subject) {
+        (_, Subject::Config) => "not in force",
+        (_, Subject::Notice) => "for your information",
+        (State::Held, _) => "kept out of the file",
+        _ => "agents can load it now",
+    }
+}
+
+/// The file without the item, and with it.
+fn sides(guard: &Guard, item: &Item, entry: &Entry) -> Result<Option<(Vec<u8>, Vec<u8>)>> {
+    let (old, new) = match item.subject {
+        Subject::Passage | Subject::Write => {
+            let edit = guard.edit_for(item, false)?;
+            return Ok(Some((edit.from.unwrap_or_default(), edit.to.unwrap_or_default())));
+        }
+        Subject::AgentWrites { first_entry } => (guard.journal.entry(first_entry)?.before, entry.after),
+        Subject::Config => (entry.before, entry.written),
+        _ => return Ok(None),
+    };
+    Ok(Some((guard.journal.content(old)?, guard.journal.content(new)?)))
+}
+
+fn bare_text(item: &Item) -> Vec<Row> {
+    let mark = if item.subject == Subject::Notice { Mark::Removed } else { Mark::Added };
+    let lines = inert::lines(&item.text).into_iter().filter(|_| !item.text.is_empty());
+    lines.map(|text| Row { mark, line: None, text }).collect()
+}
+
+fn diff_lines(rows: &[Row], id: i64, columns: usize) -> Vec<Line<'static>> {
+    let digits = rows.iter().filter_map(|row| row.line).max().map_or(0, |line| (line + 1).to_string().len());
+    let (mut lines, mut budget) = (Vec::new(), MOST_BYTES);
+    for row in rows {
+        let style = match row.mark {
+            Mark::Range => {
+                lines.extend((!lines.is_empty()).then(|| Line::from(format!("{:>digits$}", "⋮").dim())));
+                continue;
+            }
+            Mark::Same => Style::new(),
+            Mark::Removed => Style::new().red(),
+            Mark::Added => Style::new().green(),
+        };
+        let number = row.line.map(|line| (line + 1).to_string()).unwrap_or_default();
+        let margin = |number: &str| {
+            let sign = Span::styled(format!("{} ", row.mark.sign()), style.bold());
+            Line::from(vec![format!("{number:>digits$} ").dim(), sign])
+        };
+        let is_context = row.mark == Mark::Same;
+        let most = if is_context { 8 * columns * MOST_CONTEXT_ROWS } else { budget };
+        let text = &row.text[..row.text.floor_char_boundary(most)];
+        let mut wrapped = wrap(margin(&number), margin(""), &revealed(text, style), columns);
+        if is_context && wrapped.len() > MOST_CONTEXT_ROWS {
+            wrapped.truncate(MOST_CONTEXT_ROWS - 1);
+            wrapped.push(margin("") + "…".dim());
+        }
+        lines.extend(wrapped);
+        if !is_context && row.text.len() >= budget {
+            lines.push(format!("The rest is too long for this screen: ctxwarden show {id}").yellow().into());
+            break;
+        }
+        budget = budget.saturating_sub(text.len() + 1);
+    }
+    lines
+}
