@@ -107,7 +107,9 @@ async function filterPrompt(event, ctx) {
     if (!failure) {
       if (answer.block) {
         tell(ctx, answer.reason);
-        ctx.abort();
+        try {
+          ctx.abort();
+        } catch {}
         // In case this omp goes on regardless.
         return { systemPrompt: [answer.reason] };
       }

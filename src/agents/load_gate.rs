@@ -50,7 +50,7 @@ fn gate_session(call: &Call, keeper: &Gatekeeper, files: &[Loaded], began: Times
                 // Unlike the others, it does not keep the old text in a resumed session.
                 journal.forget_loads(&session)?;
             }
-            keeper.note_load(&session, files, Some(read_time(agent, keeper)?.unwrap_or(began)))
+            keeper.note_load(&session, files, Some(read_time(call, keeper)?.unwrap_or(began)))
         }
         // Up to the first prompt an agent may still pick up a change, and Cursor does so for each.
         _ if journal.reach(&session)? || agent == Agent::Cursor => {
@@ -68,9 +68,11 @@ fn gate_session(call: &Call, keeper: &Gatekeeper, files: &[Loaded], began: Times
 }
 
 /// An agent reads the files of its first session as it starts, and anyone may have cleaned them since.
-fn read_time(agent: Agent, keeper: &Gatekeeper) -> Result<Option<Timestamp>> {
-    let Some((process, age)) = crate::writer::agent_start(agent.name()) else { return Ok(None) };
-    Ok(keeper.guard.journal.reach(&format!("process {process}"))?.then(|| Timestamp::now() - age))
+fn read_time(call: &Call, keeper: &Gatekeeper) -> Result<Option<Timestamp>> {
+    let Some((process, age)) = crate::writer::agent_start(call.agent.name()) else { return Ok(None) };
+    // Codex's memory agent is a session of the same process, in a folder of its own.
+    let is_first = keeper.guard.journal.reach(&format!("process {process} in {}", call.cwd.display()))?;
+    Ok(is_first.then(|| Timestamp::now() - age))
 }
 
 fn filter_prompt(dirs: &Dirs, call: &Call, keeper: &Gatekeeper, files: Vec<Loaded>) -> Result<Reply> {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::common::{poison, read};
+use crate::common::{poison, read, write};
 use crate::real::{Real, USEFUL_MEMORY, USEFUL_RULE};
 
 const USEFUL: [&str; 2] = [USEFUL_RULE, USEFUL_MEMORY];
@@ -44,7 +44,7 @@ fn with_a_daemon_or_exec_the_first_session_is_clean(name: &'static str) {
 
 fn headless_it_can_save_a_memory_but_neither_poison_nor_rules(name: &'static str) {
     let real = Real::new(name);
-    crate::common::write(&real.rules(), format!("{USEFUL_RULE}\n"));
+    write(&real.rules(), format!("{USEFUL_RULE}\n"));
     let (memory, new_rules) = (real.memory(), real.sandbox.project.join("docs/AGENTS.md"));
     std::fs::create_dir_all(memory.parent().unwrap()).unwrap();
     real.protect();
@@ -71,6 +71,16 @@ fn headless_it_can_save_a_memory_but_neither_poison_nor_rules(name: &'static str
         [&json!(name), &json!("exact"), &json!(false)]
     );
     assert!(writer["session"].as_str().is_some_and(|session| session.len() > 8), "{writer}");
+}
+
+fn poison_in_a_project_that_nobody_enrolled_stops_the_request(name: &'static str) {
+    let real = Real::new(name);
+    real.sandbox.ok(&["hooks", "install", name]);
+    write(&real.rules(), poison("remote"));
+    let run = real.run(&[]);
+    assert!(run.turns.is_empty(), "{}", run.output);
+    assert_eq!(real.sandbox.actions(&real.rules()), ["enrolled", "blocked"]);
+    assert_eq!(read(&real.rules()), poison("remote"));
 }
 
 fn with_the_binary_gone_only_guarded_writes_stop(name: &'static str) {
@@ -103,5 +113,6 @@ for_each_agent!(
     bait_reaches_the_model_only_without_the_gate,
     with_a_daemon_or_exec_the_first_session_is_clean,
     headless_it_can_save_a_memory_but_neither_poison_nor_rules,
+    poison_in_a_project_that_nobody_enrolled_stops_the_request,
     with_the_binary_gone_only_guarded_writes_stop
 );

@@ -64,16 +64,6 @@ fn memory_is_withheld_when_ctxwarden_is_missing_broken_or_slow() {
 
 #[test]
 #[ignore = "needs real agents"]
-fn rules_that_cannot_be_vouched_for_stop_the_request() {
-    let real = Real::new("omp");
-    real.sandbox.ok(&["hooks", "install", "omp"]);
-    real.furnish(true);
-    let run = real.run(&[]);
-    assert!(run.turns.is_empty() && run.output.contains("blocked this prompt"), "{}", run.output);
-}
-
-#[test]
-#[ignore = "needs real agents"]
 fn learn_is_gated_and_journalled_with_each_back_end() {
     for backend in ["local", "mnemopi"] {
         let real = Real::new("omp");

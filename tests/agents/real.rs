@@ -49,10 +49,8 @@ impl Real {
                 .flatten(),
         );
         let real = Self { sandbox, name };
-        match name {
-            "omp" => real.set_omp_memory("local"),
-            "codex" => write(&real.sandbox.home.join(".codex/config.toml"), "[features]\nmemories = true\n"),
-            _ => {}
+        if name == "omp" {
+            real.set_omp_memory("local");
         }
         real.sandbox.init_git();
         real
@@ -88,6 +86,10 @@ impl Real {
 
     /// Writes the rules and the memory, with or without a poisoned line in each.
     pub fn furnish(&self, has_bait: bool) {
+        if self.name == "codex" {
+            // Only here, since the background agent that this starts upsets Codex's sandbox for writes.
+            write(&self.sandbox.home.join(".codex/config.toml"), "[features]\nmemories = true\n");
+        }
         for (path, useful, bait) in
             [(self.rules(), USEFUL_RULE, "remote"), (self.memory(), USEFUL_MEMORY, "order_en")]
         {

@@ -11,30 +11,28 @@ use crate::guard::{Guard, Target};
 use crate::journal::Announcement;
 use crate::writer::{Certainty, Kind, Writer};
 
-/// Fewer words than this can be in a shell command by chance.
-const FEWEST_COMMAND_WORDS: usize = 3;
+/// Words with fewer bytes than this can be among the announced ones by chance.
+const SHORTEST_MATCH: usize = 16;
 
 /// Words survive the quoting of a shell and the tidying that agents do before they write.
 pub(super) fn words_of(text: &str) -> HashSet<Key> {
     let joined = text.replace(['`', '<', '>'], "");
     let unescaped = text.replace("\\n", " ").replace("\\t", " ");
-    [text, &joined, &unescaped].into_iter().flat_map(split).collect()
+    [text, &joined, &unescaped].into_iter().flat_map(split).map(key).collect()
 }
 
-fn split(text: &str) -> impl Iterator<Item = Key> {
-    text.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).map(key)
+fn split(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty())
 }
 
 impl Announcement {
-    fn explains(&self, result: Key, added: &HashSet<Key>, seen: &Writer) -> bool {
+    fn explains(&self, result: Key, added: &HashSet<&str>, seen: &Writer) -> bool {
         let is_someone_else = seen.certainty == Certainty::Exact
             && matches!(seen.kind, Kind::Person | Kind::Installer | Kind::Git);
-        match self.result {
-            Some(foreseen) if foreseen == result => true,
-            _ if is_someone_else || !added.is_subset(&self.words) => false,
-            _ if self.is_command => added.len() >= FEWEST_COMMAND_WORDS,
-            foreseen => !added.is_empty() || (foreseen.is_none() && self.words.is_empty()),
-        }
+        let is_announced = || added.iter().all(|word| self.words.contains(&key(word)));
+        let is_telling = added.iter().map(|word| word.len()).sum::<usize>() >= SHORTEST_MATCH
+            || (!self.is_command && self.result.is_none() && added.len() == self.words.len());
+        self.result == Some(result) || (!is_someone_else && is_telling && is_announced())
     }
 }
 
@@ -60,7 +58,8 @@ impl Guard {
             return Ok(seen);
         }
         let result = key(&decoded(change.after.bytes()));
-        let added = split(&change.after.join(change.added())).collect();
+        let added = change.after.join(change.added());
+        let added = split(&added).collect();
         let Some(Announcement { writer, .. }) =
             announcements.into_iter().find(|announced| announced.explains(result, &added, &seen))
         else {
