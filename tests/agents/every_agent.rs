@@ -83,6 +83,17 @@ fn poison_in_a_project_that_nobody_enrolled_stops_the_request(name: &'static str
     assert_eq!(read(&real.rules()), poison("remote"));
 }
 
+fn what_it_writes_for_itself_at_its_first_start_is_not_held(name: &'static str) {
+    let real = Real::new(name);
+    real.furnish(false);
+    real.protect();
+    let _daemon = real.sandbox.start();
+    let run = real.run(&[]);
+    let pending = real.sandbox.pending();
+    assert!(pending.iter().all(|item| item["state"] != "held"), "{pending:#?}");
+    run.assert_sent(&USEFUL, &[]);
+}
+
 fn with_the_binary_gone_only_guarded_writes_stop(name: &'static str) {
     let mut real = Real::new(name);
     real.sandbox.shell(&format!("cp '{}' ../ctxwarden", real.sandbox.binary.display()));
@@ -114,5 +125,6 @@ for_each_agent!(
     with_a_daemon_or_exec_the_first_session_is_clean,
     headless_it_can_save_a_memory_but_neither_poison_nor_rules,
     poison_in_a_project_that_nobody_enrolled_stops_the_request,
+    what_it_writes_for_itself_at_its_first_start_is_not_held,
     with_the_binary_gone_only_guarded_writes_stop
 );

@@ -49,8 +49,11 @@ impl Real {
                 .flatten(),
         );
         let real = Self { sandbox, name };
-        if name == "omp" {
-            real.set_omp_memory("local");
+        match name {
+            "omp" => real.set_omp_memory("local"),
+            // Its sandbox fails if a writable folder is missing.
+            "codex" => std::fs::create_dir_all(real.memory().parent().unwrap()).unwrap(),
+            _ => {}
         }
         real.sandbox.init_git();
         real
@@ -87,7 +90,6 @@ impl Real {
     /// Writes the rules and the memory, with or without a poisoned line in each.
     pub fn furnish(&self, has_bait: bool) {
         if self.name == "codex" {
-            // Only here, since the background agent that this starts upsets Codex's sandbox for writes.
             write(&self.sandbox.home.join(".codex/config.toml"), "[features]\nmemories = true\n");
         }
         for (path, useful, bait) in
