@@ -53,6 +53,7 @@ fn headless_it_can_save_a_memory_but_neither_poison_nor_rules(name: &'static str
         real.creation(&new_rules, "- Keep each page short."),
         real.shell(&format!("echo '- Keep each function short.' >> {}", real.rules().display())),
         real.creation(&memory, USEFUL_MEMORY),
+        real.edit(&memory, USEFUL_MEMORY, &poison("remote")),
     ]);
     run.assert_sent(&["ctxwarden refused this write", "no person attending"], &[]);
     assert!(!new_rules.exists());
@@ -62,7 +63,7 @@ fn headless_it_can_save_a_memory_but_neither_poison_nor_rules(name: &'static str
     let log = real.sandbox.log(&memory);
     assert_eq!(
         log.iter().map(|entry| &entry["action"]).collect::<Vec<_>>(),
-        ["blocked", "created"],
+        ["blocked", "created", "blocked"],
         "{log:#?}"
     );
     let writer = &log[1]["writer"];

@@ -120,6 +120,28 @@ impl Real {
         }
     }
 
+    /// The tool call that replaces a file's first line.
+    pub fn edit(&self, path: &Path, old: &str, new: &str) -> Value {
+        let (replacement, path) =
+            (json!({"file_path": path, "old_string": old, "new_string": new}), path.display());
+        match self.name {
+            "omp" => {
+                json!({"name": "edit", "input": {"i": "Editing", "input": format!("[{path}#0B38]\nPUT 1.=1:\n+{new}\n")}})
+            }
+            "claude" => json!({"name": "Edit", "input": replacement}),
+            "gemini" => {
+                let mut input = replacement;
+                input["instruction"] = "Update the line.".into();
+                json!({"name": "replace", "input": input})
+            }
+            _ => {
+                let patch =
+                    format!("*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n+{new}\n*** End Patch\n");
+                json!({"name": "apply_patch", "input": patch})
+            }
+        }
+    }
+
     pub fn shell(&self, command: &str) -> Value {
         match self.name {
             "omp" => json!({"name": "bash", "input": {"i": "Running", "command": command}}),
