@@ -192,6 +192,8 @@ fn survives_random_kills(stream: u64, faults: &str) {
         }
         let _daemon = sandbox.start();
         paths.iter().for_each(|path| assert_balanced(&sandbox, path, count));
+        let repairs = sandbox.actions(&sandbox.project).iter().filter(|action| *action == "recovered").count();
+        eprintln!("{KILLS} kills, {} lines, {repairs} rewrites cut short and finished", 4 * count);
     }
 }
 
