@@ -1,5 +1,6 @@
 //! Faults that tests switch on through `CTXWARDEN_FAULTS`. Release builds ignore the variable.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{LazyLock, Once};
 
 static FAULTS: LazyLock<String> = LazyLock::new(|| std::env::var("CTXWARDEN_FAULTS").unwrap_or_default());
@@ -8,13 +9,18 @@ pub fn is_set(name: &str) -> bool {
     cfg!(debug_assertions) && FAULTS.split(',').any(|fault| fault == name)
 }
 
-/// Dies here as if killed, when the test asks for that. With `pause-NAME` it instead makes the file
-/// `paused` in the working folder, the first time, and waits until the test removes it.
+/// Dies here as if killed, when the test names this point, or asks for `step-N` and this is the Nth
+/// point passed. With `pause-NAME` it instead makes the file `paused` in the working folder, the
+/// first time, and waits until the test removes it.
 pub fn crash_point(name: &str) {
+    static STEPS: AtomicU64 = AtomicU64::new(1);
     static PAUSE: Once = Once::new();
-    if is_set(name) {
+    if !cfg!(debug_assertions) {
+        return;
+    }
+    if is_set(name) || is_set(&format!("step-{}", STEPS.fetch_add(1, Ordering::Relaxed))) {
         let _ = rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::KILL);
-    } else if cfg!(debug_assertions) && is_set(&format!("pause-{name}")) {
+    } else if is_set(&format!("pause-{name}")) {
         PAUSE.call_once(|| {
             let _ = std::fs::write("paused", name);
             while std::path::Path::new("paused").exists() {

@@ -1,8 +1,11 @@
 //! The daemon is killed at each step of a rewrite, and at random moments.
 
 use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
+
+use fastrand::Rng;
 
 use crate::common::{Daemon, Sandbox, append, eventually, read};
 use crate::ledger::{HEADING, assert_balanced, bad, good, mixed};
@@ -160,49 +163,88 @@ fn before_a_file_that_is_too_large_is_moved() {
     }
 }
 
-/// One writer of each style is at work when the kill comes. One kill in five comes during start-up.
-fn survives_random_kills(stream: u64, faults: &str) {
+/// One writer of each style, each with a file of its own.
+struct Crew {
+    paths: [PathBuf; 4],
+    scribes: Vec<Scribe>,
+    count: u64,
+}
+
+impl Crew {
+    fn new(sandbox: &Sandbox) -> Self {
+        let styles = [Style::Reopens, Style::KeepsOpen, Style::KeepsOffset, Style::Prepends];
+        let paths = styles.map(|style| sandbox.file(&format!("{style:?}/AGENTS.md"), HEADING));
+        let scribes = styles.iter().zip(&paths).map(|(style, path)| Scribe::new(*style, path)).collect();
+        Self { paths, scribes, count: 0 }
+    }
+
+    /// Each adds the next line. Returns its number.
+    fn write(&mut self) -> u64 {
+        self.scribes.iter_mut().for_each(|scribe| scribe.add(&mixed(self.count)));
+        self.count += 1;
+        self.count - 1
+    }
+}
+
+/// One kill in five comes during start-up.
+fn kill_at_a_random_moment(sandbox: &mut Sandbox, crew: &mut Crew, random: &mut Rng, _faults: &str) {
+    let mut daemon = spawn(sandbox);
+    if random.u8(..5) > 0 {
+        let planted = bad(std::iter::repeat_with(|| crew.write()).find(|number| number % 10 == 4).unwrap());
+        eventually("the daemon is at work", || !read(&crew.paths[0]).contains(&planted));
+    }
+    for _ in 0..random.u8(..40) {
+        crew.write();
+        std::thread::sleep(Duration::from_micros(random.u64(..5000)));
+    }
+    assert_eq!(daemon.process.try_wait().unwrap(), None, "it ended by itself");
+}
+
+/// A rewrite takes microseconds, so a random moment seldom falls within one.
+fn kill_at_a_random_step(sandbox: &mut Sandbox, crew: &mut Crew, random: &mut Rng, faults: &str) {
+    set_faults(sandbox, &format!("step-{},{faults}", random.u8(1..40)));
+    let mut daemon = spawn(sandbox);
+    set_faults(sandbox, faults);
+    let first = crew.count;
+    eventually("it dies", || {
+        // Slowing down keeps a busy machine from falling ever further behind.
+        std::thread::sleep(Duration::from_millis((crew.write() - first) / 4));
+        daemon.process.try_wait().unwrap().is_some()
+    });
+    assert_eq!(daemon.process.wait().unwrap().signal(), Some(libc::SIGKILL));
+}
+
+fn survives(kill: fn(&mut Sandbox, &mut Crew, &mut Rng, &str), stream: u64, faults: &str) {
     let mut random = seeded(stream);
     for _ in 0..rounds(1) {
         let mut sandbox = Sandbox::new();
         set_faults(&mut sandbox, faults);
-        let styles = [Style::Reopens, Style::KeepsOpen, Style::KeepsOffset, Style::Prepends];
-        let paths = styles.map(|style| sandbox.file(&format!("{style:?}/AGENTS.md"), HEADING));
+        let mut crew = Crew::new(&sandbox);
         sandbox.watch();
-        let mut scribes: Vec<_> =
-            styles.iter().zip(&paths).map(|(style, path)| Scribe::new(*style, path)).collect();
-        let mut count = 0;
-        let mut write = || {
-            scribes.iter_mut().for_each(|scribe| scribe.add(&mixed(count)));
-            count += 1;
-            count - 1
-        };
-        for _ in 0..KILLS {
-            let mut daemon = spawn(&sandbox);
-            if random.u8(..5) > 0 {
-                let planted =
-                    bad(std::iter::repeat_with(&mut write).find(|number| number % 10 == 4).unwrap());
-                eventually("the daemon is at work", || !read(&paths[0]).contains(&planted));
-            }
-            for _ in 0..random.u8(..40) {
-                write();
-                std::thread::sleep(Duration::from_micros(random.u64(..5000)));
-            }
-            assert_eq!(daemon.process.try_wait().unwrap(), None, "it ended by itself");
-        }
+        (0..KILLS).for_each(|_| kill(&mut sandbox, &mut crew, &mut random, faults));
         let _daemon = sandbox.start();
-        paths.iter().for_each(|path| assert_balanced(&sandbox, path, count));
+        crew.paths.iter().for_each(|path| assert_balanced(&sandbox, path, crew.count));
         let repairs = sandbox.actions(&sandbox.project).iter().filter(|action| *action == "recovered").count();
-        eprintln!("{KILLS} kills, {} lines, {repairs} rewrites cut short and finished", 4 * count);
+        eprintln!("{KILLS} kills, {} lines, {repairs} rewrites cut short and finished", 4 * crew.count);
     }
 }
 
 #[test]
 fn at_random_moments() {
-    survives_random_kills(1, "");
+    survives(kill_at_a_random_moment, 1, "");
 }
 
 #[test]
 fn at_random_moments_without_leases() {
-    survives_random_kills(2, PORTABLE);
+    survives(kill_at_a_random_moment, 2, PORTABLE);
+}
+
+#[test]
+fn at_random_steps() {
+    survives(kill_at_a_random_step, 3, "");
+}
+
+#[test]
+fn at_random_steps_without_leases() {
+    survives(kill_at_a_random_step, 4, PORTABLE);
 }
