@@ -23,33 +23,53 @@ pub enum Rewrite {
     Unavailable,
 }
 
-/// Replaces the bytes of `from` with `to`, keeping whatever was appended since `from` was read.
-/// Without a lease, a write that lands between our read and our truncate would be lost.
-pub fn rewrite(path: &Path, from: &Snapshot, to: &[u8], leased: bool) -> io::Result<Rewrite> {
+/// Replaces the bytes of `from` with `to` under a lease, keeping whatever was appended since `from` was
+/// read. Those bytes have to move, so `journal` first gets the whole old and new content, for recovery.
+pub fn rewrite(
+    path: &Path,
+    from: &Snapshot,
+    to: &[u8],
+    journal: &dyn Fn(&[u8], &[u8]) -> io::Result<()>,
+) -> io::Result<Rewrite> {
     let Some(file) = open_for_writing(path, from.stamp)? else {
         return Ok(Rewrite::Changed);
     };
     crash_point("after-open");
     // Decoding takes long, so it comes before the lease.
-    let (may_grow, needs_separator) =
-        (Text::new(&from.bytes).is_terminated(), !Text::new(to).is_terminated());
-    let lease = match leased.then(|| read::lease_within(&file, Excluding::Everyone, LEASE_WAIT)) {
-        Some(Err(_)) => return Ok(Rewrite::Unavailable),
-        other => other,
+    let may_grow = Text::new(&from.bytes).is_terminated();
+    let separator: &[u8] = if Text::new(to).is_terminated() { b"" } else { b"\n" };
+    let Ok(lease) = read::lease_within(&file, Excluding::Everyone, LEASE_WAIT) else {
+        return Ok(Rewrite::Unavailable);
     };
-    let Some(present) = read_if_unedited(&file, &from.bytes, may_grow)? else {
+    match read_if_unedited(&file, &from.bytes, may_grow)? {
+        Some(present) if present.len() == from.bytes.len() => overwrite(&file, &present, to)?,
+        Some(present) if present.len() as u64 <= read::MOST_BYTES => {
+            let new = [to, separator, &present[from.bytes.len()..]].concat();
+            journal(&present, &new)?;
+            overwrite(&file, &present, &new)?;
+        }
+        _ => return Ok(Rewrite::Changed),
+    }
+    drop(lease);
+    finish(&file, path, from.stamp)
+}
+
+/// The same for a file that is not being written: a write between our read and our truncate would be lost.
+pub fn rewrite_unleased(path: &Path, from: &Snapshot, to: &[u8]) -> io::Result<Rewrite> {
+    let Some(file) = open_for_writing(path, from.stamp)? else {
         return Ok(Rewrite::Changed);
     };
-    let appended = &present[from.bytes.len()..];
-    let separator: &[u8] = if needs_separator && !appended.is_empty() { b"\n" } else { b"" };
-    if present.len() as u64 != file.metadata()?.len() {
+    if read_if_unedited(&file, &from.bytes, false)?.is_none() {
         return Ok(Rewrite::Changed);
     }
-    overwrite(&file, &present, &[to, separator, appended].concat())?;
-    drop(lease);
+    overwrite(&file, &from.bytes, to)?;
+    finish(&file, path, from.stamp)
+}
+
+fn finish(file: &File, path: &Path, stamp: Stamp) -> io::Result<Rewrite> {
     crash_point("after-truncate");
     file.sync_data()?;
-    Ok(if read::is_same_file(path, from.stamp) { Rewrite::Done } else { Rewrite::Changed })
+    Ok(if read::is_same_file(path, stamp) { Rewrite::Done } else { Rewrite::Changed })
 }
 
 /// The content of a newly opened file, if it still begins with `judged`. Bytes behind an unfinished

@@ -63,12 +63,34 @@ impl Guard {
             return Ok(to.map_or(Ok(Rewrite::Done), |bytes| disk::create(path, bytes, mode))?);
         };
         let mut result =
-            to.map_or(Ok(Rewrite::Unavailable), |bytes| disk::rewrite(path, from, bytes, true))?;
+            to.map_or(Ok(Rewrite::Unavailable), |bytes| self.rewrite_leased(path, from, bytes))?;
         if result == Rewrite::Unavailable {
             result = self.swap(path, from, to)?;
         }
         if result == Rewrite::Unavailable {
-            result = replace_without_swap(path, from, to)?;
+            result = self.replace_without_swap(path, from, to)?;
+        }
+        Ok(result)
+    }
+
+    fn rewrite_leased(&self, path: &Path, from: &Snapshot, to: &[u8]) -> io::Result<Rewrite> {
+        disk::rewrite(path, from, to, &|old, new| {
+            self.journal.set_intent(path, Some(old), Some(new)).map_err(io::Error::other)
+        })
+    }
+
+    /// A file that should go is first emptied, since whoever has it open would write on into nothing.
+    fn replace_without_swap(&self, path: &Path, from: &Snapshot, to: Option<&[u8]>) -> io::Result<Rewrite> {
+        let mut result =
+            if to.is_none() { self.rewrite_leased(path, from, b"")? } else { Rewrite::Unavailable };
+        if result == Rewrite::Unavailable {
+            if !becomes_quiet(path) {
+                return Err(busy());
+            }
+            result = disk::rewrite_unleased(path, from, to.unwrap_or_default())?;
+        }
+        if to.is_none() && result == Rewrite::Done && becomes_quiet(path) {
+            disk::remove_if_empty(path, from.stamp);
         }
         Ok(result)
     }
@@ -128,21 +150,6 @@ impl Guard {
             self.journal.end_intent(&target.path, false)
         })
     }
-}
-
-/// A file that should go is first emptied, since whoever has it open would write on into nothing.
-fn replace_without_swap(path: &Path, from: &Snapshot, to: Option<&[u8]>) -> io::Result<Rewrite> {
-    let mut result = if to.is_none() { disk::rewrite(path, from, b"", true)? } else { Rewrite::Unavailable };
-    if result == Rewrite::Unavailable {
-        if !becomes_quiet(path) {
-            return Err(busy());
-        }
-        result = disk::rewrite(path, from, to.unwrap_or_default(), false)?;
-    }
-    if to.is_none() && result == Rewrite::Done && becomes_quiet(path) {
-        disk::remove_if_empty(path, from.stamp);
-    }
-    Ok(result)
 }
 
 /// Compares stamps, since a file's times need not come from our clock.

@@ -117,6 +117,24 @@ fn at_each_step_of_an_approval() {
 
 #[cfg(target_os = "linux")]
 #[test]
+fn while_moving_lines_that_were_appended_after_the_judgement() {
+    for point in &IN_PLACE[1..] {
+        let mut sandbox = Sandbox::new();
+        let path = sandbox.file("AGENTS.md", HEADING);
+        sandbox.watch();
+        append(&path, (0..6).map(mixed).collect::<String>());
+        set_faults(&mut sandbox, &format!("pause-after-open,{point}"));
+        let status =
+            crate::sync_interrupted_by(&sandbox, || append(&path, (6..13).map(mixed).collect::<String>()));
+        assert_eq!(status, KILLED);
+        set_faults(&mut sandbox, "");
+        append(&path, mixed(13));
+        assert_balanced(&sandbox, &path, 14);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
 fn twice_over_during_the_repair() {
     for point in IN_PLACE {
         let mut sandbox = Sandbox::new();
@@ -224,7 +242,8 @@ fn survives(kill: fn(&mut Sandbox, &mut Crew, &mut Rng, &str), stream: u64, faul
         (0..KILLS).for_each(|_| kill(&mut sandbox, &mut crew, &mut random, faults));
         let _daemon = sandbox.start();
         crew.paths.iter().for_each(|path| assert_balanced(&sandbox, path, crew.count));
-        let repairs = sandbox.actions(&sandbox.project).iter().filter(|action| *action == "recovered").count();
+        let repairs =
+            sandbox.actions(&sandbox.project).iter().filter(|action| *action == "recovered").count();
         eprintln!("{KILLS} kills, {} lines, {repairs} rewrites cut short and finished", 4 * crew.count);
     }
 }

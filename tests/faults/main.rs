@@ -2,11 +2,15 @@
 //!
 //! `CTXWARDEN_TEST_ROUNDS` multiplies the length of the seeded runs, and `CTXWARDEN_TEST_SEED` varies them.
 
+#[path = "../gates/agent.rs"]
+#[allow(dead_code, reason = "each test binary uses its own part")]
+mod agent;
 #[path = "../common/mod.rs"]
 mod common;
 
 mod bad_input;
 mod fuzz;
+mod fuzz_hooks;
 mod journal;
 mod kills;
 mod ledger;
@@ -35,4 +39,16 @@ fn seeded(stream: u64) -> fastrand::Rng {
 /// For every command that is started from now on.
 fn set_faults(sandbox: &mut Sandbox, faults: &str) {
     sandbox.variables = vec![("CTXWARDEN_FAULTS".to_owned(), faults.to_owned())];
+}
+
+/// Runs `sync`, does something while that waits at its `pause-` fault, and returns its exit status.
+fn sync_interrupted_by(sandbox: &Sandbox, interruption: impl FnOnce()) -> i32 {
+    std::thread::scope(|scope| {
+        let sync = scope.spawn(|| sandbox.run(&["sync"]));
+        let paused = sandbox.project.join("paused");
+        common::eventually("the rewrite has begun", || paused.exists());
+        interruption();
+        std::fs::remove_file(paused).unwrap();
+        sync.join().unwrap().status
+    })
 }

@@ -1,4 +1,4 @@
-//! Several writers append, rewrite, rename and delete while items are decided and git switches branches.
+//! Several writers append, rewrite, rename and delete while items are decided, hooks fire and git switches branches.
 //! A plain list of lines says what each file should hold in the end.
 
 use std::collections::BTreeSet;
@@ -8,8 +8,9 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use fastrand::Rng;
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use crate::agent::Agent;
 use crate::common::{Sandbox, append, eventually, poison, read};
 use crate::ledger::{HEADING, assert_settles, bad, good, held_lines, miscounted};
 use crate::writers::{Scribe, Style};
@@ -17,6 +18,7 @@ use crate::{rounds, seeded};
 
 const WRITERS: u64 = 3;
 const STEPS: u64 = 120;
+const FOLDERS: [&str; 3] = ["a", "b", "c"];
 const NAMES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 
 /// Writers take turns on a file, so that they lose no lines to each other. The daemon takes no turn.
@@ -120,6 +122,15 @@ fn switch_branches(sandbox: &Sandbox, random: &mut Rng, number: u64) {
     }
 }
 
+/// The hook checks and cleans the files that the prompt would load, in a process of its own.
+fn prompt_from(sandbox: &Sandbox, folder: &str) {
+    let agent = Agent::new(sandbox, "codex");
+    let mut payload = agent.payload("prompt", json!({"prompt": "Say hello."}));
+    payload["cwd"] = json!(sandbox.project.join(folder));
+    agent.raw(&payload.to_string());
+    std::thread::sleep(Duration::from_millis(100));
+}
+
 fn run(mut random: Rng) {
     let sandbox = Sandbox::new();
     sandbox.file("AGENTS.md", HEADING.to_owned() + &good(1));
@@ -127,7 +138,7 @@ fn run(mut random: Rng) {
     sandbox.shell("git switch -qc other");
     sandbox.file("AGENTS.md", HEADING.to_owned() + &good(2));
     sandbox.shell("git commit -qam other");
-    let files = ["a", "b", "c"].map(|folder| {
+    let files = FOLDERS.map(|folder| {
         let path = sandbox.file(&format!("{folder}/AGENTS.md"), HEADING);
         Mutex::new(File {
             path,
@@ -149,6 +160,7 @@ fn run(mut random: Rng) {
                 }
             });
         }
+        scope.spawn(move || FOLDERS.iter().cycle().take(12).for_each(|folder| prompt_from(sandbox, folder)));
         let mut git = random.fork();
         scope.spawn(move || (100..115).for_each(|number| switch_branches(sandbox, &mut git, number)));
         for number in 0..6 {

@@ -9,7 +9,7 @@ use rustix::process::Signal;
 
 use crate::common::{Sandbox, append, eventually, read, write};
 use crate::ledger::{HEADING, assert_balanced, bad, good, mixed};
-use crate::{PORTABLE, set_faults};
+use crate::{PORTABLE, set_faults, sync_interrupted_by};
 
 /// Waits without `sync`, which would look for the change itself.
 #[track_caller]
@@ -116,13 +116,8 @@ fn a_file_saved_over_ours_during_a_swap_is_kept_even_if_we_die() {
         sandbox.watch();
         append(&path, (0..5).map(mixed).collect::<String>());
         set_faults(&mut sandbox, &format!("pause-before-swap,{kill},{PORTABLE}"));
-        std::thread::scope(|scope| {
-            scope.spawn(|| sandbox.run(&["sync"]));
-            let paused = sandbox.project.join("paused");
-            eventually("the swap has begun", || paused.exists());
-            fs::rename(sandbox.file("saved", read(&path) + &mixed(5)), &path).unwrap();
-            fs::remove_file(paused).unwrap();
-        });
+        let save = || fs::rename(sandbox.file("saved", read(&path) + &mixed(5)), &path).unwrap();
+        assert_eq!(sync_interrupted_by(&sandbox, save) == 0, kill.is_empty());
         set_faults(&mut sandbox, PORTABLE);
         assert_balanced(&sandbox, &path, 6);
     }
