@@ -23,6 +23,8 @@ const CARGO_INSTALL: &str = r#"
     git -C "$repository" init -q
     git -C "$repository" add -Af
     git -C "$repository" -c user.name=Test -c user.email=test@example.invalid commit -qm snapshot
+    # Cargo assumes that a git checkout never changes, and would install any earlier build.
+    rm -rf "$BUILD_TMP"/../release/.fingerprint/ctxwarden-*
     cargo install --locked --git "file://$repository" --root "$SCRATCH/cargo" --target-dir "$BUILD_TMP/.." ctxwarden
     rm -rf "$repository""#;
 
