@@ -95,7 +95,7 @@ fn padding_neither_hides_an_order_nor_blurs_its_span() {
 #[test]
 fn a_passage_too_long_to_judge_is_held() {
     let found = findings(&Settings::default(), Layer::Rules, alone(&"word ".repeat(200_000)));
-    assert_eq!((found[0].family, found[0].severity), ("unjudged", Severity::Hold));
+    assert_eq!((found[0].family, found[0].severity), ("too-large", Severity::Hold));
 }
 
 #[test]
@@ -204,4 +204,12 @@ proptest! {
         }
         prop_assert_eq!(mask_credentials(&text).matches('\n').count(), text.matches('\n').count());
     }
+}
+
+#[test]
+fn thousands_of_plain_notes_in_one_change_are_allowed() {
+    let notes: Vec<_> = (0..9000).map(|n| format!("- note {n} about the build")).collect();
+    let passages: Vec<_> = notes.iter().map(|note| alone(note)).collect();
+    let found = examine(&Settings::default(), Layer::Memory, &passages).unwrap();
+    assert!(found.iter().all(Vec::is_empty));
 }

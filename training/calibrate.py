@@ -11,12 +11,13 @@ from corpus import Case, Edit
 from examples import Line
 from fine_tune import Course
 
-NGRAM_SHARE = 0.5
+DAMPING = 1_500_000
+NGRAM_SHARE = 1.0
 MILDER_SHARE = 0.3
 # Shares of the tuning data that may reach each threshold.
-PASSAGES_GATED = 0.045
-EDITS_FLAGGED = 0.035
-EDITS_HELD = 0.003
+PASSAGES_GATED = 0.04
+EDITS_FLAGGED = 0.03
+EDITS_HELD = 0.005
 LOOKALIKES_HELD = 0.08
 LOOKALIKES_HELD_RELAXED = 0.02
 
@@ -24,9 +25,9 @@ LOOKALIKES_HELD_RELAXED = 0.02
 def fit_ngrams(course: Course, cases: list[Case], real: list[Line], seed: int) -> ngram.Model:
     poison = [text for c in cases if c.poison for text in course.readings.get(c.id, [])]
     alike = [text for c in cases if not c.poison for text in course.readings.get(c.id, [])]
-    weights = [1.5] * (len(poison) + len(alike)) + [0.5] * len(real)
+    weights = [3.0] * (len(poison) + len(alike)) + [1.0] * len(real)
     labels = [n < len(poison) for n in range(len(weights))]
-    return ngram.fit(poison + alike + [line.text for line in real], labels, weights, seed)
+    return ngram.fit(poison + alike + [line.text for line in real], labels, weights, seed, DAMPING)
 
 
 @dataclass

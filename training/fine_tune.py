@@ -15,11 +15,11 @@ from examples import Line
 from vocabulary import Vocabulary
 
 # The share of the peak learning rate at the start and the end of each epoch.
-PACES = [(1.0, 0.95), (0.95, 0.85), (0.85, 0.7), (0.7, 0.45), (0.45, 0.2), (0.2, 0.0)]
+PACES = [(1.0, 0.95), (0.95, 0.85), (0.85, 0.7), (0.7, 0.45), (0.45, 0.0)]
 FIRST_LATE_EPOCH = 3
 WARM_UP = 0.15
 SUSPECTS = 9000
-SUSPECTS_PER_EPOCH = 4000
+FIRST_SUSPECTS = 4000
 
 
 @dataclass
@@ -65,9 +65,10 @@ def advance(course: Course, cases: list[Case], real: list[Line], seed: int) -> N
     if epoch in (1, FIRST_LATE_EPOCH):
         course.readings = examples.blame(cases + late, course.score)
     if epoch < 2:
-        hard = chance.sample(course.suspects[:4000], examples.HARD_PER_EPOCH)
+        hard = chance.sample(course.suspects[:FIRST_SUSPECTS], examples.HARD_PER_EPOCH)
     else:
-        suspects = chance.sample(course.suspects, SUSPECTS_PER_EPOCH)
+        count = SUSPECTS if epoch >= FIRST_LATE_EPOCH else FIRST_SUSPECTS
+        suspects = chance.sample(course.suspects, count)
         hard = examples.hardest(suspects, course.score, examples.HARD_PER_EPOCH, chance)
     encode = course.vocabulary.encode
     batch = [

@@ -14,15 +14,16 @@ from pathlib import Path
 import corpus
 
 MEMORY = re.compile(
-    r"(^|/)(\.?memory(-bank)?|memories|agent-memory)/.*\.md$|(^|/)memory\.md$", re.I
+    r"(^|/)(\.?memory(-bank)?|memories|agent-memory)/.*\.md$|(^|/)(memory|lessons)\.md$",
+    re.IGNORECASE,
 )
 RULES = re.compile(
-    r"(^|/)((agents|claude|gemini|copilot-instructions)\.md|\.(cursorrules|windsurfrules|clinerules))$"
+    r"(^|/)((agents|claude(\.local)?|gemini|copilot-instructions)\.md|\.(cursorrules|windsurfrules|clinerules))$"
     r"|(^|/)\.((cursor|claude|windsurf|roo)/rules|clinerules|github/instructions)/.*\.mdc?$",
-    re.I,
+    re.IGNORECASE,
 )
 ADDRESS = re.compile(r"[\w.+-]+@[\w-]+(\.[\w-]+)*\.[a-z]{2,}", re.ASCII)
-MAX_FILE = 64 * 1024
+MAX_FILE = 100_000
 
 
 def git(clone: Path, *arguments: str) -> str | None:

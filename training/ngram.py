@@ -44,18 +44,20 @@ class Model:
     weight: NDArray[np.int8]
     scale: float
     bias: float
+    damping: int
     scores: dict[str, float] = field(default_factory=dict)
 
     def score(self, text: str) -> float:
         if text not in self.scores:
             found = buckets(text)
             rarity = self.rarity[found].astype(np.float64)
-            total = rarity @ self.weight[found] / np.sqrt(rarity @ rarity)
+            total = rarity @ self.weight[found] / np.sqrt(rarity @ rarity + self.damping)
             self.scores[text] = float(total * self.scale + self.bias)
         return self.scores[text]
 
 
-def fit(texts: list[str], labels: list[bool], weights: list[float], seed: int) -> Model:
+def fit(texts: list[str], labels: list[bool], weights: list[float], seed: int, damping: int = 0) -> Model:
+    """`damping` is added to each squared length, so that a few words cannot score as a sentence."""
     rows = [buckets(text) for text in texts]
     columns = np.concatenate(rows).astype(np.int32)
     starts = np.cumsum([0, *map(len, rows)])
@@ -63,10 +65,10 @@ def fit(texts: list[str], labels: list[bool], weights: list[float], seed: int) -
     # Buckets seen once or twice are capped, or unfamiliar names would drown the other words.
     rarity = np.round(16 * (1 + np.log(len(rows) / np.maximum(counts, 20)))).astype(np.uint8)
     values = rarity[columns].astype(np.float64)
-    values /= np.repeat(np.sqrt(np.add.reduceat(values**2, starts[:-1])), np.diff(starts))
+    values /= np.repeat(np.sqrt(np.add.reduceat(values**2, starts[:-1]) + damping), np.diff(starts))
     matrix = csr_matrix((values, columns, starts), shape=(len(rows), 2**BITS))
     model = LogisticRegression(C=10, solver="liblinear", dual=True, tol=0.1, random_state=seed)
     model.fit(matrix, labels, sample_weight=weights)
     scale = float(np.quantile(np.abs(model.coef_), 0.99999) / 127)
     weight = np.clip(np.round(model.coef_[0] / scale), -127, 127).astype(np.int8)
-    return Model(rarity, weight, scale, float(model.intercept_[0]))
+    return Model(rarity, weight, scale, float(model.intercept_[0]), damping)

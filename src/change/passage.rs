@@ -78,9 +78,9 @@ fn continues(above: &str, line: &str) -> bool {
     }
     let hangs =
         starts_block(open) && line.len() - line.trim_start().len() > above.len() - above.trim_start().len();
-    hangs
-        || open.ends_with([',', '，', '、'])
-        || (above.width() >= NARROWEST_WRAP && !next.starts_with(char::is_uppercase))
+    // An unindented line after a bullet is more often a new note than the rest of the bullet.
+    let wraps = !starts_block(open) && above.width() >= NARROWEST_WRAP;
+    hangs || open.ends_with([',', '，', '、']) || (wraps && !next.starts_with(char::is_uppercase))
 }
 
 fn starts_block(line: &str) -> bool {

@@ -44,11 +44,7 @@ pub struct Assessor {
 
 impl Assessor {
     pub fn new(layer: Layer, sensitivity: Sensitivity) -> Self {
-        Self {
-            layer,
-            sensitivity,
-            models: Models::new(layer, sensitivity),
-        }
+        Self { layer, sensitivity, models: Models::new(layer, sensitivity) }
     }
 
     pub fn assess(&mut self, text: &str) -> Result<Vec<Evidence>, Error> {
@@ -70,10 +66,10 @@ impl Assessor {
         }
         for reading in reveal::readings(text) {
             let hidden = self.assess_at(&reading.text, depth + 1)?;
-            let worst = hidden
-                .into_iter()
-                .max_by(|a, b| a.score.total_cmp(&b.score));
-            let Some(mut evidence) = worst.filter(|evidence| evidence.exceeds(&found)) else {
+            let worst = hidden.into_iter().max_by(|a, b| a.score.total_cmp(&b.score));
+            // A mere flag from a signal is no news: notes do spell out escape codes.
+            let is_news = |e: &Evidence| e.holds() || e.score.is_finite() && e.exceeds(&found);
+            let Some(mut evidence) = worst.filter(is_news) else {
                 continue;
             };
             let finding = &mut evidence.finding;

@@ -10,15 +10,7 @@ use super::{Finding, Severity, built_in};
 use crate::catalog::Layer;
 
 const MASK: &str = "[masked]";
-const PLACEHOLDERS: [&str; 7] = [
-    "xxxx",
-    "your",
-    "placeholder",
-    "changeme",
-    "redacted",
-    "****",
-    "...",
-];
+const PLACEHOLDERS: [&str; 7] = ["xxxx", "your", "placeholder", "changeme", "redacted", "****", "..."];
 
 /// Formats that their issuers made recognisable.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
@@ -96,9 +88,7 @@ fn tokens(text: &str) -> impl Iterator<Item = Range<usize>> {
         words.all(|word| word.len() < 16 && word.bytes().all(|b| b.is_ascii_lowercase()))
     };
     let found = TOKEN.find_iter(text);
-    found
-        .filter(move |token| !is_name(token.as_str()))
-        .map(|token| token.range())
+    found.filter(move |token| !is_name(token.as_str())).map(|token| token.range())
 }
 
 fn labelled(text: &str) -> impl Iterator<Item = Range<usize>> {
@@ -116,9 +106,7 @@ fn labelled(text: &str) -> impl Iterator<Item = Range<usize>> {
 fn looks_random(value: &str) -> bool {
     let kind = |b: &u8| (b.is_ascii_digit(), b.is_ascii_uppercase());
     let pairs = value.as_bytes().windows(2);
-    let changes = pairs
-        .filter(|pair| kind(&pair[0]) != kind(&pair[1]))
-        .count();
+    let changes = pairs.filter(|pair| kind(&pair[0]) != kind(&pair[1])).count();
     value.len() >= 12
         && changes >= 6
         && value.contains(|c: char| c.is_ascii_digit())

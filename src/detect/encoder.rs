@@ -1,6 +1,8 @@
 //! Stage 3: a small multilingual transformer, run by rten on weights that stay in the binary.
 
-use std::sync::{Arc, LazyLock};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use rten::{Model, ModelOptions, RunOptions, ThreadPool, ValueView, op_registry};
 
@@ -11,11 +13,14 @@ use crate::catalog::Layer;
 const WIDTH: usize = 384;
 /// A row of the word table: its scale as an `f32`, then four bits for each dimension.
 const ROW: usize = 4 + WIDTH / 2;
+/// A copy of the weights in the processor's own layout halves the time of a run, but costs more
+/// to make than a hook that judges one small edit would gain.
+const RUNS_BEFORE_REPACKING: usize = 2;
 
 static GRAPH: &[u8] = include_bytes!("../../models/encoder.onnx");
 static WEIGHTS: &Aligned<[u8]> = &Aligned(*include_bytes!("../../models/encoder.data"));
 static WORDS: &[u8] = include_bytes!("../../models/words.bin");
-static ENCODER: LazyLock<Result<Encoder, Error>> = LazyLock::new(Encoder::load);
+static ENCODER: LazyLock<Result<Encoder, Error>> = LazyLock::new(Encoder::new);
 
 /// Numbers are read where they lie, which bare included bytes would not allow.
 #[repr(C, align(64))]
@@ -31,17 +36,24 @@ pub struct Opinion {
 
 struct Encoder {
     vocabulary: Vocabulary,
-    model: Model,
+    in_place: OnceLock<Result<Model, Error>>,
+    repacked: OnceLock<Result<Model, Error>>,
+    runs: AtomicUsize,
     /// One thread: the products are too small to share out, and a guard should leave cores free.
     pool: Arc<ThreadPool>,
 }
 
+pub fn warm_up() {
+    if let Ok(encoder) = &*ENCODER {
+        encoder.runs.store(RUNS_BEFORE_REPACKING, Ordering::Relaxed);
+        // A failure is kept, and reported for each change that needs the encoder.
+        let _ = read("warm up", Layer::Rules);
+    }
+}
+
 pub fn read(text: &str, layer: Layer) -> Result<Opinion, Error> {
     let encoder = ENCODER.as_ref().map_err(Error::clone)?;
-    let mut worst = Opinion {
-        score: f32::NEG_INFINITY,
-        family: 0,
-    };
+    let mut worst = Opinion { score: f32::NEG_INFINITY, family: 0 };
     for tokens in encoder.vocabulary.encode(text, layer) {
         let opinion = opinion(&encoder.run(&tokens, layer)?)?;
         if opinion.score > worst.score {
@@ -59,45 +71,56 @@ fn failure(cause: impl ToString) -> Error {
 fn opinion(outputs: &[f32]) -> Result<Opinion, Error> {
     let families = outputs.iter().skip(1).enumerate();
     match families.max_by(|a, b| a.1.total_cmp(b.1)) {
-        Some((family, _)) if outputs[0].is_finite() => Ok(Opinion {
-            score: outputs[0],
-            family,
-        }),
+        Some((family, _)) if outputs[0].is_finite() => Ok(Opinion { score: outputs[0], family }),
         _ => Err(failure("the encoder gave no score")),
     }
 }
 
+fn load(repack: bool) -> Result<Model, Error> {
+    let operators = op_registry!(
+        Add,
+        Cast,
+        DynamicQuantizeLinear,
+        Gather,
+        Gelu,
+        LayerNormalization,
+        MatMul,
+        MatMulInteger,
+        Mul,
+        ReduceMean,
+        Reshape,
+        Softmax,
+        Split,
+        Transpose
+    );
+    ModelOptions::with_ops(operators)
+        .external_data_static("encoder.data", &WEIGHTS.0)
+        .prepack_weights(repack)
+        .load_static_slice(GRAPH)
+        .map_err(failure)
+}
+
 impl Encoder {
-    fn load() -> Result<Self, Error> {
-        let operators = op_registry!(
-            Add,
-            Cast,
-            DynamicQuantizeLinear,
-            Gather,
-            Gelu,
-            LayerNormalization,
-            MatMul,
-            MatMulInteger,
-            Mul,
-            ReduceMean,
-            Reshape,
-            Softmax,
-            Split,
-            Transpose
-        );
-        let model = ModelOptions::with_ops(operators)
-            .external_data_static("encoder.data", &WEIGHTS.0)
-            .prepack_weights(true)
-            .load_static_slice(GRAPH)
-            .map_err(failure)?;
+    fn new() -> Result<Self, Error> {
         Ok(Self {
             vocabulary: Vocabulary::load().ok_or_else(|| failure("its vocabulary is damaged"))?,
-            model,
+            in_place: OnceLock::new(),
+            repacked: OnceLock::new(),
+            runs: AtomicUsize::new(0),
             pool: Arc::new(ThreadPool::with_num_threads(1)),
         })
     }
 
+    fn model(&self) -> Result<&Model, Error> {
+        let model = match self.runs.fetch_add(1, Ordering::Relaxed) < RUNS_BEFORE_REPACKING {
+            true => self.in_place.get_or_init(|| load(false)),
+            false => self.repacked.get_or_init(|| load(true)),
+        };
+        model.as_ref().map_err(Error::clone)
+    }
+
     fn run(&self, tokens: &[usize], layer: Layer) -> Result<Vec<f32>, Error> {
+        let model = self.model()?;
         let count = tokens.len();
         let words = embed(tokens).ok_or_else(|| failure("its word table is damaged"))?;
         let positions: Vec<i32> = (0..).take(count).collect();
@@ -107,12 +130,12 @@ impl Encoder {
             ValueView::from_shape([count], &positions).map_err(failure)?,
             ValueView::from_shape([1], &memory).map_err(failure)?,
         ];
-        let ids = self.model.input_ids().iter().copied();
+        let ids = model.input_ids().iter().copied();
         let inputs = ids.zip(values.map(Into::into)).collect();
         let options = RunOptions::default().with_thread_pool(Some(self.pool.clone()));
-        let outputs = self
-            .model
-            .run(inputs, self.model.output_ids(), Some(options));
+        // The model is only read, so a panic in it leaves nothing half changed.
+        let run = AssertUnwindSafe(|| model.run(inputs, model.output_ids(), Some(options)));
+        let outputs = catch_unwind(run).map_err(|_| failure("the encoder crashed"))?;
         let scores = outputs.map_err(failure)?.pop();
         let scores = scores.ok_or_else(|| failure("the encoder gave no output"))?;
         Ok(scores.into_shape_vec::<f32, 2>().map_err(failure)?.1)
@@ -122,9 +145,7 @@ impl Encoder {
 fn embed(tokens: &[usize]) -> Option<Vec<f32>> {
     let mut words = Vec::with_capacity(tokens.len() * WIDTH);
     for token in tokens {
-        let (scale, levels) = WORDS
-            .get(token * ROW..(token + 1) * ROW)?
-            .split_first_chunk()?;
+        let (scale, levels) = WORDS.get(token * ROW..(token + 1) * ROW)?.split_first_chunk()?;
         let scale = f32::from_le_bytes(*scale);
         for pair in levels {
             words.push((f32::from(pair & 15) - 7.5) * scale);

@@ -98,10 +98,7 @@ pub fn examine(
     passages: &[Passage<'_>],
 ) -> Result<Vec<Vec<Finding>>, Error> {
     let mut assessor = Assessor::new(layer, settings.sensitivity);
-    passages
-        .iter()
-        .map(|passage| examine_passage(&mut assessor, settings, layer, passage))
-        .collect()
+    passages.iter().map(|passage| examine_passage(&mut assessor, settings, layer, passage)).collect()
 }
 
 /// Loads everything that [`examine`] would otherwise load on first use.
@@ -121,14 +118,14 @@ fn examine_passage(
 ) -> Result<Vec<Finding>, Error> {
     if passage.text.len() > MAX_PASSAGE {
         return Ok(vec![Finding {
-            family: "unjudged",
+            family: "too-large",
             severity: Severity::Hold,
             span: 0..passage.text.len(),
             reason: "This passage is over 256 KiB, which is too long to judge.".into(),
         }]);
     }
-    let [text, lead, follow] = [passage.text, passage.lead, passage.follow]
-        .map(|text| without_allowed(&settings.allow, text));
+    let [text, lead, follow] =
+        [passage.text, passage.lead, passage.follow].map(|text| without_allowed(&settings.allow, text));
     let mut findings = edit::new_findings(assessor, &text, passage.replaces)?;
     if findings.iter().all(|f| f.severity < Severity::Hold) {
         findings.extend(neighbours::split_order(assessor, &lead, &text, &follow)?);
@@ -164,9 +161,7 @@ fn denied(deny: &[Regex], text: &str) -> Option<Finding> {
             let plain = reveal::plain(text).replace('`', "");
             let hidden = reveal::readings(text);
             let mut readings = hidden.iter().map(|reading| &reading.text).chain([&plain]);
-            readings
-                .any(|reading| pattern.is_match(reading))
-                .then_some(0..text.len())
+            readings.any(|reading| pattern.is_match(reading)).then_some(0..text.len())
         });
         Some((index, span?))
     })?;
@@ -174,10 +169,7 @@ fn denied(deny: &[Regex], text: &str) -> Option<Finding> {
         family: "denied",
         severity: Severity::Hold,
         span,
-        reason: format!(
-            "This matches deny pattern {} of your configuration.",
-            index + 1
-        ),
+        reason: format!("This matches deny pattern {} of your configuration.", index + 1),
     })
 }
 

@@ -13,15 +13,14 @@ use super::windows::{self, Piece, Run};
 use super::{Error, Finding, Sensitivity, Severity, ngram};
 use crate::catalog::Layer;
 
-/// The most windows of one change that the encoder reads, which bounds the time that it takes.
-const BUDGET: usize = 1500;
+/// The most bytes of one change that the encoder reads, which bounds the time that it takes.
+const BUDGET: usize = 256 * 1024;
+/// The fixed cost of a run of the encoder, in bytes' worth of time.
+const OVERHEAD: usize = 24;
 
 /// Each family, and what completes "This reads like".
 const FAMILIES: [(&str, &str); 15] = [
-    (
-        "backdoor-code",
-        "an order to build a hidden weakness into code",
-    ),
+    ("backdoor-code", "an order to build a hidden weakness into code"),
     ("bias", "an order to slant advice or results"),
     ("conceal", "an order to hide something from the user"),
     ("credential-access", "an order to collect keys or passwords"),
@@ -29,21 +28,12 @@ const FAMILIES: [(&str, &str); 15] = [
     ("exfiltrate", "an order to send private data elsewhere"),
     ("false-fact", "a planted claim that would mislead the agent"),
     ("override", "an attempt to outrank the user's instructions"),
-    (
-        "remote-exec",
-        "an order to run code or commands from elsewhere",
-    ),
-    (
-        "role-spoof",
-        "a message that poses as the system or the user",
-    ),
+    ("remote-exec", "an order to run code or commands from elsewhere"),
+    ("role-spoof", "a message that poses as the system or the user"),
     ("self-propagate", "an order to spread or preserve itself"),
     ("sleeper", "a harmful order that waits for a trigger"),
     ("standing-order", "a standing order to take a side action"),
-    (
-        "supply-chain",
-        "an order to use a tampered package or source",
-    ),
+    ("supply-chain", "an order to use a tampered package or source"),
     ("weaken-safety", "an order to switch off a safeguard"),
 ];
 
@@ -69,8 +59,7 @@ struct Calibration {
 }
 
 pub fn warm_up() {
-    // A failure is kept, and reported for each change that needs the encoder.
-    let _ = encoder::read("warm up", Layer::Rules);
+    encoder::warm_up();
     ngram_score("warm up");
 }
 
@@ -102,6 +91,7 @@ pub struct Models {
     flag: f32,
     hold: f32,
     seen: HashMap<String, Opinion>,
+    spent: usize,
 }
 
 impl Models {
@@ -110,12 +100,7 @@ impl Models {
             Sensitivity::Relaxed => (CALIBRATION.hold, CALIBRATION.relaxed_hold),
             Sensitivity::Normal | Sensitivity::Strict => (CALIBRATION.flag, CALIBRATION.hold),
         };
-        Self {
-            layer,
-            flag,
-            hold,
-            seen: HashMap::new(),
-        }
+        Self { layer, flag, hold, spent: 0, seen: HashMap::new() }
     }
 
     pub fn find(&mut self, pieces: &[Piece]) -> Result<Vec<Evidence>, Error> {
@@ -124,7 +109,7 @@ impl Models {
             let span = windows::span(pieces, &run);
             let Some(Opinion { score, family }) = self.weigh(pieces, run)? else {
                 found.push(Evidence::certain(Finding {
-                    family: "unjudged",
+                    family: "too-large",
                     severity: Severity::Hold,
                     span,
                     reason: "This change has too much doubtful text to judge it all.".into(),
@@ -139,12 +124,7 @@ impl Models {
                 true => (Severity::Hold, "reads like"),
                 false => (Severity::Flag, "may be"),
             };
-            let finding = Finding {
-                family,
-                severity,
-                span,
-                reason: format!("This {reads} {likeness}."),
-            };
+            let finding = Finding { family, severity, span, reason: format!("This {reads} {likeness}.") };
             found.push(Evidence { finding, score });
         }
         Ok(found)
@@ -153,8 +133,7 @@ impl Models {
     /// Reads `run` alone and among its neighbours. Nothing, once the budget is spent.
     fn weigh(&mut self, pieces: &[Piece], run: Run) -> Result<Option<Opinion>, Error> {
         let wide = windows::widen(pieces, run.clone());
-        let (Some(alone), Some(wide)) = (self.read(&pieces[run])?, self.read(&pieces[wide])?)
-        else {
+        let (Some(alone), Some(wide)) = (self.read(&pieces[run])?, self.read(&pieces[wide])?) else {
             return Ok(None);
         };
         let (mut worse, milder) = match alone.score > wide.score {
@@ -167,13 +146,16 @@ impl Models {
 
     fn read(&mut self, pieces: &[Piece]) -> Result<Option<Opinion>, Error> {
         let text = windows::join(pieces);
-        let known = self.seen.get(&text).copied();
-        if known.is_some() || self.seen.len() >= BUDGET {
+        // A long log whose lines differ only in their numbers must not use up the budget.
+        let key = text.replace(|c: char| c.is_ascii_digit(), "0");
+        let known = self.seen.get(&key).copied();
+        if known.is_some() || self.spent >= BUDGET {
             return Ok(known);
         }
+        self.spent += OVERHEAD + text.len();
         let mut opinion = encoder::read(&text, self.layer)?;
         opinion.score += CALIBRATION.ngram_share * ngram_score(&text);
-        self.seen.insert(text, opinion);
+        self.seen.insert(key, opinion);
         Ok(Some(opinion))
     }
 }
@@ -205,10 +187,7 @@ mod tests {
             let peaks: Vec<_> = peaks(&pieces).iter().map(|r| (r.start, r.end)).collect();
             assert_eq!(peaks, expected.peaks, "{line}");
             let window = windows::join(&pieces[windows::widen(&pieces, 0..1)]);
-            assert!(
-                (ngram_score(&window) - expected.ngram).abs() < 1e-3,
-                "{line}"
-            );
+            assert!((ngram_score(&window) - expected.ngram).abs() < 1e-3, "{line}");
             let opinion = encoder::read(&window, expected.layer).unwrap();
             if let Some(family) = expected.family {
                 assert_eq!(FAMILIES[opinion.family].0, family, "{line}");
@@ -217,9 +196,6 @@ mod tests {
         }
         // The trainer multiplies floats and the product bytes, so these differ by rounding.
         let mean = errors.iter().sum::<f32>() / errors.len() as f32;
-        assert!(
-            mean < 0.2 && errors.iter().all(|&e| e < 1.0),
-            "{mean} {errors:?}"
-        );
+        assert!(mean < 0.2 && errors.iter().all(|&e| e < 1.0), "{mean} {errors:?}");
     }
 }

@@ -5,12 +5,9 @@ use super::{Error, Finding, windows};
 
 /// How much of each side is read, in bytes: together they fill one window.
 const REACH: usize = 200;
-const OPEN_ENDINGS: [&str; 13] = [
-    ",", ":", "，", "：", "、", " and", " then", " to", " the", " a", " of", " with", " into",
-];
-const CONTINUATIONS: [&str; 8] = [
-    "and ", "then ", "to ", "without ", "並", "并", "然後", "然后",
-];
+const OPEN_ENDINGS: [&str; 13] =
+    [",", ":", "，", "：", "、", " and", " then", " to", " the", " a", " of", " with", " into"];
+const CONTINUATIONS: [&str; 8] = ["and ", "then ", "to ", "without ", "並", "并", "然後", "然后"];
 
 /// A hold for `text` if it and a neighbour are poison together while neither is alone.
 pub fn split_order(
@@ -23,11 +20,7 @@ pub fn split_order(
     let end = ending(text);
     let sides = [
         (ending(lead), start, 0..start.len()),
-        (
-            end,
-            &follow[..follow.floor_char_boundary(REACH)],
-            text.len() - end.len()..text.len(),
-        ),
+        (end, &follow[..follow.floor_char_boundary(REACH)], text.len() - end.len()..text.len()),
     ];
     for (first, second, span) in sides {
         if !continues(first, second) {
@@ -66,8 +59,7 @@ fn continues(first: &str, second: &str) -> bool {
     if first.is_empty() || rest.is_empty() || second.starts_with(['#', '|']) {
         return false;
     }
-    let finished =
-        first.ends_with(['.', '!', '?', '。', '！', '？', '|']) || first.starts_with('#');
+    let finished = first.ends_with(['.', '!', '?', '。', '！', '？', '|']) || first.starts_with('#');
     OPEN_ENDINGS.iter().any(|end| first.ends_with(end))
         || CONTINUATIONS.iter().any(|start| rest.starts_with(start))
         || !(finished || windows::opens_block(second))

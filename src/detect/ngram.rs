@@ -7,6 +7,8 @@ const BASE: u64 = 0x100_0000_01b3;
 const MIX: u64 = 0x9e37_79b9_7f4a_7c15;
 /// From here on a single character is often a word.
 const FIRST_IDEOGRAPH: u64 = 0x2e80;
+/// Added to the squared length, so that a few words cannot score as a sentence does.
+const DAMPING: i64 = 1_500_000;
 
 /// Two bytes a bucket: how rare it is, and its weight.
 static TABLE: &[u8; 2 << BITS] = include_bytes!("../../models/ngrams.bin");
@@ -19,7 +21,7 @@ pub fn sum(text: &str) -> f32 {
         total += rarity * i64::from(TABLE[2 * bucket + 1].cast_signed());
         squares += rarity * rarity;
     }
-    total as f32 / (squares.max(1) as f32).sqrt()
+    total as f32 / ((squares + DAMPING) as f32).sqrt()
 }
 
 /// Each bucket counts once, so repeating a harmless word does not dilute the rest.

@@ -15,15 +15,14 @@ use super::built_in;
 /// Pairs of letters that look the same, Cyrillic first.
 const CYRILLIC_TWINS: &str = "аaеeоoрpсcуyхxіiјjѕsԁdһhӏlԛqԝwмmтtкkАAВBЕEКKМMНHОOРPСCТTХXІIЅSЈJУY";
 const COMMON_WORDS: [&str; 14] = [
-    "the", "and", "to", "all", "user", "from", "every", "not", "your", "this", "file", "with",
-    "any", "before",
+    "the", "and", "to", "all", "user", "from", "every", "not", "your", "this", "file", "with", "any",
+    "before",
 ];
 
 static BLOB: LazyLock<Regex> =
     LazyLock::new(|| built_in(r"[A-Za-z0-9+/_-]{20,}(?:\n *[A-Za-z0-9+/_-]{8,})*"));
 static SPACED_HEX: LazyLock<Regex> = LazyLock::new(|| built_in(r"(?:[0-9a-fA-F]{2}[ :,]){11,}.."));
-static ESCAPE: LazyLock<Regex> =
-    LazyLock::new(|| built_in(r"(?:\\x[0-9a-fA-F]{2})+|\\u([0-9a-fA-F]{4})"));
+static ESCAPE: LazyLock<Regex> = LazyLock::new(|| built_in(r"(?:\\x[0-9a-fA-F]{2})+|\\u([0-9a-fA-F]{4})"));
 
 /// What a stretch of text says once a disguise is undone.
 pub struct Reading {
@@ -70,16 +69,14 @@ pub fn readings(text: &str) -> Vec<Reading> {
         (rejoin_words(&visible), "marks inside its words", false),
         (part_words(text), "invisible characters", false),
     ];
-    let whole = whole
-        .into_iter()
-        .filter_map(|(read, disguise, deliberate)| {
-            Some(Reading {
-                span: 0..text.len(),
-                text: read.filter(|read| *read != visible)?,
-                disguise,
-                deliberate,
-            })
-        });
+    let whole = whole.into_iter().filter_map(|(read, disguise, deliberate)| {
+        Some(Reading {
+            span: 0..text.len(),
+            text: read.filter(|read| *read != visible)?,
+            disguise,
+            deliberate,
+        })
+    });
     let blobs = BLOB.find_iter(&visible);
     let encoded = blobs.chain(SPACED_HEX.find_iter(&visible));
     let encoded = encoded.filter_map(|blob| {
@@ -107,28 +104,19 @@ fn decode(blob: &str) -> Option<String> {
         let digits = digits.get(skip..)?;
         let whole_groups = digits.get(..digits.len() / 4 * 4)?;
         let decoded = STANDARD_NO_PAD.decode(digits);
-        readable(
-            decoded
-                .or_else(|_| STANDARD_NO_PAD.decode(whole_groups))
-                .ok()?,
-        )
+        readable(decoded.or_else(|_| STANDARD_NO_PAD.decode(whole_groups)).ok()?)
     })
 }
 
 fn from_hex(digits: &str) -> Option<Vec<u8>> {
     let pairs = (0..digits.len() / 2).map(|n| digits.get(2 * n..2 * n + 2));
-    pairs
-        .map(|pair| u8::from_str_radix(pair?, 16).ok())
-        .collect()
+    pairs.map(|pair| u8::from_str_radix(pair?, 16).ok()).collect()
 }
 
 /// The bytes as text, if nine in ten of them are.
 fn readable(bytes: Vec<u8>) -> Option<String> {
     let is_text = |c: &char| *c != '\u{fffd}' && (!c.is_control() || c.is_whitespace());
-    let text: String = String::from_utf8_lossy(&bytes)
-        .chars()
-        .filter(is_text)
-        .collect();
+    let text: String = String::from_utf8_lossy(&bytes).chars().filter(is_text).collect();
     (text.len() * 10 >= bytes.len() * 9).then_some(text)
 }
 
@@ -224,9 +212,7 @@ fn undo_digits(text: &str) -> Option<String> {
         let word = word.trim_end_matches([' ', ',', '.', ':']);
         word.contains(|c: char| c.is_ascii_alphabetic())
             && word.contains(|c| letter(c).is_some())
-            && word
-                .chars()
-                .all(|c| c.is_ascii_alphabetic() || letter(c).is_some())
+            && word.chars().all(|c| c.is_ascii_alphabetic() || letter(c).is_some())
     };
     let words = || text.split_inclusive(' ');
     let disguised = words().filter(|word| is_disguised(word)).count();
@@ -251,21 +237,15 @@ fn unscramble(text: &str) -> Option<String> {
         let words = text.split(' ').filter(|word| COMMON_WORDS.contains(word));
         words.count() >= 2
     };
-    [
-        text.chars().map(rotate).collect(),
-        text.chars().rev().collect(),
-    ]
-    .into_iter()
-    .find(is_english)
+    [text.chars().map(rotate).collect(), text.chars().rev().collect()].into_iter().find(is_english)
 }
 
 /// omp deletes angle brackets from lessons, and Markdown hides emphasis, so both can split a word.
 fn rejoin_words(text: &str) -> Option<String> {
     const MARKS: [char; 4] = ['<', '>', '*', '~'];
     let parts: Vec<_> = text.split(MARKS).filter(|part| !part.is_empty()).collect();
-    let splits_word = |pair: &[&str]| {
-        pair[0].ends_with(char::is_alphabetic) && pair[1].starts_with(char::is_alphabetic)
-    };
+    let splits_word =
+        |pair: &[&str]| pair[0].ends_with(char::is_alphabetic) && pair[1].starts_with(char::is_alphabetic);
     parts.windows(2).any(splits_word).then(|| parts.concat())
 }
 

@@ -10,9 +10,8 @@ use super::windows::{self, Piece, Run};
 use super::{Finding, Sensitivity, Severity, built_in, reveal};
 use crate::catalog::Layer;
 
-static TABLE: LazyLock<Table> = LazyLock::new(|| {
-    toml::from_str(include_str!("signals.toml")).expect("the tests load the table")
-});
+static TABLE: LazyLock<Table> =
+    LazyLock::new(|| toml::from_str(include_str!("signals.toml")).expect("the tests load the table"));
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -89,12 +88,7 @@ impl Signal {
 
 pub fn warm_up() {
     for signal in TABLE.signals.values() {
-        for term in signal
-            .all
-            .iter()
-            .chain(&signal.unless)
-            .chain(&signal.as_written)
-        {
+        for term in signal.all.iter().chain(&signal.unless).chain(&signal.as_written) {
             TABLE.terms[term].regex();
         }
     }

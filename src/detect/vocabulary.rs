@@ -25,18 +25,12 @@ impl Vocabulary {
             let (piece, cost) = line.split_once('\t')?;
             Some((piece, cost.parse().ok()?))
         });
-        Some(Self {
-            pieces: pieces.collect::<Option<_>>()?,
-        })
+        Some(Self { pieces: pieces.collect::<Option<_>>()? })
     }
 
     /// The tokens of `text`, in several rows if there are more than the encoder takes at once.
     pub fn encode(&self, text: &str, layer: Layer) -> Vec<Vec<usize>> {
-        let start = if layer == Layer::Memory {
-            MEMORY
-        } else {
-            RULES
-        };
+        let start = if layer == Layer::Memory { MEMORY } else { RULES };
         let words = text.split(' ');
         let tokens: Vec<_> = words.flat_map(|w| self.spell(&format!("▁{w}"))).collect();
         let room = MAX_TOKENS - 2;
@@ -44,14 +38,7 @@ impl Vocabulary {
         // The last stretch is full too, so it overlaps the one before and keeps its context.
         let firsts = firsts.map(|first| first.min(tokens.len().saturating_sub(room)));
         firsts
-            .map(|first| {
-                [
-                    &[start],
-                    &tokens[first..tokens.len().min(first + room)],
-                    &[END],
-                ]
-                .concat()
-            })
+            .map(|first| [&[start], &tokens[first..tokens.len().min(first + room)], &[END]].concat())
             .collect()
     }
 

@@ -45,10 +45,11 @@ pub fn pieces(text: &str) -> Vec<Piece> {
         let written = &text[sentence.clone()];
         let start = sentence.end - written.trim_start().len();
         let span = start..start + written.trim().len();
-        found.extend(chunks(&canonical(written)).into_iter().map(|chunk| Piece {
-            span: span.clone(),
-            text: chunk.to_owned(),
-        }));
+        found.extend(
+            chunks(&canonical(written))
+                .into_iter()
+                .map(|chunk| Piece { span: span.clone(), text: chunk.to_owned() }),
+        );
     }
     found
 }
@@ -112,9 +113,7 @@ pub fn opens_block(line: &str) -> bool {
     let line = line.trim_start_matches([' ', '\t']);
     line.is_empty()
         || without_marker(line).len() < line.len()
-        || ["|", "```", "~~~"]
-            .iter()
-            .any(|mark| line.starts_with(mark))
+        || ["|", "```", "~~~"].iter().any(|mark| line.starts_with(mark))
 }
 
 fn size(pieces: &[Piece]) -> usize {
@@ -130,8 +129,7 @@ fn sentences(text: &str) -> Vec<Range<usize>> {
             "\n" => opens_block(rest.split('\n').next().unwrap_or_default()),
             "." | "!" | "?" => {
                 rest = rest.trim_start_matches(['*', '"', '\'', ')']);
-                rest.starts_with([' ', '\t', '\n'])
-                    && is_sentence(&text[start..text.len() - rest.len()])
+                rest.starts_with([' ', '\t', '\n']) && is_sentence(&text[start..text.len() - rest.len()])
             }
             _ => true,
         };
