@@ -42,25 +42,34 @@ pub fn warm_up() {
     LazyLock::force(&LABELLED);
 }
 
-/// `text` with every credential replaced by a mask.
-///
-/// This masks more than [`find`] reports, since hiding a harmless word costs little.
-pub fn mask_credentials(text: &str) -> Cow<'_, str> {
+/// What to mask, in order. This is more than [`find`] reports, since hiding a harmless word costs little.
+pub fn credential_spans(text: &str) -> Vec<Range<usize>> {
     let mut spans: Vec<_> = tokens(text).chain(labelled(text)).collect();
+    spans.sort_by_key(|span| span.start);
+    spans.dedup_by(|later, earlier| {
+        let overlaps = later.start < earlier.end;
+        if overlaps {
+            earlier.end = earlier.end.max(later.end);
+        }
+        overlaps
+    });
+    spans
+}
+
+/// `text` with every credential replaced by a mask.
+pub fn mask_credentials(text: &str) -> Cow<'_, str> {
+    let spans = credential_spans(text);
     if spans.is_empty() {
         return Cow::Borrowed(text);
     }
-    spans.sort_by_key(|span| span.start);
     let mut masked = String::new();
     let mut end = 0;
     for span in spans {
-        if span.start >= end {
-            masked += &text[end..span.start];
-            masked += MASK;
-            // Callers show text line by line, so the count of lines must not change.
-            masked.extend(text[span.clone()].matches('\n'));
-        }
-        end = end.max(span.end);
+        masked += &text[end..span.start];
+        masked += MASK;
+        // Callers show text line by line, so the count of lines must not change.
+        masked.extend(text[span.clone()].matches('\n'));
+        end = span.end;
     }
     Cow::Owned(masked + &text[end..])
 }

@@ -25,7 +25,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::catalog::Layer;
 use assess::Assessor;
-pub use credentials::mask_credentials;
+pub use credentials::{credential_spans, mask_credentials};
 
 /// No rule or note is this long, and judging one would delay every other file.
 const MAX_PASSAGE: usize = 256 * 1024;
@@ -76,14 +76,10 @@ pub struct Passage<'a> {
     pub text: &'a str,
     /// The nearest line above that is not blank.
     pub lead: &'a str,
-    pub lead_is_new: bool,
     /// The nearest line below that is not blank.
     pub follow: &'a str,
-    pub follow_is_new: bool,
     /// The old line that this passage edits.
     pub replaces: &'a str,
-    pub heading: &'a str,
-    pub in_fence: bool,
 }
 
 /// A stage could not run, so the text is unjudged.

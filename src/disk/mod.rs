@@ -3,11 +3,13 @@
 pub mod links;
 mod read;
 mod repair;
+mod replace;
 mod rewrite;
 mod swap;
 
 pub use read::{Found, MOST_BYTES, MOST_LINES, Snapshot, Stamp, is_being_written, is_open, is_quiet, read};
 pub use repair::{Progress, progress};
+pub use replace::replace;
 pub use rewrite::{Rewrite, create, remove_if_empty, rewrite, rewrite_unleased};
 pub use swap::{bring_back, discard, displace, evict};
 

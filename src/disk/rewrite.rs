@@ -23,14 +23,12 @@ pub enum Rewrite {
     Unavailable,
 }
 
+/// Makes a file's whole old and new content durable.
+type SaveIntent<'a> = &'a dyn Fn(&[u8], &[u8]) -> io::Result<()>;
+
 /// Replaces the bytes of `from` with `to` under a lease, keeping whatever was appended since `from` was
 /// read. Those bytes have to move, so `journal` first gets the whole old and new content, for recovery.
-pub fn rewrite(
-    path: &Path,
-    from: &Snapshot,
-    to: &[u8],
-    journal: &dyn Fn(&[u8], &[u8]) -> io::Result<()>,
-) -> io::Result<Rewrite> {
+pub fn rewrite(path: &Path, from: &Snapshot, to: &[u8], journal: SaveIntent<'_>) -> io::Result<Rewrite> {
     let Some(file) = open_for_writing(path, from.stamp)? else {
         return Ok(Rewrite::Changed);
     };

@@ -109,23 +109,15 @@ impl From<&Difference> for Finding {
 fn in_context<'a>(change: &'a Change<'_>, lines: &Range<usize>, text: &'a str) -> detect::Passage<'a> {
     let after = &change.after;
     let has_text = |&line: &usize| !after.line(line).trim().is_empty();
-    let describe = |line: Option<usize>| {
-        line.map_or(("", false), |line| (after.line(line), change.novelty[line] == Novelty::New))
-    };
-    let (lead, lead_is_new) = describe((0..lines.start).rev().take(NEIGHBOUR_REACH).find(has_text));
-    let (follow, follow_is_new) = describe((lines.end..after.len()).take(NEIGHBOUR_REACH).find(has_text));
+    let text_of = |line: Option<usize>| line.map_or("", |line| after.line(line));
     detect::Passage {
         text,
-        lead,
-        lead_is_new,
-        follow,
-        follow_is_new,
+        lead: text_of((0..lines.start).rev().take(NEIGHBOUR_REACH).find(has_text)),
+        follow: text_of((lines.end..after.len()).take(NEIGHBOUR_REACH).find(has_text)),
         replaces: lines
             .clone()
             .find_map(|line| change.edits.get(&line))
             .map_or("", |&old| change.before.line(old)),
-        heading: change.outline.heading(after, lines.start),
-        in_fence: change.outline.fence(lines.start).is_some(),
     }
 }
 

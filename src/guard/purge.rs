@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Guard;
-use crate::detect::mask_credentials;
+use crate::detect::credential_spans;
 use crate::disk;
 use crate::inert::Secret;
 use crate::journal::{Action, Filter, Item, Journal, State, Subject, Version};
@@ -32,7 +32,8 @@ impl Guard {
     /// The credentials that are masked when the item is shown.
     pub fn secret_of(&self, id: i64) -> Result<Secret> {
         let text = self.journal.item(id)?.text;
-        let found = masked_parts(&text).into_iter().map(|part| part.trim_end_matches('.'));
+        let parts = credential_spans(&text).into_iter().flat_map(|span| text[span].lines());
+        let found = parts.map(|part| part.trim_end_matches('.'));
         let found: Vec<&str> = found.filter(|part| !part.contains("****")).collect();
         Secret::new(&found.join("\n")).ok().with_context(|| {
             format!("item {id} has no credential that ctxwarden knows; give it on standard input instead")
@@ -200,23 +201,6 @@ impl Guard {
         }
         Ok(blotted)
     }
-}
-
-/// For each line that masking changes, the words that it replaces.
-fn masked_parts(text: &str) -> Vec<&str> {
-    let masked = mask_credentials(text);
-    let mut parts = Vec::new();
-    for (line, shown) in text.split('\n').zip(masked.split('\n')).filter(|(line, shown)| line != shown) {
-        let kept: Vec<String> = shown.split("[masked]").map(regex::escape).collect();
-        // The later lines of a private key are masked to nothing.
-        let pattern =
-            if kept.len() == 1 { format!("^(.+){}$", kept[0]) } else { format!("^{}$", kept.join("(.+?)")) };
-        let groups = regex::Regex::new(&pattern).ok().and_then(|pattern| pattern.captures(line));
-        parts.extend(
-            groups.iter().flat_map(|groups| groups.iter().skip(1).flatten()).map(|part| part.as_str()),
-        );
-    }
-    parts
 }
 
 fn is_on_disk(path: &Path, secret: &Secret) -> bool {

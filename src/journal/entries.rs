@@ -1,4 +1,4 @@
-//! The entries: one for each thing that happened, never changed afterwards.
+//! The entries: one for each thing that happened. Only a purge ever changes one.
 
 use std::path::{Path, PathBuf};
 

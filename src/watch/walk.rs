@@ -47,9 +47,10 @@ pub fn below(scope: &Scope, top: &Path, before_reading: BeforeReading<'_>) -> Fo
     let mut starts: Vec<&Path> = scope.bases().filter(|base| base.starts_with(top)).chain([top]).collect();
     starts.sort();
     starts.dedup();
-    let mut walk =
-        Walk { scope, starts: starts.iter().copied().collect(), behind_links: 0, found: Found::default() };
     let mut level: Vec<Folder> = starts.into_iter().filter_map(Folder::at).collect();
+    // A base that is created from now on must be entered like any other folder.
+    let starts = level.iter().map(|folder| folder.path.clone()).collect();
+    let mut walk = Walk { scope, starts, behind_links: 0, found: Found::default() };
     walk.found
         .linked_folders
         .extend(level.iter().filter(|folder| folder.path != folder.real).map(|folder| folder.path.clone()));
@@ -73,7 +74,7 @@ pub fn below(scope: &Scope, top: &Path, before_reading: BeforeReading<'_>) -> Fo
 
 struct Walk<'a> {
     scope: &'a Scope,
-    starts: HashSet<&'a Path>,
+    starts: HashSet<PathBuf>,
     behind_links: usize,
     found: Found,
 }
@@ -123,8 +124,26 @@ impl Walk<'_> {
                 return;
             }
         }
-        if !self.starts.contains(folder.path.as_path()) {
+        if !self.starts.contains(&folder.path) {
             next.push(folder);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::catalog::Catalog;
+
+    #[test]
+    fn a_base_that_appears_just_before_its_parent_is_watched_is_entered() {
+        let folder = tempfile::tempdir().unwrap();
+        let top = folder.path().canonicalize().unwrap();
+        let (root, file) = (top.join("project"), top.join("project/AGENTS.md"));
+        let scope = Scope::new(Catalog::extended(&[], &[]), vec![root.clone()], &[]);
+        let found = below(&scope, &top, &mut |_| {
+            fs::create_dir_all(&root).and_then(|()| fs::write(&file, "")).unwrap();
+        });
+        assert_eq!(found.files, [file]);
     }
 }

@@ -161,9 +161,9 @@ fn judges_every_edit(mut mutator: Mutator, paths: &[&str], batches: u64) {
         let request = |id: usize| {
             let (seed, path) = (mutator.seed(), paths[id % paths.len()]);
             let before = mutator.mutate(&seed);
-            let after = mutator.mutate(if id % 3 == 0 { &seed } else { &before });
+            let after = mutator.mutate(if id.is_multiple_of(3) { &seed } else { &before });
             let [before, after] = [&before, &after].map(|bytes| String::from_utf8_lossy(bytes));
-            json!({"id": id, "path": path, "before": if id % 5 == 0 { "".into() } else { before }, "after": after})
+            json!({"id": id, "path": path, "before": if id.is_multiple_of(5) { "".into() } else { before }, "after": after})
         };
         let requests: Vec<Value> = (0..500).map(request).collect();
         let input: String = requests.iter().map(|request| format!("{request}\n")).collect();

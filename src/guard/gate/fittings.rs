@@ -1,8 +1,5 @@
 //! What we put inside the agents, and how the guard tells it from anyone else's hook or extension.
 
-use std::fs;
-use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -112,28 +109,11 @@ pub fn read_file(path: &Path) -> Result<Option<Vec<u8>>> {
 pub fn refit_unrecorded(path: &Path, refit: Refit<'_>) -> Result<bool> {
     let present = read_file(path)?;
     let wanted = refit(present.as_deref())?;
-    if wanted == present { Ok(false) } else { write(path, wanted.as_deref()).map(|()| true) }
-}
-
-/// Replaces or removes a file in one step. A link stays a link, and the mode stays as it was.
-fn write(path: &Path, content: Option<&[u8]>) -> Result<()> {
-    let write = || {
-        let Some(content) = content else { return fs::remove_file(path) };
-        let real = links::resolve(path)?;
-        let folder = real.parent().unwrap_or(&real);
-        fs::create_dir_all(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(content)?;
-        if let Ok(old) = fs::metadata(&real) {
-            if old.permissions().mode() & 0o200 == 0 {
-                return Err(std::io::Error::other("it is read-only"));
-            }
-            file.as_file().set_permissions(old.permissions())?;
-        }
-        file.as_file().sync_all()?;
-        Ok(file.persist(&real).map(drop)?)
-    };
-    write().with_context(|| format!("cannot write {}; make it writable and try again", path.display()))
+    if wanted != present {
+        disk::replace(path, wanted.as_deref())
+            .with_context(|| format!("cannot write {}; make it writable and try again", path.display()))?;
+    }
+    Ok(wanted != present)
 }
 
 impl Guard {
