@@ -21,7 +21,7 @@ pub enum Command {
     /// Guard DIRs, the folders named before, and the agents' own folders, in the foreground
     Run {
         /// What to do with poison, in place of the configured mode
-        #[arg(long)]
+        #[arg(long, ignore_case = true)]
         mode: Option<Mode>,
         #[arg(value_name = "DIR")]
         folders: Vec<PathBuf>,

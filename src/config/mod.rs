@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use regex::Regex;
-use serde::{Deserialize, Deserializer, de::Error};
+use serde::de::{Error, IntoDeserializer};
+use serde::{Deserialize, Deserializer};
 
 use crate::catalog::{Row, expand_home};
 use crate::detect::{self, Sensitivity};
@@ -15,7 +16,9 @@ use crate::policy::Mode;
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
+    #[serde(deserialize_with = "any_case")]
     pub mode: Mode,
+    #[serde(deserialize_with = "any_case")]
     pub sensitivity: Sensitivity,
     pub folders: Vec<Folder>,
     /// Folders whose file system sends no events, beyond the kinds that are recognised.
@@ -51,6 +54,7 @@ impl Default for Alerts {
 #[serde(deny_unknown_fields)]
 struct PathMode {
     path: Folder,
+    #[serde(deserialize_with = "any_case")]
     mode: Mode,
 }
 
@@ -78,6 +82,10 @@ impl TryFrom<String> for Expression {
     fn try_from(text: String) -> Result<Self, Self::Error> {
         Regex::new(&text).map(Self)
     }
+}
+
+fn any_case<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<T, D::Error> {
+    T::deserialize(String::deserialize(deserializer)?.to_lowercase().into_deserializer())
 }
 
 fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {

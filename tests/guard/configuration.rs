@@ -24,7 +24,7 @@ fn a_mistake_names_file_line_and_cause() {
 
 #[test]
 fn it_is_read_however_it_was_saved() {
-    let text = "\u{feff}mode = \"lock\"\r\n# 設定";
+    let text = "\u{feff}mode = \"Lock\"\r\n# 設定";
     for bytes in [text.as_bytes().to_vec(), text.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
         let sandbox = Sandbox::new();
         write(&sandbox.config, bytes);

@@ -14,5 +14,6 @@ mod history;
 mod holding;
 mod people;
 mod references;
+mod releases;
 mod settings;
 mod writers;
