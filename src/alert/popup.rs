@@ -25,6 +25,7 @@ pub struct Popup {
     pub lines: Vec<Line>,
     pub buttons: Vec<Button>,
     /// It stays until it is dismissed.
+    #[cfg_attr(target_os = "macos", expect(dead_code, reason = "macOS popups have no urgency"))]
     pub is_urgent: bool,
 }
 
