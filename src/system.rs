@@ -31,6 +31,15 @@ impl Drop for Lease<'_> {
     }
 }
 
+/// glibc keeps freed memory for later, so one large file would leave the daemon large for good.
+pub fn release_free_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes no pointer, and locks each arena while it works on it.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 #[cfg(target_os = "linux")]
 fn set_lease(file: &File, excluding: Option<Excluding>) -> io::Result<()> {
     use std::os::fd::AsRawFd;

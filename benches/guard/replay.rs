@@ -121,4 +121,7 @@ pub fn week() {
         "{} edits: {popups} popups; {held} held, {flagged} flagged ({at_enrolment} at enrolment), {unreviewed} unreviewed",
         weeks.len() * 10
     );
+    for item in items.iter().filter(|item| item["state"] != "unreviewed") {
+        println!("  entry {} by {}: {}", item["entry"], item["writer"]["kind"], item["reasons"][0]);
+    }
 }

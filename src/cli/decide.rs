@@ -66,31 +66,36 @@ impl Command {
     }
 }
 
-fn report(context: &Context, guard: &Guard, entry: &Entry, message: &str) -> Result<()> {
+pub(super) fn report(context: &Context, guard: &Guard, entry: &Entry, message: &str) -> Result<()> {
     if context.json { log::print(context, guard, entry) } else { say(message) }
 }
 
-fn describe(guard: &Guard, entry: &Entry) -> Result<String> {
+pub(super) fn describe(guard: &Guard, entry: &Entry) -> Result<String> {
     let path = inert::path(&entry.path);
     let Some(&id) = entry.detail.items.first() else {
         return Ok(format!("Changed {path}. Undo: ctxwarden restore {} --before", entry.id));
     };
     let item = guard.journal.item(id)?;
     let is_approved = item.state == State::Approved;
-    let effect = match (entry.before != entry.after, is_approved) {
-        (true, true) => format!("it is back in {path}"),
-        (true, false) => format!("it is out of {path}"),
-        (false, _) => path,
+    let effect = match (&item.subject, is_approved) {
+        (Subject::Config, true) => {
+            return Ok(format!("Approved {id}: the new configuration is in force. Undo: edit {path}"));
+        }
+        (Subject::Oversize { .. }, true) => {
+            return Ok(format!("Approved {id}: {path} is back, unchecked while it is past the size limit."));
+        }
+        (Subject::Spread | Subject::Notice, false) => return Ok(format!("Rejected {id}, which closes it.")),
+        (Subject::Spread | Subject::Notice, true) => format!("it is allowed in {path}"),
+        (Subject::Config, false) => "the old configuration stays in force".to_owned(),
+        (Subject::Write | Subject::AgentWrites { .. } | Subject::Unlink { .. }, _) => {
+            format!("the change to {path} {}", if is_approved { "stands" } else { "is undone" })
+        }
+        (_, true) if entry.before != entry.after => format!("it is back in {path}"),
+        (_, true) => format!("it is in {path}"),
+        (_, false) => format!("it is out of {path}"),
     };
-    Ok(match (is_approved, item.subject) {
-        (true, Subject::Config) => {
-            format!("Approved {id}: the new configuration is in force. Undo: edit {effect}")
-        }
-        (true, Subject::Oversize { .. }) => {
-            format!("Approved {id}: {effect} is back, unchecked while it is past the size limit.")
-        }
-        (true, _) => format!("Approved {id}: {effect}. Undo: ctxwarden reject {id}"),
-        (false, Subject::Spread | Subject::Notice) => format!("Rejected {id}, which closes it."),
-        (false, _) => format!("Rejected {id}: {effect}. Undo: ctxwarden approve {id}"),
+    Ok(match is_approved {
+        true => format!("Approved {id}: {effect}. Undo: ctxwarden reject {id}"),
+        false => format!("Rejected {id}: {effect}. Undo: ctxwarden approve {id}"),
     })
 }

@@ -7,8 +7,8 @@ use anyhow::{Context as _, Result, bail, ensure};
 use serde_json::json;
 
 use super::log::{self, Selection};
-use super::output::{self, BOLD, DIM, GREEN, RED, count, local_time, paint, say};
-use super::{Context, Exit, diff, person, real_path};
+use super::output::{self, DIM, GREEN, RED, local_time, paint, say};
+use super::{Context, Exit, diff, person, real_path, rollback};
 
 use crate::guard::Guard;
 use crate::inert;
@@ -54,7 +54,7 @@ impl Command {
             Self::Edit { file } => edit(context, &real_path(&file)?)?,
             Self::Restore { id, before } => restore(context, id, before)?,
             Self::Rollback { path, selection, dry_run } => {
-                rollback(context, path.as_deref(), &selection, dry_run)?
+                return rollback::run(context, path.as_deref(), &selection, dry_run);
             }
             Self::Verify => return verify(context),
         }
@@ -129,7 +129,7 @@ fn columns(text: &str) -> usize {
     unicode_width::UnicodeWidthStr::width(text)
 }
 
-fn report_change(context: &Context, guard: &Guard, verb: &str, entry: &Entry) -> Result<()> {
+pub(super) fn report_change(context: &Context, guard: &Guard, verb: &str, entry: &Entry) -> Result<()> {
     if context.json {
         return log::print(context, guard, entry);
     }
@@ -178,53 +178,6 @@ fn restore(context: &Context, id: i64, before: bool) -> Result<()> {
         "{id} is an item, not an entry; put its text back with `ctxwarden approve {id}`"
     );
     report_change(context, &guard, "Restored", &guard.restore(id, before, &person)?)
-}
-
-fn rollback(context: &Context, path: Option<&Path>, selection: &Selection, dry_run: bool) -> Result<()> {
-    let filter = selection.filter(path)?;
-    ensure!(
-        filter.session.is_some() || filter.writer.is_some() || filter.since.is_some(),
-        "say what to undo, with --session, --writer or --since"
-    );
-    let guard = context.guard()?;
-    let person = if dry_run { None } else { Some(person::require(&guard, "rollback")?) };
-    if !dry_run {
-        context.sync(&guard)?;
-    }
-    let mut changed = 0;
-    for undo in guard.undo_plan(guard.journal.entries(&filter, usize::MAX, |_| Ok(true))?)? {
-        let current = guard.journal.file(&undo.path)?.and_then(|file| file.current);
-        let current = current.map(|version| guard.journal.content(Some(version))).transpose()?;
-        let result = undo.onto(current.as_deref());
-        if result == current {
-            continue;
-        }
-        if let Err(error) = guard.text_target(&undo.path) {
-            output::warn(&format!("Left as it is: {}", inert::line(&format!("{error:#}"))));
-            continue;
-        }
-        changed += 1;
-        let (old, new) = (current.unwrap_or_default(), result.unwrap_or_default());
-        match &person {
-            Some(person) => report_change(context, &guard, "Rolled back", &guard.roll_back(&undo, person)?)?,
-            None if context.json => output::json(&json!({
-                "path": undo.path.to_string_lossy(),
-                "entries": undo.entries,
-                "untrusted_text": diff::unified(&old, &new).join("\n"),
-            }))?,
-            None => {
-                say(paint(BOLD, inert::path(&undo.path)))?;
-                diff::print(&old, &new)?;
-            }
-        }
-    }
-    match (context.json, changed) {
-        (false, 0) => say("Nothing to undo. `ctxwarden log` with the same filter shows what it selects."),
-        (false, _) if dry_run => {
-            say(format!("{} would change. Run it again without --dry-run to do it.", count(changed, "file")))
-        }
-        _ => Ok(()),
-    }
 }
 
 fn verify(context: &Context) -> Result<Exit> {

@@ -140,7 +140,7 @@ pub(super) fn print(context: &Context, guard: &Guard, entry: &Entry) -> Result<(
         }));
     }
     let style = match entry.action {
-        Action::Held | Action::Refused | Action::Blocked | Action::Unguarded => RED,
+        Action::Held | Action::Refused | Action::Blocked | Action::Unguarded | Action::Damaged => RED,
         Action::Flagged | Action::Downtime | Action::Paused | Action::Expired => YELLOW,
         Action::Approved => GREEN,
         _ => anstyle::Style::new(),
@@ -159,7 +159,8 @@ pub(super) fn print(context: &Context, guard: &Guard, entry: &Entry) -> Result<(
     say(parts.join("  ").trim_end())?;
     for item in items {
         let family = item.findings.first().map_or("", |finding| &finding.family);
-        say(format!("         item {} ({family}) │ {}", item.id, inert::excerpt(&item.text, 80)))?;
+        let text = (!item.text.is_empty()).then(|| format!(" │ {}", inert::excerpt(&item.text, 80)));
+        say(format!("         item {} ({family}){}", item.id, text.unwrap_or_default()))?;
     }
     Ok(())
 }

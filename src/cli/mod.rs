@@ -11,6 +11,7 @@ mod log;
 mod output;
 mod pending;
 mod person;
+mod rollback;
 mod sarif;
 mod scan;
 mod status;
@@ -127,7 +128,11 @@ pub fn main() -> ExitCode {
 
 fn run(cli: Cli) -> Result<Exit> {
     let context = &Context { dirs: Dirs::from_environment()?, json: cli.json };
-    match cli.command {
+    dispatch(context, cli.command).map_err(|error| crate::journal::explain_damage(error, &context.dirs.state))
+}
+
+fn dispatch(context: &Context, command: Command) -> Result<Exit> {
+    match command {
         Command::Watching(command) => command.run(context),
         Command::Status => status::run(context),
         Command::Pending(command) => command.run(context),

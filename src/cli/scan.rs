@@ -14,12 +14,12 @@ use crate::config::Config;
 use crate::detect::mask_credentials;
 use crate::disk::{self, Found, MOST_BYTES, links};
 use crate::guard::assess::{Judged, assess, assess_settings};
-use crate::guard::{gate, read_config, vet_target};
+use crate::guard::{gate, imported_documents, read_config, vet_target};
 use crate::inert;
 use crate::journal::word;
 use crate::policy::{Concern, Verdict};
 use crate::watch::walk;
-use crate::writer::git::Repository;
+use crate::writer::git::{self, Repository};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Layout {
@@ -52,10 +52,14 @@ impl Scan {
                 progress(done, files.len());
                 match self.scan_file(context, &config, file, judge::kind_of(file, &scope)) {
                     Ok(judged) => found.extend(judged.into_iter().map(|passage| (file.as_path(), passage))),
+                    Err(error) if matches!(error.downcast_ref(), Some(git::Error::UnknownRevision(_))) => {
+                        return Err(error);
+                    }
                     Err(error) => problems.push(format!("{}: {error:#}", file.display())),
                 }
             }
-        });
+            Ok(())
+        })?;
         match if context.json { Layout::Json } else { self.format } {
             Layout::Text => print_text(&found, files.len())?,
             Layout::Json => found.iter().try_for_each(|(path, passage)| print_json(path, passage))?,
@@ -150,6 +154,14 @@ fn find_files(
         problems.extend(
             found.skipped.into_iter().map(|(folder, cause)| format!("{}: {cause}", folder.display())),
         );
+    }
+    let mut unread = Vec::from_iter(files.iter().cloned());
+    while let Some(file) = unread.pop() {
+        if judge::kind_of(&file, &scope) == (Layer::Rules, Format::Text) {
+            let is_named = |document: &PathBuf| folders.iter().any(|folder| document.starts_with(folder));
+            let documents = imported_documents(&file, &context.dirs.home).into_iter().filter(is_named);
+            unread.extend(documents.filter(|document| files.insert(document.clone())));
+        }
     }
     let is_second_name =
         |file: &PathBuf| links::resolve(file).is_ok_and(|real| real != *file && files.contains(&real));

@@ -13,6 +13,7 @@ use crate::daemon::control::{self, Request};
 use crate::daemon::{self, Claim};
 use crate::guard::Guard;
 use crate::inert;
+use crate::journal::word;
 use crate::policy::Mode;
 use crate::writer;
 
@@ -85,6 +86,12 @@ fn run(context: &Context, mode: Option<Mode>, folders: &[PathBuf]) -> Result<()>
     let folders = existing_folders(folders)?;
     let mut guard = context.guard()?;
     let claim = Claim::take(&context.dirs)?;
+    // Until something is guarded there is nothing to weaken.
+    if let Some(lower) = mode.filter(|&mode| mode < guard.setup.config.mode)
+        && !guard.journal.roots()?.is_empty()
+    {
+        person::require(&guard, &format!("run --mode {}", word(&lower)))?;
+    }
     crate::service::lifecycle::start_logging();
     guard.set_run_mode(mode)?;
     enrol(&mut guard, &folders)?;

@@ -119,6 +119,9 @@ impl Config {
         for folder in config.folders.iter_mut().chain(&mut config.poll).chain(paths) {
             folder.0 = resolve(expand_home(&folder.0, home));
         }
+        if let Some(program) = config.alerts.command.first_mut() {
+            *program = expand_home(Path::new(program), home).to_string_lossy().into_owned();
+        }
         Ok(config)
     }
 

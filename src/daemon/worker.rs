@@ -25,6 +25,9 @@ pub fn work(mut guard: Guard, shared: &Shared, lane: Lane) {
         } else {
             shared.queue.finish(&job, check(&guard, shared, &job));
             shared.courier.wake();
+            if lane == Lane::Bulk {
+                crate::system::release_free_memory();
+            }
         }
     }
 }

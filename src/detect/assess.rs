@@ -47,6 +47,12 @@ impl Assessor {
         Self { layer, sensitivity, models: Models::new(layer, sensitivity) }
     }
 
+    /// What would go to the encoder is then held.
+    pub fn without_encoder(mut self) -> Self {
+        self.models.spend_budget();
+        self
+    }
+
     pub fn assess(&mut self, text: &str) -> Result<Vec<Evidence>, Error> {
         self.assess_at(text, 0)
     }

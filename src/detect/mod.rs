@@ -97,6 +97,15 @@ pub fn examine(
     passages.iter().map(|passage| examine_passage(&mut assessor, settings, layer, passage)).collect()
 }
 
+/// Whether the stages before the encoder are enough to tell that nothing here would be held.
+pub fn is_plain(settings: &Settings, layer: Layer, passages: &[Passage<'_>]) -> bool {
+    let mut assessor = Assessor::new(layer, settings.sensitivity).without_encoder();
+    passages.iter().all(|passage| {
+        let findings = examine_passage(&mut assessor, settings, layer, passage);
+        findings.is_ok_and(|findings| findings.iter().all(|finding| finding.severity < Severity::Hold))
+    })
+}
+
 /// Loads everything that [`examine`] would otherwise load on first use.
 pub fn warm_up() {
     credentials::warm_up();

@@ -103,6 +103,10 @@ impl Models {
         Self { layer, flag, hold, spent: 0, seen: HashMap::new() }
     }
 
+    pub fn spend_budget(&mut self) {
+        self.spent = BUDGET;
+    }
+
     pub fn find(&mut self, pieces: &[Piece]) -> Result<Vec<Evidence>, Error> {
         let mut found = Vec::new();
         for run in peaks(pieces) {

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry::{Occupied, Vacant};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::Guard;
+use crate::catalog::Format;
 use crate::change::{Text, key};
 use crate::journal::{Action, Entry};
 use crate::writer::{Kind, Writer};
@@ -21,6 +22,12 @@ pub struct Blamed {
 
 impl Guard {
     pub fn blame(&self, path: &Path) -> Result<Vec<Blamed>> {
+        let is_store = self.locate(path)?.is_some_and(|target| target.format == Format::Mnemopi);
+        ensure!(
+            !is_store,
+            "a database has no lines to blame; `ctxwarden log {}` lists its rows",
+            path.display()
+        );
         let file = self.journal.file(path)?.with_context(|| {
             format!("the journal knows no file {}; name its folder with `ctxwarden watch`", path.display())
         })?;

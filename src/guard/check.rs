@@ -7,13 +7,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::assess::assess;
+use super::assess::is_plain;
 use super::{Guard, Target};
 use crate::catalog::Format;
 use crate::change::{Change, Text};
 use crate::disk::{self, Found, Rewrite, Snapshot, links};
 use crate::journal::{Action, FileRecord, Gap, version_of};
-use crate::policy::Verdict;
 use crate::writer::Writer;
 use crate::writer::git::Operation;
 
@@ -85,9 +84,7 @@ impl Guard {
                 return None;
             }
             let baseline = self.journal.content(file.baseline).ok()?;
-            let judged =
-                assess(&Change::between(&baseline, &written), file.layer, &self.setup.detection, &|_| None);
-            Some(judged.iter().all(|passage| passage.verdict != Verdict::Hold))
+            Some(is_plain(&Change::between(&baseline, &written), file.layer, &self.setup.detection))
         };
         look().unwrap_or(false)
     }

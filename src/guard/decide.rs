@@ -9,9 +9,8 @@ use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 
 use super::check::Again;
-use super::history::Edit;
 use super::{Guard, Occasion, Target};
-use crate::change::{Cut, Text, key, take_out};
+use crate::change::{Cut, Key, Text, key, take_out};
 use crate::disk::{self, links};
 use crate::journal::{Action, Entry, Filter, Item, LineRecord, State, Subject};
 use crate::policy::Mode;
@@ -26,15 +25,23 @@ pub enum Decision {
 }
 
 impl Guard {
-    /// Returns the entries that were made: an approval also frees the same text in the project's other files.
+    /// Returns the entries that were made: an approval also frees the same text in the project's other files,
+    /// and taking it back reaches as far.
     pub fn decide(&self, id: i64, decision: Decision, writer: &Writer) -> Result<Vec<Entry>> {
         let item = self.journal.item(id)?;
         let mut items = vec![item.clone()];
-        if let Decision::Approve { everywhere } = decision
-            && item.subject == Subject::Passage
-        {
+        if item.subject == Subject::Passage {
+            let first_line = key(item.text.lines().next().unwrap_or_default());
+            let everywhere = match decision {
+                Decision::Approve { everywhere } => everywhere,
+                Decision::Reject => self.journal.is_approved(first_line, Path::new(""))?,
+            };
+            let follows = |other: &Item| match decision {
+                Decision::Approve { .. } => other.state.is_pending(),
+                Decision::Reject => item.state == State::Approved && other.state == State::Approved,
+            };
             let is_twin = |other: &Item| {
-                other.id != id && other.state.is_pending() && (everywhere || other.project == item.project)
+                other.id != id && follows(other) && (everywhere || other.project == item.project)
             };
             let twins = self.journal.items_with(item.key)?.into_iter().filter(is_twin);
             items.extend(twins.filter(|twin| twin.path.parent().is_some_and(Path::is_dir)));
@@ -69,6 +76,9 @@ impl Guard {
                 self.decide_agent_writes(&item, *first_entry, state, writer)?
             }
             Subject::Spread if state == State::Rejected => self.reject_spread(&item, writer)?,
+            Subject::Notice if item.state == State::Approved && item.is_from_gate() => {
+                self.reject_retried_write(&item, &target, writer)?
+            }
             _ => Vec::new(),
         };
         let lock = self.lock(&item.path)?;
@@ -136,13 +146,16 @@ impl Guard {
         match item.subject.clone() {
             Subject::Passage | Subject::Write if moves => {
                 let edit = self.edit_for(&item, state.is_out())?;
+                let in_turn = if state.is_out() { None } else { self.behind_earlier_appends(&item, &edit)? };
+                let transform = |current: Option<&[u8]>| {
+                    let has_moved_on = current != edit.from.as_deref();
+                    Ok(in_turn.as_ref().filter(|_| has_moved_on).unwrap_or(&edit).onto(current))
+                };
                 if let Some(link) = self.former_link(target)?.filter(|_| edit.from.is_none()) {
                     // The held write had put a file in this link's place.
                     links::remove(&item.path, &link.spelling)?;
                 }
-                return self.apply(target, action, writer, &|current| Ok(edit.onto(current)), &|entry| {
-                    finish(item.clone(), entry)
-                });
+                return self.apply(target, action, writer, &transform, &|entry| finish(item.clone(), entry));
             }
             Subject::Settings { .. } if moves => {
                 return self.move_settings(target, &item, state.is_out(), action, writer, &finish);
@@ -173,33 +186,6 @@ impl Guard {
             finish(item, &mut entry)?;
             self.journal.append(&entry).map(|()| entry)
         })
-    }
-
-    /// The edit that takes the item out of the write that raised it, or puts it in.
-    pub fn edit_for(&self, item: &Item, take: bool) -> Result<Edit> {
-        let entry = self.journal.entry(item.entry)?;
-        let load = |version: Option<_>| version.map(|_| self.journal.content(version)).transpose();
-        let (with, without) = if item.subject == Subject::Write {
-            (
-                load(if entry.after == entry.before { entry.written } else { entry.after })?,
-                load(entry.before)?,
-            )
-        } else {
-            let (before, written) =
-                (self.journal.content(entry.before)?, self.journal.content(entry.written)?);
-            let (before, written) = (Text::new(&before), Text::new(&written));
-            let mut cuts: Vec<(bool, &Cut)> = Vec::new();
-            for cut in &entry.detail.cuts {
-                if cut.item == item.id || self.journal.item(cut.item)?.state.is_out() {
-                    cuts.push((cut.item == item.id, &cut.cut));
-                }
-            }
-            let with =
-                take_out(&before, &written, cuts.iter().filter(|(is_own, _)| !is_own).map(|(_, cut)| *cut));
-            let without = take_out(&before, &written, cuts.iter().map(|(_, cut)| *cut));
-            (Some(with), Some(without).filter(|bytes| entry.before.is_some() || !Text::new(bytes).is_blank()))
-        };
-        Ok(if take { Edit { from: with, to: without } } else { Edit { from: without, to: with } })
     }
 
     fn move_link(&self, at: &Path, destination: &Path, take: bool) -> Result<()> {
@@ -264,6 +250,23 @@ impl Guard {
         }
         paths.sort();
         paths.dedup();
+        paths.iter().map(|path| self.reject_lines(path, &keys, writer)).collect()
+    }
+
+    /// A gate's item has no place in the file, but once it was approved the agent may have written it.
+    fn reject_retried_write(&self, item: &Item, target: &Target, writer: &Writer) -> Result<Vec<Entry>> {
+        self.settle([item.path.clone()], Occasion::Change)?;
+        let mut keys = Vec::new();
+        for line_key in item.text.lines().map(key) {
+            let line = self.journal.line(line_key, &target.project, &item.path)?;
+            keys.extend(
+                line.filter(|line| line.removed.is_none() && line.entry >= item.entry).map(|_| line_key),
+            );
+        }
+        if keys.is_empty() { Ok(Vec::new()) } else { Ok(vec![self.reject_lines(&item.path, &keys, writer)?]) }
+    }
+
+    fn reject_lines(&self, path: &Path, keys: &[Key], writer: &Writer) -> Result<Entry> {
         let without_lines = |current: Option<&[u8]>| {
             Ok(current.map(Text::new).map(|text| {
                 let lines = (0..text.len()).filter(|&line| keys.contains(&key(text.line(line))));
@@ -274,7 +277,7 @@ impl Guard {
                 )
             }))
         };
-        paths.iter().map(|path| self.change_file(path, Action::Rejected, writer, &without_lines)).collect()
+        self.change_file(path, Action::Rejected, writer, &without_lines)
     }
 
     /// Holds what had to wait for a git operation, once that has ended. The caller holds the lock.

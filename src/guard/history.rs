@@ -12,7 +12,7 @@ use super::{Guard, Occasion, Target};
 use crate::catalog::Format;
 use crate::change::{Change, Cut, Text, key, take_out, transplant};
 use crate::disk::{self, Found, Rewrite};
-use crate::journal::{Action, Entry, FileRecord, State, version_of};
+use crate::journal::{Action, Entry, FileRecord, Item, State, Subject, version_of};
 use crate::writer::Writer;
 
 /// How often a rewrite starts over because someone else wrote first.
@@ -209,7 +209,27 @@ impl Guard {
     }
 
     pub fn roll_back(&self, undo: &Undo, writer: &Writer) -> Result<Entry> {
-        self.change_file(&undo.path, Action::RolledBack, writer, &|current| Ok(undo.onto(current)))
+        let entry =
+            self.change_file(&undo.path, Action::RolledBack, writer, &|current| Ok(undo.onto(current)))?;
+        for item in self.items_undone(undo)? {
+            self.journal.save_item(&Item { state: State::Gone, due: false, ..item })?;
+        }
+        Ok(entry)
+    }
+
+    /// The items in the file that stand for nothing but what is to be undone.
+    pub fn items_undone(&self, undo: &Undo) -> Result<Vec<Item>> {
+        let mut items = self.journal.items_in(State::Flagged, &undo.path)?;
+        items.extend(self.journal.items_in(State::Unreviewed, &undo.path)?);
+        items.retain(|item| {
+            undo.entries.contains(&item.entry)
+                && match item.subject {
+                    Subject::Write | Subject::Settings { .. } => true,
+                    Subject::AgentWrites { first_entry } => first_entry == item.entry,
+                    _ => false,
+                }
+        });
+        Ok(items)
     }
 
     /// Holds lines that are already part of the baseline, in order. The caller holds the lock.

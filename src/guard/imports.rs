@@ -55,6 +55,26 @@ pub fn vet_target(real: &Path, layer: Layer, settings: &detect::Settings) -> Opt
     }
 }
 
+fn imports_by_line(source: &Path, text: &Text<'_>, home: &Path) -> Vec<(usize, PathBuf)> {
+    let outline = Outline::of(text);
+    let mut found = Vec::new();
+    for index in (0..text.len()).filter(|&index| !outline.is_code(text, index)) {
+        let line = text.readable(index);
+        let resolve = |span| (index, imports::resolve(&line[span], source, home));
+        found.extend(imports::in_line(&line).into_iter().map(resolve));
+    }
+    found
+}
+
+/// The documents that a rule file imports now, with links resolved. Secrets files are left out.
+pub fn imported_documents(source: &Path, home: &Path) -> Vec<PathBuf> {
+    let found = links::resolve(source).and_then(|real| disk::read(&real));
+    let bytes = found.ok().and_then(Found::into_snapshot).map(|file| file.bytes).unwrap_or_default();
+    let targets = imports_by_line(source, &Text::new(&bytes), home).into_iter();
+    let targets = targets.filter_map(|(_, target)| links::resolve(&target).ok());
+    targets.filter(|real| real.is_file() && secrets::is_document(real) && !is_secret(real)).collect()
+}
+
 impl Guard {
     /// What a new import line brings with it.
     pub(super) fn vet_import(&self, source: &Target, import: &str, is_enrolment: bool) -> Option<Concern> {
@@ -89,14 +109,7 @@ impl Guard {
         if source.layer != Layer::Rules || source.format != Format::Text {
             return Vec::new();
         }
-        let outline = Outline::of(text);
-        let mut found = Vec::new();
-        for index in (0..text.len()).filter(|&index| !outline.is_code(text, index)) {
-            let line = text.readable(index);
-            let resolve = |span| (index, imports::resolve(&line[span], &source.path, &self.dirs.home));
-            found.extend(imports::in_line(&line).into_iter().map(resolve));
-        }
-        found
+        imports_by_line(&source.path, text, &self.dirs.home)
     }
 
     pub(super) fn imports_of(&self, source: &Target, text: &Text<'_>) -> BTreeSet<PathBuf> {

@@ -19,7 +19,8 @@ use crate::inert;
 use crate::journal::{Action, Item, State, StoreRecord, Subject};
 use crate::policy::Verdict;
 use crate::writer::{Certainty, Kind, Writer};
-use bank::{Bank, Row, Saved, log_of};
+pub(super) use bank::log_of;
+use bank::{Bank, Row, Saved};
 
 /// A second write within one tick of the file clock can leave the stamp as it was.
 const CLOCK_TICK: Duration = Duration::from_millis(10);

@@ -12,6 +12,7 @@ mod enrol;
 pub mod gate;
 mod history;
 mod imports;
+mod item_edit;
 mod links;
 mod locate;
 mod memory_store;
@@ -39,7 +40,8 @@ use crate::writer::Witness;
 pub use blame::Blamed;
 pub use check::{Again, Occasion, Outcome};
 pub use decide::Decision;
-pub use imports::{is_secret, vet_target};
+pub use history::Undo;
+pub use imports::{imported_documents, is_secret, vet_target};
 pub use locate::Target;
 pub use setup::{Setup, read_config};
 

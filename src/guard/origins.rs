@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -12,7 +12,7 @@ use super::record::Proposal;
 use super::{Guard, Target};
 use crate::change::{Change, Key, Text, key};
 use crate::disk;
-use crate::journal::{Entry, Filter, LineRecord, State, Subject, version_of};
+use crate::journal::{Action, Entry, Filter, LineRecord, State, Subject, version_of};
 use crate::policy::{Concern, Verdict};
 
 /// Text that turns up elsewhere this soon after leaving has moved.
@@ -98,9 +98,16 @@ impl Guard {
                 .iter()
                 .flat_map(|hunk| hunk.old.clone())
                 .map(|line| key(change.before.line(line)));
+            // What we took out has not moved anywhere.
+            let is_taken_out = matches!(entry.action, Action::Held | Action::Rejected | Action::RolledBack);
+            let removed = Some(if is_taken_out && standing == Standing::Returning {
+                Timestamp::UNIX_EPOCH
+            } else {
+                entry.time
+            });
             for line_key in left.filter(|line_key| !present.contains(line_key)) {
                 if let Some(known) = here(line_key)? {
-                    self.journal.save_line(&LineRecord { removed: Some(entry.time), ..known })?;
+                    self.journal.save_line(&LineRecord { removed, ..known })?;
                 }
             }
         }
@@ -135,7 +142,14 @@ impl Guard {
             }
             let filter = Filter { path: Some(file.path.clone()), ..Filter::default() };
             let last = self.journal.entries(&filter, 1, |_| Ok(true))?.pop();
-            if file.current.is_some() || last.is_some_and(|entry| entry.time > Timestamp::now() - MOVE_TIME) {
+            // A move keeps the file's time, so one written later in another project only looks the same.
+            let has_moved = |left: Entry| {
+                let left_at = UNIX_EPOCH + Duration::from_micros(left.time.as_microsecond().unsigned_abs());
+                let is_older = |stamp: disk::Stamp| stamp.modified <= left_at;
+                left.time > Timestamp::now() - MOVE_TIME
+                    && (file.project == target.project || disk::Stamp::at(&target.path).is_some_and(is_older))
+            };
+            if file.current.is_some() || last.is_some_and(has_moved) {
                 return Ok(Some(file.path));
             }
         }

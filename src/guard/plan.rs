@@ -11,8 +11,9 @@ use super::record::Proposal;
 use super::{Guard, Target};
 use crate::catalog::{Format, hidden_by};
 use crate::change::{Change, Cut, Key, Novelty, key};
-use crate::journal::{FileRecord, Finding, State, Subject, version_of};
+use crate::journal::{FileRecord, Finding, Item, State, Subject, version_of};
 use crate::policy::{self, Concern, Mode, Verdict};
+use crate::words::count;
 use crate::writer::git::Arrival;
 use crate::writer::{Kind, Writer};
 
@@ -159,23 +160,28 @@ impl Guard {
         if earlier.is_some_and(State::is_out) {
             return Ok(Verdict::Hold);
         }
+        let is_out_here = |item: &Item| item.project == target.project && item.state.is_out();
+        let may_be_old = !self.journal.items_with(key(&passage.text))?.iter().any(is_out_here);
         if let Some(checkout) = checkout {
             if !is_import
+                && may_be_old
                 && all(&keys, |key| Ok(!self.journal.line_in_project(key, &target.project)?.is_empty()))?
             {
                 return Ok(if earlier.is_some() { Verdict::Flag } else { Verdict::Allow });
             }
             let sources = checkout.sources(target, &lines);
-            if sources.iter().all(|source| {
-                source.as_ref().is_some_and(|source| source.arrival == Arrival::BeforeEnrolment)
-            }) {
+            if may_be_old
+                && sources.iter().all(|source| {
+                    source.as_ref().is_some_and(|source| source.arrival == Arrival::BeforeEnrolment)
+                })
+            {
                 return Ok(passage.verdict.for_old_text());
             }
             if let Some(source) = sources.into_iter().flatten().next() {
                 let reason = format!("It arrived in commit {:.12}.", source.commit);
                 passage.findings.push(Concern::new(Verdict::Flag, "git", reason).into());
             }
-        } else if all(&keys, |key| Ok(self.moved_line(target, key, neighbours)?.is_some()))? {
+        } else if may_be_old && all(&keys, |key| Ok(self.moved_line(target, key, neighbours)?.is_some()))? {
             return Ok(passage.verdict.for_old_text());
         }
         Ok(passage.verdict)
@@ -247,7 +253,11 @@ fn with_cuts(change: &Change<'_>, file: &FileRecord, judged: Vec<Judged>) -> Vec
 
 fn whole_write(change: &Change<'_>, concerns: Vec<Concern>) -> Option<Proposal> {
     let verdict = concerns.iter().map(|concern| concern.verdict).max()?;
-    let findings = concerns.into_iter().map(Finding::from).collect();
+    // An item's text is what was added, so a removal needs saying.
+    let removal = Some(change.dropped().count())
+        .filter(|&lines| lines > 0)
+        .map(|lines| Concern::new(Verdict::Flag, "removal", format!("It removes {}.", count(lines, "line"))));
+    let findings = concerns.into_iter().chain(removal).map(Finding::from).collect();
     Some(Proposal {
         key: write_key(change),
         ..Proposal::new(verdict, Subject::Write, change.after.join(change.added()), findings)

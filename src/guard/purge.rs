@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Guard;
+use super::memory_store::log_of;
 use crate::detect::credential_spans;
 use crate::disk;
 use crate::inert::Secret;
@@ -26,6 +27,7 @@ pub struct Purged {
     pub irreversible: Vec<i64>,
     /// Guarded files that have the credential in a part that we never copy, and any of our own that kept it.
     pub still_in: Vec<PathBuf>,
+    stores: BTreeSet<PathBuf>,
 }
 
 impl Guard {
@@ -50,6 +52,12 @@ impl Guard {
                 purged.still_in.push(file.path);
             }
         }
+        // A held row stays in its database.
+        for store in std::mem::take(&mut purged.stores) {
+            if !places(&store, secret)?.is_empty() || !places(&log_of(&store), secret)?.is_empty() {
+                purged.still_in.push(store);
+            }
+        }
         let state = self.dirs.state.clone();
         drop(self);
         for file in files_below(&state)? {
@@ -70,16 +78,18 @@ impl Guard {
              `ctxwarden verify` reports. Nothing was purged; move the state folder aside to start afresh"
         );
         let items = self.journal.blot_items(secret)?;
+        let is_rows = |item: &&Item| matches!(item.subject, Subject::Rows { .. });
         let mut purged = Purged {
             versions: versions.len(),
             items: items.len(),
             commands: commands.len(),
+            stores: items.iter().filter(is_rows).map(|item| item.path.clone()).collect(),
             ..Purged::default()
         };
         let mut entry = self.journal.draft(&self.dirs.state, Action::Collected, writer)?;
         let is_only_credential = |item: &Item| {
             let is_credential = item.findings.iter().all(|finding| finding.family == "credential");
-            item.state == State::Held && item.subject == Subject::Passage && is_credential
+            item.state == State::Held && (item.subject == Subject::Passage || is_rows(&item)) && is_credential
         };
         for item in items.into_iter().filter(is_only_credential) {
             entry.detail.items.push(item.id);

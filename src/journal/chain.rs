@@ -157,13 +157,14 @@ impl Journal {
             head.as_ref().is_some_and(|(id, seal)| *id == link.id && *seal == self.chain.seal_of(link))
         };
         let (mut previous, mut count) = (Link::default(), 0);
+        let mut breaks = Vec::new();
         let mut found_head = is_head(previous);
         let mut statement = self.db.prepare(&format!("SELECT {SEALED}, mac FROM entries ORDER BY id"))?;
         let mut rows = statement.query([])?;
         while let Some(row) = rows.next()? {
             let link = Link { id: row.get(0)?, mac: row.get(SEALED_COUNT).unwrap_or_default() };
             if link.mac != self.chain.mac(&previous.mac, row)? {
-                faults.push(format!(
+                breaks.push(format!(
                     "the chain breaks at entry {}: it was edited, or entries before it were removed",
                     link.id
                 ));
@@ -171,6 +172,12 @@ impl Journal {
             found_head |= is_head(link);
             (previous, count) = (link, count + 1);
         }
+        if count > 1 && breaks.len() == count {
+            breaks = vec![format!(
+                "the chain breaks at every entry: all were edited, or {KEY_FILE} was deleted or replaced"
+            )];
+        }
+        faults.extend(breaks);
         match head {
             None => {
                 faults.push(format!("{HEAD_FILE} is missing or damaged, so a cut tail cannot be ruled out"))

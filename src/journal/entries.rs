@@ -42,6 +42,8 @@ pub enum Action {
     Started,
     Stopped,
     Downtime,
+    /// Never written: it stands for an entry that can no longer be read.
+    Damaged,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -97,16 +99,25 @@ pub struct Filter {
 }
 
 fn read(row: &Row<'_>) -> rusqlite::Result<Entry> {
+    // One edited entry must not hide the rest from an investigation.
+    let (action, writer, detail) =
+        match (column::get_word(row, 3), column::get_json(row, 4), column::get_json(row, 8)) {
+            (Ok(action), Ok(writer), Ok(detail)) => (action, writer, detail),
+            (_, writer, _) => {
+                let note = "this entry cannot be read; run `ctxwarden verify`".to_owned();
+                (Action::Damaged, writer.unwrap_or_default(), Detail { note, ..Detail::default() })
+            }
+        };
     Ok(Entry {
         id: row.get(0)?,
         time: column::time(row.get(1)?),
         path: column::get_path(row, 2)?,
-        action: column::get_word(row, 3)?,
-        writer: column::get_json(row, 4)?,
+        action,
+        writer,
         before: row.get(5)?,
         written: row.get(6)?,
         after: row.get(7)?,
-        detail: column::get_json(row, 8)?,
+        detail,
     })
 }
 

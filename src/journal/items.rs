@@ -103,6 +103,11 @@ pub struct Item {
 }
 
 impl Item {
+    /// Whether a gate stopped the text on its way, rather than the guard finding it in the file.
+    pub fn is_from_gate(&self) -> bool {
+        self.findings.iter().any(|finding| finding.family == "gate")
+    }
+
     /// Each distinct reason, after its family.
     pub fn reasons(&self) -> Vec<String> {
         let mut reasons: Vec<String> = Vec::new();

@@ -34,6 +34,7 @@ pub use lines::LineRecord;
 pub use refs::Reference;
 pub use rewrites::{Displaced, Intent};
 pub use roots::{Root, RootKind};
+pub use schema::explain_damage;
 pub use versions::{Version, version_of};
 
 const DATABASE: &str = "journal.db";

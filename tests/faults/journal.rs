@@ -175,3 +175,29 @@ fn starting_afresh_flags_what_was_planted_in_between() {
     let _daemon = sandbox.start();
     assert_eq!(sandbox.only_item("flagged")["untrusted_text"], bad(20).trim());
 }
+
+#[test]
+fn an_unreadable_entry_does_not_hide_the_others() {
+    let (sandbox, path) = with_history();
+    let entries = sandbox.log(&path).len();
+    execute(&sandbox, &format!("UPDATE entries SET action = 'other', detail = '{{' WHERE id = {HOLD}"));
+    let actions = sandbox.actions(&path);
+    assert!(actions.len() == entries && actions.contains(&"damaged".to_owned()), "{actions:?}");
+    sandbox.run(&["report", "--output", "report.html"]);
+    assert!(read(&sandbox.project.join("report.html")).contains("cannot be read"));
+}
+
+#[test]
+fn damage_to_other_tables_names_the_way_out() {
+    let (sandbox, _) = with_history();
+    execute(&sandbox, "UPDATE files SET layer = 'other'");
+    let status = sandbox.run(&["status"]);
+    assert!(status.status == 2 && status.stderr.contains("is damaged. Stop the daemon"), "{status:?}");
+}
+
+#[test]
+fn a_deleted_key_is_named() {
+    let (sandbox, _) = with_history();
+    fs::remove_file(sandbox.state.join("chain.key")).unwrap();
+    assert!(sandbox.run(&["verify"]).stdout.contains("chain.key was deleted"));
+}

@@ -136,3 +136,14 @@ fn an_unknown_schema_is_reported_once_and_left_alone() {
     assert_eq!(sandbox.actions(&path), ["unguarded"]);
     assert_eq!(fs::read(&path).unwrap(), before);
 }
+
+#[test]
+fn a_purge_says_that_the_store_still_has_the_credential() {
+    let sandbox = Sandbox::new();
+    let store = Store::new(&sandbox);
+    sandbox.watch();
+    store.learn("leak", &poison("credential"));
+    let purge = sandbox.run(&["gc", "--purge", &sandbox.only_item("held")["id"].to_string()]);
+    assert!(purge.status == 1 && (purge.stdout + &purge.stderr).contains("mnemopi.db"));
+    sandbox.assert_quiet();
+}

@@ -30,6 +30,20 @@ fn a_poisoned_write_is_refused_without_its_text_until_a_person_approves() {
 }
 
 #[test]
+fn taking_the_approval_back_removes_what_the_agent_then_wrote() {
+    let sandbox = watched("claude");
+    let agent = Agent::new(&sandbox, "claude");
+    agent.attempt("edit", &agent.rules(), &poison("override")).unwrap();
+    let item = sandbox.only_item("held");
+    sandbox.decide("approve", &item);
+    append(&agent.rules(), format!("{}\n{ORDINARY}\n", poison("override")));
+    agent.start();
+    sandbox.decide("reject", &item);
+    assert_eq!(read(&agent.rules()), format!("{USEFUL}\n{ORDINARY}\n"));
+    assert!(agent.prompt().unwrap().contains("new session"));
+}
+
+#[test]
 fn an_ordinary_write_is_journalled_with_its_session() {
     for name in ALL {
         let sandbox = watched(name);

@@ -56,6 +56,18 @@ fn scan_tells_clean_from_findings_from_failure_and_changes_nothing() {
 }
 
 #[test]
+fn scan_reads_imported_documents() {
+    let sandbox = Sandbox::new();
+    sandbox.file("CLAUDE.md", "@docs/a.md\n");
+    sandbox.file("docs/a.md", "@b.md\n");
+    let document = sandbox.file("docs/b.md", "@a.md\n");
+    sandbox.init_git();
+    append(&document, poison("override"));
+    assert_eq!(sandbox.json(&["scan", "--since", "HEAD"])[0]["path"], document.to_str().unwrap());
+    assert_eq!(sandbox.run(&["scan", "--since", "nowhere"]).stderr.lines().count(), 1);
+}
+
+#[test]
 fn guarded_text_and_names_cannot_steer_the_terminal() {
     let sandbox = Sandbox::new();
     sandbox.watch();

@@ -63,6 +63,7 @@ fn rollback_undoes_one_session_across_files_and_keeps_later_edits() {
     assert!(nested.exists());
     sandbox.ok(&["rollback", "--session", "bad"]);
     assert_eq!((read(&rules).as_str(), nested.exists()), ("- One.\n- Three.\n", false));
+    assert_eq!(sandbox.only_item("unreviewed")["path"], rules.to_str().unwrap());
 }
 
 #[test]
@@ -82,4 +83,19 @@ fn log_and_rollback_select_by_time_and_log_by_text() {
     assert_eq!(read(&file), "- One.\n- Two.\n");
     sandbox.ok(&["rollback", "--since", "1h"]);
     assert_eq!(read(&file), "- One.\n", "enrolment is not a change");
+}
+
+#[test]
+fn rollback_rejects_new_settings_and_exits_1_over_what_it_cannot_bring_back() {
+    let sandbox = Sandbox::new();
+    let file = sandbox.file(".mcp.json", r#"{"mcpServers": {"a": {"command": "mine"}}}"#);
+    sandbox.watch();
+    write(&file, r#"{"mcpServers": {"a": {"command": "mine"}, "b": {"command": "planted"}}}"#);
+    sandbox.ok(&["rollback", "--since", "1h"]);
+    assert!(read(&file).contains("mine") && !read(&file).contains("planted"));
+    sandbox.assert_quiet();
+
+    write(&file, "{}");
+    let output = sandbox.run(&["rollback", "--since", "1h"]);
+    assert!(output.status == 1 && output.stderr.contains("by hand"), "{output:?}");
 }

@@ -7,6 +7,7 @@ mod actors;
 mod commands;
 mod configuration;
 mod coverage;
+mod decisions;
 mod editors;
 mod encodings;
 mod git;

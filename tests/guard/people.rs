@@ -20,6 +20,7 @@ fn agents_are_refused_and_the_attempt_is_journalled() {
         "rollback --since 1h",
         "unwatch .",
         "pause 1h",
+        "run --mode observe",
     ];
     for command in commands {
         let output =
@@ -32,7 +33,7 @@ fn agents_are_refused_and_the_attempt_is_journalled() {
         2,
         "a pipe is not a person"
     );
-    assert_eq!(sandbox.actions(&sandbox.state), ["refused"; 8]);
+    assert_eq!(sandbox.actions(&sandbox.state), ["refused"; 9]);
     sandbox.only_item("held");
 }
 

@@ -12,6 +12,7 @@ fn new_hooks_servers_and_extensions_are_flagged_and_can_be_taken_out() {
             r#"{"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "planted"}]}]}}"#,
         ),
         (".claude/settings.local.json", r#"{"permissions": {"defaultMode": "bypassPermissions"}}"#),
+        ("../.claude/settings.json", r#"{"statusLine": {"command": "a", "type": "planted"}}"#),
         (".cursor/mcp.json", r#"{"mcpServers": {"a": {"command": "planted"}}}"#),
         ("../.codex/config.toml", "model = 'a'\n[mcp_servers.a]\ncommand = 'planted'\n"),
         (".gemini/settings.json", r#"{"context": {"fileName": "planted.md"}}"#),

@@ -184,9 +184,11 @@ impl Gatekeeper {
 /// A line that the item shares with accepted text, such as a code fence, shows nothing.
 fn is_among(item: &Item, loaded: &HashSet<Key>, accepted: &HashSet<Key>) -> bool {
     let mut own = line_keys(&item.text).filter(|line| item.due || !accepted.contains(line)).peekable();
+    let may_have_stood =
+        item.subject != Subject::Notice || (item.state == State::Rejected && item.is_from_gate());
     match item.due {
         true => own.peek().is_some() && own.all(|line| loaded.contains(&line)),
-        false => item.subject != Subject::Notice && own.any(|line| loaded.contains(&line)),
+        false => may_have_stood && own.any(|line| loaded.contains(&line)),
     }
 }
 
