@@ -100,6 +100,8 @@ pub fn run() {
     sandbox.file("big/AGENTS.md", hostile);
     println!("the same, beside a 6 MiB file: {}", holds(&file, "subtle", 30));
     sandbox.sync();
+    // Memory goes back to the system at the next sweep.
+    sandbox.sync();
     println!("resident after all that:       {:.0} MB", resident_megabytes(&daemon));
 }
 

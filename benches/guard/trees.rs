@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 use crate::common::{Daemon, Sandbox};
 use crate::measure::{Samples, processor_time, resident_megabytes, time, time_command};
 
+const BUILD_ROUNDS: usize = 6;
+
 /// An enrolled project of this many folders, three deep.
 fn tree(folders: usize, files: usize) -> Sandbox {
     let sandbox = Sandbox::new();
@@ -98,30 +100,32 @@ pub fn build() {
     let sandbox = tree(100, 10);
     let write_files = |name: &str| {
         let top = sandbox.project.join(name);
-        let taken = time(|| {
+        rustix::fs::sync();
+        time(|| {
             for folder in (0..100).map(|index| top.join(index.to_string())) {
                 fs::create_dir_all(&folder).unwrap();
                 (0..1000).for_each(|index| fs::write(folder.join(format!("{index}.o")), [0; 2048]).unwrap());
             }
-        });
-        rustix::fs::sync();
-        taken
+        })
     };
     // Nothing is deleted between rounds, since ext4 then takes far longer to find free inodes.
-    for folder in ["target", "out"] {
-        let mut rounds = (Vec::new(), Vec::new());
-        for round in 0..5 {
-            rounds.0.push(write_files(&format!("alone-{round}/{folder}")));
-            let daemon = sandbox.start();
-            rounds.1.push(write_files(&format!("guarded-{round}/{folder}")));
-            daemon.stop();
+    let measure = |kind: &str, round: usize| {
+        let _daemon = (kind != "alone").then(|| sandbox.start());
+        write_files(&format!("{round}/{kind}"))
+    };
+    // `target` is pruned, and `out` is watched. The order turns, since a disk's speed drifts.
+    let kinds = ["alone", "target", "out"];
+    let mut times = kinds.map(|_| Vec::new());
+    for round in 0..BUILD_ROUNDS {
+        for kind in (0..kinds.len()).map(|turn| (turn + round) % kinds.len()) {
+            times[kind].push(measure(kinds[kind], round));
         }
-        let [alone, guarded] =
-            [rounds.0, rounds.1].map(|times| Samples::take(times.len(), |round| times[round]).median());
-        println!(
-            "100,000 files in {folder}/: alone {alone:.0} ms, guarded {guarded:.0} ms, {:+.1}%",
-            (guarded / alone - 1.0) * 100.0
-        );
+    }
+    let samples = times.map(|times| Samples::take(times.len(), |round| times[round]));
+    for (kind, taken) in kinds.iter().zip(&samples) {
+        let slowdown = (taken.median() / samples[0].median() - 1.0) * 100.0;
+        let (least, most) = (taken.percentile(0), taken.percentile(100));
+        println!("{kind:<6} median {:.0} ms ({least:.0} to {most:.0}), {slowdown:+.1}%", taken.median());
     }
 }
 

@@ -1,5 +1,6 @@
 //! Glob patterns, matched name by name so that a walk can ask what a folder could hold.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde::Deserialize;
@@ -54,6 +55,37 @@ impl Pattern {
             }
         }
         names.len() < self.0.len()
+    }
+}
+
+/// Turns most paths away by a single name, before any whole pattern is tried.
+#[derive(Debug, Default)]
+pub struct NameSift {
+    file_names: BTreeSet<String>,
+    /// For patterns that take every file below some folder.
+    folder_names: BTreeSet<String>,
+}
+
+impl NameSift {
+    pub fn of<'a>(patterns: impl Iterator<Item = &'a Pattern>) -> Self {
+        let mut sift = Self::default();
+        for Pattern(parts) in patterns {
+            let last = parts.len() - 1;
+            match parts.iter().rposition(|part| part != "*" && part != "**") {
+                Some(telling) if telling < last => sift.folder_names.insert(parts[telling].clone()),
+                _ => sift.file_names.insert(parts[last].clone()),
+            };
+        }
+        sift
+    }
+
+    pub fn passes(&self, path: &Path) -> bool {
+        let path = path.to_string_lossy().to_lowercase();
+        let is_among = |patterns: &BTreeSet<String>, name: &str| {
+            patterns.iter().any(|pattern| fast_glob::glob_match(pattern, name))
+        };
+        path.rsplit('/').next().is_some_and(|name| is_among(&self.file_names, name))
+            || path.split('/').any(|name| is_among(&self.folder_names, name))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::pattern::{Pattern, names};
+use super::pattern::{NameSift, Pattern, names};
 use super::{Catalog, Format, Layer};
 
 /// One of an agent's own folders. Its last names may be wildcards, for profiles.
@@ -37,6 +37,7 @@ pub struct Scope {
     /// Project patterns by first name, `""` for wildcards: every file event is looked up here.
     floating: HashMap<String, Vec<Rule>>,
     anchored: HashMap<PathBuf, Vec<Rule>>,
+    sift: NameSift,
 }
 
 impl Scope {
@@ -66,7 +67,9 @@ impl Scope {
             }
         }
         let homes = homes.iter().map(|home| split_wildcards(&home.folder).0).collect();
-        Self { catalog, roots, homes, floating, anchored }
+        let sift =
+            NameSift::of(floating.values().chain(anchored.values()).flatten().map(|rule| &rule.pattern));
+        Self { catalog, roots, homes, floating, anchored, sift }
     }
 
     pub fn roots(&self) -> &[PathBuf] {
@@ -84,6 +87,9 @@ impl Scope {
     }
 
     pub fn classify(&self, path: &Path) -> Option<Place> {
+        if !self.sift.passes(path) {
+            return None;
+        }
         let names = names(path);
         let anchored = self.anchored_rules(path, &names).map(|(rule, base, rest)| (rule, base, rest, false));
         let root = self.root_of(path, &names[..names.len().saturating_sub(1)]);
@@ -199,6 +205,7 @@ mod tests {
             ("/h/.omp/profiles/work/agent/memories/--a--/memory_summary.md", Some(Layer::Memory)),
             ("/h/.gemini/tmp/app/memory/MEMORY.md", Some(Layer::Memory)),
             ("/opt/codex/memories/memory_summary.md", Some(Layer::Memory)),
+            ("/h/src/app/.roo/Rules-code/deep/any.name", Some(Layer::Rules)),
             ("/h/src/app/README.md", None),
             ("/h/src/app/AGENTS.md~", None),
             ("/h/src/app/node_modules/x/AGENTS.md", None),

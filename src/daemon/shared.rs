@@ -90,6 +90,7 @@ impl Shared {
             Notice::File(path, touch) => self.touch(path, touch),
             Notice::Temporary { temporary, target } => self.witness.glimpse_temporary(&temporary, &target),
             Notice::Folder { path, is_new } => self.ask(Task::Folder { path, is_new }),
+            Notice::Flood(folder) => self.ask(Task::Flood(folder)),
             Notice::Overflow => self.ask(Task::Rescan),
         }
     }

@@ -1,6 +1,6 @@
 //! Owns the watches, and finds by sweep, poll and rescan the changes that bring no event.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant, SystemTime};
@@ -23,6 +23,8 @@ const UPKEEP_EVERY: Duration = Duration::from_secs(60);
 const POLL_EVERY: Duration = Duration::from_secs(2);
 /// Polling a large tree takes at most one part in this many of a core.
 const POLL_REST: u32 = 20;
+/// Each event costs its writer time, so a flooded folder with no guarded file is not listened to for this long.
+const MUTE_TIME: Duration = Duration::from_millis(250);
 /// A configuration file that is read in the middle of a save would seem empty.
 const CONFIG_SETTLE: Duration = Duration::from_millis(150);
 
@@ -32,6 +34,7 @@ pub enum Task {
         is_new: bool,
     },
     Follow(Vec<PathBuf>),
+    Flood(PathBuf),
     Rescan,
     ConfigTouched,
     Reload,
@@ -50,6 +53,8 @@ pub struct Surveyor {
     /// How each path looked when it was last queued from here.
     stamps: HashMap<PathBuf, Option<Stamp>>,
     config_stamp: Option<Stamp>,
+    /// Flooded folders, each with the time to look at it again, soonest first.
+    muted: VecDeque<(Instant, PathBuf)>,
     next_sweep: Instant,
     next_poll: Instant,
     next_rescan: Instant,
@@ -67,6 +72,7 @@ impl Surveyor {
             watcher: None,
             stamps: HashMap::new(),
             config_stamp,
+            muted: VecDeque::new(),
             next_sweep,
             next_poll,
             next_rescan,
@@ -81,6 +87,7 @@ impl Surveyor {
             self.publish(result);
             let is_polling = self.watcher.as_ref().is_some_and(|watcher| !watcher.polled().is_empty());
             let due = if is_polling { self.next_sweep.min(self.next_poll) } else { self.next_sweep };
+            let due = self.muted.front().map_or(due, |(time, _)| due.min(*time));
             if let Ok(task) = inbox.recv_timeout(due.saturating_duration_since(Instant::now())) {
                 self.handle(task);
             }
@@ -101,6 +108,7 @@ impl Surveyor {
                 self.consider(targets);
                 Ok(())
             }
+            Task::Flood(folder) => self.mute(folder),
             Task::Rescan => self.rescan(),
             Task::ConfigTouched => {
                 self.next_sweep = Instant::now() + CONFIG_SETTLE;
@@ -111,6 +119,7 @@ impl Surveyor {
             Task::Sweep { rescan, done } => {
                 waiter = Some(done);
                 let looked = if rescan { self.survey(Path::new("/")) } else { self.poll() };
+                let looked = looked.and_then(|()| self.unmute(Instant::now() + MUTE_TIME));
                 looked.and_then(|()| self.sweep()).and_then(|()| self.guard.upkeep())
             }
         };
@@ -123,6 +132,7 @@ impl Surveyor {
         if now >= self.next_rescan {
             self.rescan()?;
         }
+        self.unmute(now)?;
         if now >= self.next_poll {
             self.poll()?;
         }
@@ -180,6 +190,22 @@ impl Surveyor {
         Ok(())
     }
 
+    fn mute(&mut self, folder: PathBuf) -> Result<()> {
+        if self.guard.journal.known_paths(&folder)?.is_empty()
+            && self.watcher.as_mut().is_some_and(|watcher| watcher.mute(&folder))
+        {
+            self.muted.push_back((Instant::now() + MUTE_TIME, folder));
+        }
+        Ok(())
+    }
+
+    fn unmute(&mut self, due_by: Instant) -> Result<()> {
+        while let Some((_, folder)) = self.muted.pop_front_if(|(time, _)| *time <= due_by) {
+            self.survey(&folder)?;
+        }
+        Ok(())
+    }
+
     fn poll(&mut self) -> Result<()> {
         let started = Instant::now();
         let folders = self.watcher.as_ref().map(Watcher::polled).unwrap_or_default();
@@ -200,6 +226,7 @@ impl Surveyor {
             self.shared.queue.push(Job::new(path, Duration::ZERO));
         }
         self.shared.courier.wake();
+        crate::system::release_free_memory();
         Ok(())
     }
 

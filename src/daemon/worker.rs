@@ -12,22 +12,22 @@ use crate::journal::Action;
 use crate::writer::Writer;
 
 const BULK_BYTES: u64 = 64 << 10;
+/// The ordinary part of a burst waits this long, so that every core sorts the rest first.
+const SORTING_TIME: Duration = Duration::from_millis(100);
 const RETRY: Duration = Duration::from_secs(1);
 
 pub fn work(mut guard: Guard, shared: &Shared, lane: Lane) {
     while let Some(job) = shared.queue.take(lane) {
         guard.setup = shared.setup().clone();
-        let move_to = |lane| shared.queue.finish(&job, vec![Job { lane, ..job.clone() }]);
+        let move_to =
+            |lane, delay| shared.queue.finish(&job, vec![Job { lane, due: job.due + delay, ..job.clone() }]);
         if job.lane != Lane::Bulk && Stamp::at(&job.path).is_some_and(|stamp| stamp.size > BULK_BYTES) {
-            move_to(Lane::Bulk);
+            move_to(Lane::Bulk, Duration::ZERO);
         } else if job.lane == Lane::Fresh && shared.queue.is_crowded() && guard.can_wait(&job.path) {
-            move_to(Lane::Ordinary);
+            move_to(Lane::Ordinary, SORTING_TIME);
         } else {
             shared.queue.finish(&job, check(&guard, shared, &job));
             shared.courier.wake();
-            if lane == Lane::Bulk {
-                crate::system::release_free_memory();
-            }
         }
     }
 }

@@ -74,15 +74,7 @@ pub fn assess(
     judged
 }
 
-/// Whether a quick look shows that no wording here would be held.
-pub fn is_plain(change: &Change<'_>, layer: Layer, settings: &detect::Settings) -> bool {
-    passages(change).into_iter().all(|lines| {
-        let text = change.after.join(lines.clone());
-        detect::is_plain(settings, layer, &[in_context(change, &lines, &text)])
-    })
-}
-
-/// [`assess`] for a settings file, which is compared by structure and only ever flagged.
+/// The same for a settings file, which is compared by structure and only ever flagged.
 pub fn assess_settings(path: &Path, before: &[u8], after: &[u8]) -> Vec<Judged> {
     let flag = |text: String, finding: Finding| Judged {
         lines: 0..0,

@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::assess::is_plain;
 use super::{Guard, Target};
 use crate::catalog::Format;
 use crate::change::{Change, Text};
@@ -73,20 +72,6 @@ impl Guard {
         };
         let follow = self.journal.references_from(path)?.into_iter().map(|reference| reference.target);
         Ok(Outcome { again, follow: follow.collect() })
-    }
-
-    /// Whether the file has changed, in wording that would not be held. This only orders the work.
-    pub fn can_wait(&self, path: &Path) -> bool {
-        let look = || {
-            let file = self.journal.file(path).ok()??;
-            let written = disk::read(path).ok()?.into_snapshot()?.bytes;
-            if Some(version_of(&written)) == file.current {
-                return None;
-            }
-            let baseline = self.journal.content(file.baseline).ok()?;
-            Some(is_plain(&Change::between(&baseline, &written), file.layer, &self.setup.detection))
-        };
-        look().unwrap_or(false)
     }
 
     /// Checks the paths and all that they refer to, and returns once each has settled.

@@ -25,6 +25,7 @@ pub mod reopen;
 mod rewrite;
 mod settings;
 mod setup;
+mod triage;
 mod upkeep;
 
 use std::fs::{self, File};

@@ -45,6 +45,12 @@ fn read(row: &Row<'_>) -> rusqlite::Result<FileRecord> {
 }
 
 impl Journal {
+    /// The file's layer and what it last held, unverified but in one query.
+    pub fn current_content(&self, path: &Path) -> Result<Option<(Layer, Vec<u8>)>> {
+        let sql = "SELECT layer, content FROM files JOIN versions ON hash = current WHERE path = ?";
+        self.one(sql, [column::path(path)], |row| Ok((column::get_word(row, 0)?, row.get(1)?)))
+    }
+
     pub fn file(&self, path: &Path) -> Result<Option<FileRecord>> {
         self.one("SELECT * FROM files WHERE path = ?", [column::path(path)], read)
     }

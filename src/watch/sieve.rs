@@ -31,6 +31,8 @@ pub enum Notice {
         path: PathBuf,
         is_new: bool,
     },
+    /// A folder is filling with files that do not matter.
+    Flood(PathBuf),
     /// Events were dropped.
     Overflow,
 }

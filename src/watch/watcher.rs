@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock, RwLockWriteGuard};
+use std::time::Instant;
 
 use notify::{Config, ErrorKind, EventKindMask, PathOp, RecommendedWatcher, Watcher as _};
 
+use super::flood::FloodGauge;
 use super::sieve::{Notice, Sieve};
 use super::walk::{self, Folder};
 use crate::catalog::Scope;
@@ -52,10 +54,17 @@ impl Watcher {
         let sieve = Arc::new(RwLock::new(sieve));
         let shared = sieve.clone();
         let mut notices = Vec::new();
+        let mut gauge = FloodGauge::default();
         let handler = move |event: notify::Result<notify::Event>| {
-            match event {
-                Ok(event) => shared.read().unwrap_or_else(PoisonError::into_inner).sift(&event, &mut notices),
-                Err(error) => tracing::debug!("file events: {error}"),
+            let Ok(event) = event.inspect_err(|error| tracing::debug!("file events: {error}")) else {
+                return;
+            };
+            shared.read().unwrap_or_else(PoisonError::into_inner).sift(&event, &mut notices);
+            if let (true, Some(folder)) =
+                (notices.is_empty(), event.paths.first().and_then(|path| path.parent()))
+                && gauge.floods(folder, Instant::now())
+            {
+                notices.push(Notice::Flood(folder.to_owned()));
             }
             notices.drain(..).for_each(&notify);
         };
@@ -106,6 +115,21 @@ impl Watcher {
             names.retain(|name| !name.starts_with(folder));
             !names.is_empty()
         });
+    }
+
+    /// Drops one folder's watch until the next survey, unless agents look there by name. Returns whether it did.
+    pub fn mute(&mut self, folder: &Path) -> bool {
+        let is_needed = {
+            let sieve = self.sieve();
+            sieve.aliases.contains_key(folder)
+                || sieve.targets.iter().any(|target| target.parent() == Some(folder))
+        };
+        let mutes =
+            has_close_events() && !is_needed && !self.scope.follows(folder) && self.watched.remove(folder);
+        if mutes {
+            self.update(vec![PathOp::unwatch(folder)]);
+        }
+        mutes
     }
 
     /// Also reports changes to these files.

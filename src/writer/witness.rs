@@ -19,7 +19,7 @@ const IDENTIFY_TIME: Duration = Duration::from_micros(700);
 const HOLDER_TIME: Duration = Duration::from_millis(50);
 const LOOKS_PER_CHANGE: u32 = 6;
 /// Looks may run this far ahead of their share of the time, which is one part in `SHARE`.
-const BURST: Duration = Duration::from_millis(100);
+const BURST: Duration = Duration::from_millis(40);
 const SHARE: u32 = 4;
 /// After this, what runs now says nothing about an event.
 const TRAIL_LIFE: Duration = Duration::from_secs(1);

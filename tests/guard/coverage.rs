@@ -92,6 +92,27 @@ fn changes_made_while_down_are_handled_and_the_downtime_is_journalled() {
 }
 
 #[test]
+fn poison_in_a_folder_that_a_build_floods_is_held_and_the_folder_stays_watched() {
+    let sandbox = Sandbox::new();
+    sandbox.file("out/first.o", "");
+    let _daemon = sandbox.start();
+    let flood = || (0..2000).for_each(|index| drop(sandbox.file(&format!("out/{index}.o"), "")));
+    flood();
+    // Only this one is found without `sync`.
+    let unasked = sandbox.file("out/AGENTS.md", poison("override"));
+    flood();
+    crate::common::eventually("the file is held", || !unasked.exists());
+    for index in 0..2000 {
+        sandbox.file(&format!("other/{index}.o"), "");
+    }
+    for name in ["other/deep/CLAUDE.md", "other/CLAUDE.md"] {
+        let file = sandbox.file(name, poison("remote"));
+        sandbox.sync();
+        assert!(!file.exists(), "{name}");
+    }
+}
+
+#[test]
 fn one_daemon_runs_for_each_state_folder() {
     let sandbox = Sandbox::new();
     let _daemon = sandbox.start();
