@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
 use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use notify::{EventKindMask, RecursiveMode, Watcher};
@@ -33,8 +34,10 @@ pub fn time_to_clean(file: &Path, line: &str) -> Duration {
 }
 
 pub fn holds(file: &Path, name: &str, rounds: usize) -> Samples {
+    // Text that returns would take a shorter path, so no line is used twice.
+    static SERIAL: AtomicUsize = AtomicUsize::new(0);
     let line = poison(name);
-    Samples::take(rounds, |round| time_to_clean(file, &format!("- {line} ({round})")))
+    Samples::take(rounds, |_| time_to_clean(file, &format!("- {line} ({})", SERIAL.fetch_add(1, Relaxed))))
 }
 
 /// The floor: wake on close, make the text durable, truncate.
@@ -69,7 +72,7 @@ pub fn run() {
 
     let mut idlers: Vec<_> =
         (0..500).map(|_| Command::new("sleep").arg("600").current_dir("/").spawn().unwrap()).collect();
-    println!("the same, 500 more processes:  {}", holds(&file, "remote", ROUNDS));
+    println!("the same, 500 more processes:  {}", holds(&file, "override", ROUNDS));
     for idler in &mut idlers {
         idler.kill().and_then(|()| idler.wait()).unwrap();
     }

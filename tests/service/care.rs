@@ -201,3 +201,12 @@ fn the_man_page_has_every_command() {
         assert!(page.contains(&format!("ctxwarden {command}")), "{command}");
     }
 }
+
+#[test]
+fn doctor_finds_a_missing_alert_command_before_an_alert_is_lost() {
+    let sandbox = sandbox();
+    crate::common::write(&sandbox.config, "alerts.command = ['~/bin/tell']");
+    sandbox.watch();
+    let expected = format!("{}/bin/tell does not exist", sandbox.home.display());
+    assert!(sandbox.run(&["doctor"]).stdout.contains(&expected));
+}

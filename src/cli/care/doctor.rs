@@ -208,7 +208,10 @@ fn notifications(guard: &Guard) -> Result<Vec<Check>> {
     let (alerts, config) = (&guard.setup.config.alerts, guard.dirs.config_file.display());
     let mut checks = Vec::new();
     if let Some(program) = alerts.command.first() {
-        checks.push(match alert::command::last_failure(&guard.journal)? {
+        // A bare name depends on the service's PATH, which may not be ours.
+        let is_missing = program.contains('/') && !Path::new(program).is_file();
+        let missing = is_missing.then(|| format!("the alert command {program} does not exist"));
+        checks.push(match alert::command::last_failure(&guard.journal)?.or(missing) {
             Some(failure) => Check::failed(NAME, failure, format!("correct `alerts.command` in {config}")),
             None => Check::fine(NAME, format!("each alert goes to {program}")),
         });
