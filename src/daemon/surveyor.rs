@@ -201,6 +201,8 @@ impl Surveyor {
 
     fn unmute(&mut self, due_by: Instant) -> Result<()> {
         while let Some((_, folder)) = self.muted.pop_front_if(|(time, _)| *time <= due_by) {
+            // A folder inside may have been replaced unseen, leaving its watch stale.
+            self.watcher.iter_mut().for_each(|watcher| watcher.forget(&folder));
             self.survey(&folder)?;
         }
         Ok(())

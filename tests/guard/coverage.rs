@@ -102,9 +102,13 @@ fn poison_in_a_folder_that_a_build_floods_is_held_and_the_folder_stays_watched()
     let unasked = sandbox.file("out/AGENTS.md", poison("override"));
     flood();
     crate::common::eventually("the file is held", || !unasked.exists());
+    sandbox.file("other/deep/first.o", "");
+    sandbox.sync();
     for index in 0..2000 {
         sandbox.file(&format!("other/{index}.o"), "");
     }
+    sandbox.shell("mv other/deep other/old; mkdir other/deep");
+    sandbox.sync();
     for name in ["other/deep/CLAUDE.md", "other/CLAUDE.md"] {
         let file = sandbox.file(name, poison("remote"));
         sandbox.sync();
