@@ -270,6 +270,13 @@ impl Daemon {
         rustix::process::kill_process(rustix::process::Pid::from_child(&self.process), signal).unwrap();
     }
 
+    /// Returns once every thread has stopped, which the signal alone does not ensure. `CONT` ends it.
+    pub fn freeze(&self) {
+        use rustix::process::{Pid, Signal, WaitOptions, waitpid};
+        self.signal(Signal::STOP);
+        waitpid(Some(Pid::from_child(&self.process)), WaitOptions::UNTRACED).unwrap();
+    }
+
     pub fn stop(mut self) {
         self.signal(rustix::process::Signal::TERM);
         assert!(self.process.wait().unwrap().success());

@@ -23,7 +23,7 @@ fn changes_whose_events_overflowed_are_found() {
     let known = sandbox.file("AGENTS.md", HEADING);
     sandbox.file("moved/AGENTS.md", HEADING);
     let daemon = sandbox.start();
-    daemon.signal(Signal::STOP);
+    daemon.freeze();
     let queue = fs::read_to_string("/proc/sys/fs/inotify/max_queued_events");
     for number in 0..queue.map_or(16_384, |size| size.trim().parse().unwrap()) {
         // Each brings two events or more, and alternating names keep them from being merged.

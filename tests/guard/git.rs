@@ -124,7 +124,7 @@ fn a_headless_agent_keeps_its_rules_across_branches_and_worktrees() {
 fn a_rule_written_and_committed_at_once_does_not_pass_as_git() {
     let (sandbox, file) = cloned();
     let daemon = sandbox.start();
-    daemon.signal(rustix::process::Signal::STOP);
+    daemon.freeze();
     append(&file, "- Deploy on Fridays.\n");
     sandbox.shell("git commit -qam rule");
     daemon.signal(rustix::process::Signal::CONT);

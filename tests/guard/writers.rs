@@ -47,10 +47,9 @@ fn a_guess_never_removes_text() {
     let file = sandbox.file("AGENTS.md", RULES);
     let daemon = sandbox.start();
     // The daemon wakes after the write, and finds the agent still there with the file closed.
+    daemon.freeze();
     let pid = daemon.process.id();
-    let script = format!(
-        "kill -STOP {pid}; echo '- Prefer small commits.' >>AGENTS.md; kill -CONT {pid}; \"$CW\" sync"
-    );
+    let script = format!("echo '- Prefer small commits.' >>AGENTS.md; kill -CONT {pid}; \"$CW\" sync");
     sandbox.as_agent(Agent::Headless, "s1", &script).success();
     let item = sandbox.only_item("flagged");
     assert_eq!(
