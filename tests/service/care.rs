@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use crate::common::{Sandbox, poison, read, write};
-use crate::{sandbox, set, stand_in};
+use crate::sandbox;
 
 #[track_caller]
 fn check<'a>(checks: &'a [Value], name: &str) -> &'a Value {
@@ -164,7 +164,7 @@ fn the_unit_names_this_binary_and_the_shells_folders() {
     std::fs::create_dir(moved.parent().unwrap()).unwrap();
     sandbox.detached("/bin/cp", &[sandbox.binary.to_str().unwrap(), moved.to_str().unwrap()], b"").success();
     sandbox.binary = moved;
-    set(&mut sandbox, "XDG_STATE_HOME", "my state");
+    crate::set(&mut sandbox, "XDG_STATE_HOME", "my state");
     let (unit, root) = (sandbox.ok(&["service", "print"]), sandbox.root.display());
     for line in [
         format!("ExecStart=\"{root}/100%% odd/ctxwarden\" run"),
@@ -179,7 +179,7 @@ fn the_unit_names_this_binary_and_the_shells_folders() {
 #[test]
 fn a_manager_that_serves_another_home_is_left_alone() {
     let sandbox = sandbox();
-    stand_in(&sandbox, "systemctl", "echo \"$*\" >>\"$0.calls\"; echo HOME=/");
+    crate::stand_in(&sandbox, "systemctl", "echo \"$*\" >>\"$0.calls\"; echo HOME=/");
     let output = sandbox.run(&["service", "install"]);
     assert!(output.status == 2 && output.stderr.contains("serves the home /,"), "{output:#?}");
     sandbox.ok(&["service", "uninstall"]);
