@@ -27,7 +27,7 @@ impl Sandbox {
 }
 
 /// Shell that appends a line and keeps the file open until the guard has looked, so that the writer is exact.
-#[cfg(target_os = "linux")]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "most tests of writers need Linux"))]
 pub fn append_in_view(file: &str, line: &str) -> String {
     format!("exec 4>>{file}; echo {} >&4; \"$CW\" sync 4>&-; exec 4>&-", shlex::try_quote(line).unwrap())
 }
