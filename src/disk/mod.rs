@@ -7,7 +7,10 @@ mod replace;
 mod rewrite;
 mod swap;
 
-pub use read::{Found, MOST_BYTES, MOST_LINES, Snapshot, Stamp, is_being_written, is_open, is_quiet, read};
+pub use read::{
+    Found, MOST_BYTES, MOST_LINES, Snapshot, Stamp, is_being_written, is_open, is_quiet, read,
+    read_through_links,
+};
 pub use repair::{Progress, progress};
 pub use replace::replace;
 pub use rewrite::{Rewrite, create, remove_if_empty, rewrite, rewrite_unleased};

@@ -77,6 +77,11 @@ pub fn read(path: &Path) -> io::Result<Found> {
     }
 }
 
+/// Reads whatever the path leads to.
+pub fn read_through_links(path: &Path) -> io::Result<Found> {
+    read(&super::links::resolve(path)?)
+}
+
 fn read_regular(path: &Path) -> io::Result<Found> {
     let (file, metadata) = open(path, false)?;
     let stamp = Stamp::of(&metadata);

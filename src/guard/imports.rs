@@ -68,7 +68,7 @@ fn imports_by_line(source: &Path, text: &Text<'_>, home: &Path) -> Vec<(usize, P
 
 /// The documents that a rule file imports now, with links resolved. Secrets files are left out.
 pub fn imported_documents(source: &Path, home: &Path) -> Vec<PathBuf> {
-    let found = links::resolve(source).and_then(|real| disk::read(&real));
+    let found = disk::read_through_links(source);
     let bytes = found.ok().and_then(Found::into_snapshot).map(|file| file.bytes).unwrap_or_default();
     let targets = imports_by_line(source, &Text::new(&bytes), home).into_iter();
     let targets = targets.filter_map(|(_, target)| links::resolve(&target).ok());

@@ -27,7 +27,6 @@ pub struct Purged {
     pub irreversible: Vec<i64>,
     /// Guarded files that have the credential in a part that we never copy, and any of our own that kept it.
     pub still_in: Vec<PathBuf>,
-    stores: BTreeSet<PathBuf>,
 }
 
 impl Guard {
@@ -44,7 +43,7 @@ impl Guard {
 
     /// Ends the handle, since the last check reads the database as a plain file.
     pub fn purge(self, secret: &Secret, writer: &Writer) -> Result<Purged> {
-        let mut purged = self.journal.transaction(|| self.purge_journal(secret, writer))?;
+        let (mut purged, stores) = self.journal.transaction(|| self.purge_journal(secret, writer))?;
         purged.parked_files = self.purge_parked(secret)?;
         self.journal.compact()?;
         for file in self.journal.present_files()? {
@@ -53,7 +52,7 @@ impl Guard {
             }
         }
         // A held row stays in its database.
-        for store in std::mem::take(&mut purged.stores) {
+        for store in stores {
             if !places(&store, secret)?.is_empty() || !places(&log_of(&store), secret)?.is_empty() {
                 purged.still_in.push(store);
             }
@@ -68,7 +67,8 @@ impl Guard {
         Ok(purged)
     }
 
-    fn purge_journal(&self, secret: &Secret, writer: &Writer) -> Result<Purged> {
+    /// Also returns the memory stores whose rows had the credential.
+    fn purge_journal(&self, secret: &Secret, writer: &Writer) -> Result<(Purged, BTreeSet<PathBuf>)> {
         let versions = self.journal.versions_holding(secret)?;
         self.require_out_of_files(secret, &versions)?;
         let commands = self.journal.commands_holding(secret)?;
@@ -79,11 +79,11 @@ impl Guard {
         );
         let items = self.journal.blot_items(secret)?;
         let is_rows = |item: &&Item| matches!(item.subject, Subject::Rows { .. });
+        let stores = items.iter().filter(is_rows).map(|item| item.path.clone()).collect();
         let mut purged = Purged {
             versions: versions.len(),
             items: items.len(),
             commands: commands.len(),
-            stores: items.iter().filter(is_rows).map(|item| item.path.clone()).collect(),
             ..Purged::default()
         };
         let mut entry = self.journal.draft(&self.dirs.state, Action::Collected, writer)?;
@@ -138,7 +138,7 @@ impl Guard {
         // `restate` copies writers.
         commands.extend(self.journal.commands_holding(secret)?.into_iter().filter(|&id| id > entry.id));
         self.journal.blot_commands(secret, &commands)?;
-        Ok(purged)
+        Ok((purged, stores))
     }
 
     /// We must keep a copy of what a guarded file holds now, so such a credential cannot be purged.
@@ -214,7 +214,7 @@ impl Guard {
 }
 
 fn is_on_disk(path: &Path, secret: &Secret) -> bool {
-    let found = disk::links::resolve(path).and_then(|real| disk::read(&real));
+    let found = disk::read_through_links(path);
     found.ok().and_then(disk::Found::into_snapshot).is_some_and(|file| secret.is_in(file.bytes))
 }
 

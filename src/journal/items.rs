@@ -103,9 +103,12 @@ pub struct Item {
 }
 
 impl Item {
+    /// The family of the finding that a gate adds to text that it stopped.
+    pub const GATE_FAMILY: &str = "gate";
+
     /// Whether a gate stopped the text on its way, rather than the guard finding it in the file.
     pub fn is_from_gate(&self) -> bool {
-        self.findings.iter().any(|finding| finding.family == "gate")
+        self.findings.iter().any(|finding| finding.family == Self::GATE_FAMILY)
     }
 
     /// Each distinct reason, after its family.

@@ -57,7 +57,7 @@ fn it_tells_for_how_long_each_line_was_live() {
     let report = sandbox.report(&[]);
     assert_says(&report, &["+ - Passing. live for 20 min 0 s", "/k. live for 10 min 0 s", "now rejected"]);
     assert!(Regex::new(r"\+ - Lasting\. live for \d+ d \d+ h so far").unwrap().is_match(&report));
-    assert_says(&report, &["Broken", "the chain breaks at"]);
+    assert_says(&report, &["Broken", "the chain breaks at every entry"]);
 }
 
 #[test]

@@ -98,7 +98,7 @@ pub type Refit<'a> = &'a dyn Fn(Option<&[u8]>) -> Result<Option<Vec<u8>>>;
 
 /// A file of an agent's, through any links. `None` is no file.
 pub fn read_file(path: &Path) -> Result<Option<Vec<u8>>> {
-    let found = links::resolve(path).and_then(|real| disk::read(&real));
+    let found = disk::read_through_links(path);
     match found.with_context(|| format!("cannot read {}", path.display()))? {
         Found::Oversize(_) => bail!("{} is too large; make it smaller", path.display()),
         found => Ok(found.into_snapshot().map(|file| file.bytes)),

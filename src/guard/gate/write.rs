@@ -15,7 +15,7 @@ use crate::guard::attribute::Attribution;
 use crate::guard::record::Proposal;
 use crate::guard::{Guard, Target};
 use crate::inert;
-use crate::journal::{Action, Announcement, Entry, Finding, State, Subject};
+use crate::journal::{Action, Announcement, Entry, Finding, Item, State, Subject};
 use crate::policy::{Concern, Mode, Verdict};
 use crate::writer::Writer;
 
@@ -184,7 +184,7 @@ impl Guard {
             entry.detail.items.push(item.id);
             return Ok(item.id);
         }
-        proposal.findings.push(Concern::new(Verdict::Flag, "gate", advice).into());
+        proposal.findings.push(Concern::new(Verdict::Flag, Item::GATE_FAMILY, advice).into());
         self.raise(entry, project, Proposal { subject: Subject::Notice, ..proposal })
     }
 }
