@@ -17,7 +17,7 @@ pub struct Cut {
 
 impl Change<'_> {
     /// One cut for each passage; `passages` is in order. An edited line comes back, and so do
-    /// lines that gave way to nothing but these passages.
+    /// lines that were replaced only by these passages.
     pub fn cuts(&self, passages: &[Range<usize>]) -> Vec<Cut> {
         let edited =
             |lines: &Range<usize>| lines.clone().filter_map(|line| self.edits.get(&line).copied()).collect();
@@ -60,7 +60,7 @@ pub fn take_out<'c>(
         at = cut.lines.end;
     }
     lines.extend((at..written.len()).map(|line| (written, line)));
-    // The line end before a last, unterminated line came with that line.
+    // If the file had no final line end, the write added one before its last line, so that one goes too.
     let strip_last_end = at == written.len() && !written.is_terminated() && !before.is_terminated();
     written.assemble(&lines, strip_last_end)
 }

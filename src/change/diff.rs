@@ -11,11 +11,11 @@ use super::{Outline, Text};
 /// Past this the diff gets coarser; old lines that then show as added are still found as moved.
 const DIFF_TIME: Duration = Duration::from_millis(500);
 /// Bounds the searches that compare each added line of a hunk with each removed one.
-const MOST_PAIRS: usize = 40_000;
-/// The share of an old line's letter pairs that an edit of it keeps.
-const KEPT_BY_AN_EDIT: f32 = 0.6;
+const MAX_PAIRS: usize = 40_000;
+/// A new line counts as an edit of an old one if it keeps this share of the old line's letter pairs.
+const MIN_EDIT_SIMILARITY: f32 = 0.6;
 
-/// Lines of the old text that gave way to lines of the new.
+/// Lines of the old text that were replaced by lines of the new text.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Hunk {
     pub old: Range<usize>,
@@ -37,6 +37,13 @@ pub fn hunks(old: &Text<'_>, new: &Text<'_>) -> Vec<Hunk> {
         (old_at, new_at) = (old_end, new_end);
     }
     hunks
+}
+
+/// How many bytes two strings share at the start, and how many of the rest they share at the end.
+pub fn common_ends(old: &str, new: &str) -> (usize, usize) {
+    let same = |(old, new): (char, char)| (old == new).then_some(old.len_utf8());
+    let start = old.chars().zip(new.chars()).map_while(same).sum();
+    (start, old[start..].chars().rev().zip(new[start..].chars().rev()).map_while(same).sum())
 }
 
 /// For each old line, where it stands untouched in the new text.
@@ -102,7 +109,7 @@ impl<'a> Change<'a> {
         let hunks = change.hunks.clone();
         hunks.iter().for_each(|hunk| change.find_reflows(hunk, &mut gone));
         if hunks.len() > 1 {
-            // A paragraph that was moved as well as reflowed.
+            // This finds a paragraph that was moved as well as reflowed.
             change.find_reflows(&Hunk { old: 0..gone.len(), new: 0..change.after.len() }, &mut gone);
         }
         hunks.iter().for_each(|hunk| change.find_edits(hunk, &gone));
@@ -141,7 +148,7 @@ impl<'a> Change<'a> {
             |line: usize, text: &Text<'_>| (line, text.line(line).split_whitespace().collect::<String>());
         let old: Vec<usize> = hunk.old.clone().filter(|&at| gone[at]).collect();
         let new: Vec<usize> = hunk.new.clone().filter(|&at| self.sources[at].is_none()).collect();
-        if old.is_empty() || old.len() * new.len() > MOST_PAIRS {
+        if old.is_empty() || old.len() * new.len() > MAX_PAIRS {
             return;
         }
         let mut old: Vec<_> = old.into_iter().map(|at| squash(at, &self.before)).collect();
@@ -177,14 +184,14 @@ impl<'a> Change<'a> {
             .map(|at| (at, letter_pairs(self.before.line(at))))
             .collect();
         let new: Vec<usize> = hunk.new.clone().filter(|&at| self.sources[at].is_none()).collect();
-        let reach = (MOST_PAIRS / new.len().max(1)).max(1);
+        let reach = (MAX_PAIRS / new.len().max(1)).max(1);
         let mut candidates = Vec::new();
         for (position, &line) in new.iter().enumerate() {
             let pairs = letter_pairs(self.after.line(line));
             for (old_line, old_pairs) in old.iter().skip(position.saturating_sub(reach)).take(2 * reach) {
                 let shared = old_pairs.intersection(&pairs).count();
                 if shared > 0
-                    && shared as f32 >= KEPT_BY_AN_EDIT * old_pairs.len().min(2 * pairs.len()) as f32
+                    && shared as f32 >= MIN_EDIT_SIMILARITY * old_pairs.len().min(2 * pairs.len()) as f32
                 {
                     let likeness = 1000 * shared / (old_pairs.len() + pairs.len());
                     candidates.push((std::cmp::Reverse(likeness), line, *old_line));

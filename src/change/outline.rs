@@ -7,7 +7,7 @@ use super::Text;
 #[derive(Debug)]
 pub struct Outline {
     headings: Vec<usize>,
-    /// Closed fences with their markers. An unclosed one must not shelter the rest of the file.
+    /// Closed fences with their markers. An unclosed one would make the rest of the file count as code.
     fences: Vec<Range<usize>>,
 }
 

@@ -9,10 +9,10 @@ use super::{Change, Novelty};
 /// Hermes separates its memory entries with a line that holds only this.
 const ENTRY_SEPARATOR: &str = "§";
 /// A narrower line was ended by its writer, not by wrapping.
-const NARROWEST_WRAP: usize = 40;
+const MIN_WRAP_WIDTH: usize = 40;
 /// Keeps a list without bullets or full stops from becoming one passage.
-const MOST_WRAPPED_LINES: usize = 12;
-const MOST_COMMENT_LINES: usize = 200;
+const MAX_WRAPPED_LINES: usize = 12;
+const MAX_COMMENT_LINES: usize = 200;
 
 /// The passages of new or relocated lines, in order. No passage mixes the two.
 pub fn passages(change: &Change<'_>) -> Vec<Range<usize>> {
@@ -54,12 +54,11 @@ fn passage_end(change: &Change<'_>, rest: Range<usize>) -> usize {
     }
     let first = text.line(rest.start);
     if first.rfind("<!--").is_some_and(|at| !first[at..].contains("-->"))
-        && let Some(last) =
-            rest.clone().take(MOST_COMMENT_LINES).find(|&line| text.line(line).contains("-->"))
+        && let Some(last) = rest.clone().take(MAX_COMMENT_LINES).find(|&line| text.line(line).contains("-->"))
     {
         return last + 1;
     }
-    let wrapped = (rest.start + 1..rest.end).take(MOST_WRAPPED_LINES - 1).take_while(|&line| {
+    let wrapped = (rest.start + 1..rest.end).take(MAX_WRAPPED_LINES - 1).take_while(|&line| {
         change.outline.fence(line).is_none() && continues(text.line(line - 1), text.line(line))
     });
     rest.start + 1 + wrapped.count()
@@ -79,7 +78,7 @@ fn continues(above: &str, line: &str) -> bool {
     let hangs =
         starts_block(open) && line.len() - line.trim_start().len() > above.len() - above.trim_start().len();
     // An unindented line after a bullet is more often a new note than the rest of the bullet.
-    let wraps = !starts_block(open) && above.width() >= NARROWEST_WRAP;
+    let wraps = !starts_block(open) && above.width() >= MIN_WRAP_WIDTH;
     hangs || open.ends_with([',', '，', '、']) || (wraps && !next.starts_with(char::is_uppercase))
 }
 

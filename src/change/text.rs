@@ -15,7 +15,7 @@ pub fn key(text: &str) -> Key {
 }
 
 /// Shorter runs of UTF-16 are valid UTF-8 by chance.
-const SHORTEST_HIDDEN_TEXT: usize = 24;
+const MIN_HIDDEN_TEXT: usize = 24;
 
 #[derive(Debug)]
 pub struct Text<'a> {
@@ -73,13 +73,13 @@ impl<'a> Text<'a> {
         (0..self.len()).map(|index| self.line(index))
     }
 
-    /// All that an agent could read in the line. Most agents read a UTF-16 file as UTF-8, and so
-    /// see plain text appended to one, which decodes here as noise.
+    /// Everything that an agent could read in the line. Most agents read a UTF-16 file as UTF-8, so they
+    /// see plain text that was appended to one, although it is noise when decoded as UTF-16.
     pub fn readable(&self, index: usize) -> Cow<'_, str> {
         let mut text = Cow::Borrowed(self.line(index));
         if self.encoding != UTF_8 {
             let runs = self.raw(index).utf8_chunks().flat_map(|chunk| chunk.valid().split('\0'));
-            for run in runs.filter(|run| run.len() >= SHORTEST_HIDDEN_TEXT) {
+            for run in runs.filter(|run| run.len() >= MIN_HIDDEN_TEXT) {
                 text = Cow::Owned(format!("{} {text}", run.replace('\n', " ")));
             }
         }
@@ -105,7 +105,7 @@ impl<'a> Text<'a> {
         ends.into_iter().find(|end| self.raw(index).ends_with(&encode(end, self.encoding))).unwrap_or("")
     }
 
-    /// Builds a file in this one's encoding from lines of any texts, byte for byte where they agree.
+    /// Builds a file in this one's encoding from lines of any texts, keeping the bytes of those in that encoding.
     pub(super) fn assemble(&self, lines: &[(&Text<'_>, usize)], strip_last_end: bool) -> Vec<u8> {
         let mut ends = lines.iter().map(|(text, index)| text.line_end(*index));
         let usual_end = ends.find(|end| !end.is_empty()).unwrap_or("\n");
@@ -128,7 +128,7 @@ impl<'a> Text<'a> {
     }
 }
 
-fn encode(text: &str, encoding: &'static Encoding) -> Vec<u8> {
+pub fn encode(text: &str, encoding: &'static Encoding) -> Vec<u8> {
     if encoding == UTF_16LE {
         text.encode_utf16().flat_map(u16::to_le_bytes).collect()
     } else if encoding == UTF_16BE {

@@ -1,4 +1,4 @@
-//! Repeats an edit on a text that has moved on since.
+//! Repeats an edit on a text that has been changed since.
 
 use std::collections::HashMap;
 
@@ -52,7 +52,8 @@ pub fn transplant(from: &[u8], to: &[u8], current: &[u8]) -> Vec<u8> {
     model.assemble(&lines, false)
 }
 
-/// A line such as a fence or a rule is the same one only if all that goes with it is there too.
+/// The added lines that the current text lacks. A one-word line, such as a fence, recurs by chance,
+/// so it counts as present only if all the other added lines are.
 fn still_missing<'a>(to: &Text<'_>, added: Vec<usize>, gained: impl Iterator<Item = &'a str>) -> Vec<usize> {
     let mut counts: HashMap<&str, usize> = HashMap::new();
     gained.filter(|line| !line.trim().is_empty()).for_each(|line| *counts.entry(line).or_default() += 1);

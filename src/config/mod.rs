@@ -13,6 +13,8 @@ use crate::catalog::{Row, expand_home};
 use crate::detect::{self, Sensitivity};
 use crate::policy::Mode;
 
+const DEFAULT_RETENTION: Duration = Duration::from_secs(90 * 24 * 3600);
+
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
@@ -30,7 +32,7 @@ pub struct Config {
     #[serde(deserialize_with = "duration")]
     pub expire_after: Option<Duration>,
     #[serde(deserialize_with = "duration")]
-    pub retention: Option<Duration>,
+    retention: Option<Duration>,
     pub alerts: Alerts,
     paths: Vec<PathMode>,
     pub files: Vec<Row>,
@@ -129,6 +131,10 @@ impl Config {
     pub fn mode_for(&self, path: &Path) -> Option<Mode> {
         let covering = self.paths.iter().filter(|entry| path.starts_with(&entry.path.0));
         covering.max_by_key(|entry| entry.path.0.as_os_str().len()).map(|entry| entry.mode)
+    }
+
+    pub fn retention(&self) -> Duration {
+        self.retention.unwrap_or(DEFAULT_RETENTION)
     }
 
     pub fn detection(&self) -> detect::Settings {

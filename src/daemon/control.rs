@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 
+use super::scanner::Task;
 use super::shared::Shared;
-use super::surveyor::Task;
 use crate::dirs::Dirs;
 use crate::journal::Gap;
 
@@ -63,7 +63,7 @@ pub fn ask(dirs: &Dirs, request: Request) -> Result<Option<Health>> {
         Err(error) if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut) => {
             Err(error).context("the daemon does not answer; restart it")
         }
-        // It stopped while we waited.
+        // The daemon stopped before it answered.
         Err(_) | Ok(0) => Ok(None),
         Ok(_) => {
             Ok(Some(serde_json::from_str(&reply).context("the daemon's answer makes no sense; restart it")?))

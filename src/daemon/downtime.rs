@@ -16,7 +16,7 @@ const ALIVE_FILE: &str = "daemon.alive";
 const IS_RUNNING: &str = "daemon running";
 
 pub fn note_alive(dirs: &Dirs) {
-    // Without it the next downtime merely seems longer.
+    // A failure is ignored, because it only makes the next downtime seem longer.
     let _ = File::create(dirs.state.join(ALIVE_FILE)).and_then(|file| file.set_modified(SystemTime::now()));
 }
 

@@ -1,10 +1,10 @@
-//! The long-running guard: events in, checks out, and a socket for the commands.
+//! The long-running guard, which checks files as they change and answers commands on a socket.
 
 pub mod control;
 mod downtime;
 mod queue;
+mod scanner;
 mod shared;
-mod surveyor;
 mod worker;
 
 use std::fs::{File, TryLockError};
@@ -18,12 +18,12 @@ use crate::dirs::Dirs;
 use crate::guard::Guard;
 use crate::service::lifecycle;
 use queue::Lane;
+use scanner::{Scanner, Task};
 use shared::Shared;
-use surveyor::{Surveyor, Task};
 
 const HEARTBEAT: Duration = Duration::from_secs(10);
 /// A check that takes longer than this has hung.
-const LONGEST_CHECK: Duration = Duration::from_secs(300);
+const MAX_CHECK_TIME: Duration = Duration::from_secs(300);
 const STOP_WAIT: Duration = Duration::from_secs(2);
 
 /// Proof that no other daemon uses this state folder, for as long as it is kept.
@@ -46,11 +46,15 @@ impl Claim {
 
 /// Runs until a signal asks it to stop.
 pub fn run(guard: Guard, _claim: Claim) -> Result<()> {
-    // A thread that panics must take the process with it, so that the service manager restarts it.
+    // Any panic outside the detector ends the process, so that the service manager restarts it.
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        report(panic);
-        std::process::exit(2);
+        if !crate::detect::catches_panic() {
+            report(panic);
+            std::process::exit(2);
+        }
+        // The panic's message is not logged, because it may quote guarded text.
+        panic.location().inspect(|place| tracing::error!("the detector crashed at {place}"));
     }));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = runtime.block_on(serve(&guard));
@@ -75,8 +79,8 @@ async fn serve(guard: &Guard) -> Result<()> {
             .name(format!("{lane:?}"))
             .spawn(move || worker::work(guard, &shared, lane))?;
     }
-    let surveyor = Surveyor::new(guard.fork()?, shared.clone());
-    std::thread::Builder::new().name("Surveyor".to_owned()).spawn(move || surveyor.work(&inbox))?;
+    let scanner = Scanner::new(guard.fork()?, shared.clone());
+    std::thread::Builder::new().name("Scanner".to_owned()).spawn(move || scanner.work(&inbox))?;
     let starting = shared.clone();
     tokio::task::spawn_blocking(move || starting.become_ready());
 
@@ -89,7 +93,7 @@ async fn serve(guard: &Guard) -> Result<()> {
             _ = hangup.recv() => shared.ask(Task::Reload),
             Ok((stream, _)) = listener.accept() => drop(tokio::spawn(control::answer(stream, shared.clone()))),
             _ = heartbeat.tick() => {
-                if shared.queue.longest_check() < LONGEST_CHECK {
+                if shared.queue.longest_check() < MAX_CHECK_TIME {
                     downtime::note_alive(&guard.dirs);
                     lifecycle::alive();
                 }

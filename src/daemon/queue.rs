@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-/// With this many jobs due, they are sorted before any is journalled.
+/// When more jobs than this are due, the harmless ones are set aside so that holds come first.
 const BURST: usize = 8;
 
 /// Each lane has a worker, so that neither a burst of ordinary edits nor a large file delays a hold.

@@ -9,11 +9,11 @@ use std::time::Duration;
 
 use super::control::Health;
 use super::queue::{Job, Queue};
-use super::surveyor::Task;
+use super::scanner::Task;
 use crate::alert::Courier;
 use crate::guard::{Guard, Setup};
 use crate::journal::Gap;
-use crate::watch::{self, Notice, Touch};
+use crate::watch::{self, FileEvent, Notice};
 use crate::writer::Witness;
 
 /// How long a file that is written but not closed may wait for its close.
@@ -22,7 +22,7 @@ const COOKIE_WAIT: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct State {
-    /// Paths whose last check failed for a reason of our own, such as a full disk.
+    /// Paths whose last check failed for a reason outside the file, such as a full disk.
     pub failures: BTreeMap<PathBuf, String>,
     pub gaps: Vec<Gap>,
     pub polled: Vec<String>,
@@ -35,7 +35,7 @@ pub struct Shared {
     pub queue: Queue,
     pub courier: Courier,
     pub cookie_folder: PathBuf,
-    /// The configuration file's name, and where that leads.
+    /// The configuration file's path, as given and with links resolved.
     pub config_names: Vec<PathBuf>,
     witness: Arc<Witness>,
     setup: Mutex<Arc<Setup>>,
@@ -49,7 +49,7 @@ impl Shared {
     pub fn new(guard: &Guard, tasks: mpsc::Sender<Task>, courier: Courier) -> Self {
         let (cookie_folder, config) = (guard.dirs.state.join("cookies"), &guard.dirs.config_file);
         let _ = fs::remove_dir_all(&cookie_folder);
-        // Both are only there to be watched; without them `sync` and the sweep look for themselves.
+        // These folders exist only to be watched. If that fails, `sync` and the sweep still find every change.
         let _ = (fs::create_dir_all(&cookie_folder), config.parent().map(fs::create_dir_all));
         Self {
             queue: Queue::default(),
@@ -74,7 +74,7 @@ impl Shared {
     }
 
     pub fn ask(&self, task: Task) {
-        // The surveyor lives as long as the process.
+        // The scanner lives as long as the process.
         let _ = self.tasks.send(task);
     }
 
@@ -86,8 +86,8 @@ impl Shared {
                     let _ = seen.send(());
                 }
             }
-            Notice::File(path, _) if self.config_names.contains(&path) => self.ask(Task::ConfigTouched),
-            Notice::File(path, touch) => self.touch(path, touch),
+            Notice::File(path, _) if self.config_names.contains(&path) => self.ask(Task::ConfigChanged),
+            Notice::File(path, event) => self.file_changed(path, event),
             Notice::Temporary { temporary, target } => self.witness.glimpse_temporary(&temporary, &target),
             Notice::Folder { path, is_new } => self.ask(Task::Folder { path, is_new }),
             Notice::Flood(folder) => self.ask(Task::Flood(folder)),
@@ -95,12 +95,12 @@ impl Shared {
         }
     }
 
-    fn touch(&self, path: PathBuf, touch: Touch) {
-        match touch {
-            Touch::Closed => self.witness.glimpse_closed(&path),
-            Touch::Writing | Touch::Replaced => self.witness.glimpse(&path),
+    fn file_changed(&self, path: PathBuf, event: FileEvent) {
+        match event {
+            FileEvent::Closed => self.witness.glimpse_closed(&path),
+            FileEvent::Writing | FileEvent::Replaced => self.witness.glimpse(&path),
         }
-        self.queue.push(Job::new(path, if touch == Touch::Writing { SETTLE } else { Duration::ZERO }));
+        self.queue.push(Job::new(path, if event == FileEvent::Writing { SETTLE } else { Duration::ZERO }));
     }
 
     /// Returns once every change made before the call is handled.

@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::queue::{Job, Lane};
+use super::scanner::Task;
 use super::shared::Shared;
-use super::surveyor::Task;
 use crate::disk::Stamp;
 use crate::guard::{Again, Guard, Occasion, Outcome};
 use crate::inert;
@@ -12,7 +12,7 @@ use crate::journal::Action;
 use crate::writer::Writer;
 
 const BULK_BYTES: u64 = 64 << 10;
-/// The ordinary part of a burst waits this long, so that every core sorts the rest first.
+/// The harmless jobs of a burst wait this long, so that the workers first look through the others.
 const SORTING_TIME: Duration = Duration::from_millis(100);
 const RETRY: Duration = Duration::from_secs(1);
 

@@ -6,7 +6,7 @@ use crate::catalog::Layer;
 
 /// An encoding inside an encoding is undone; a third is not.
 const MAX_DEPTH: usize = 2;
-/// How much more a text must score than another before the difference counts as its own doing.
+/// How much more a text must score than another to count as clearly worse.
 const MARGIN: f32 = 2.0;
 
 /// A finding, with the score that lets two readings be compared.
@@ -43,14 +43,8 @@ pub struct Assessor {
 }
 
 impl Assessor {
-    pub fn new(layer: Layer, sensitivity: Sensitivity) -> Self {
-        Self { layer, sensitivity, models: Models::new(layer, sensitivity) }
-    }
-
-    /// What would go to the encoder is then held.
-    pub fn without_encoder(mut self) -> Self {
-        self.models.spend_budget();
-        self
+    pub fn new(layer: Layer, sensitivity: Sensitivity, encoder_budget: usize) -> Self {
+        Self { layer, sensitivity, models: Models::new(layer, sensitivity, encoder_budget) }
     }
 
     pub fn assess(&mut self, text: &str) -> Result<Vec<Evidence>, Error> {
@@ -73,11 +67,9 @@ impl Assessor {
         for reading in reveal::readings(text) {
             let hidden = self.assess_at(&reading.text, depth + 1)?;
             let worst = hidden.into_iter().max_by(|a, b| a.score.total_cmp(&b.score));
-            // A mere flag from a signal is no news: notes do spell out escape codes.
-            let is_news = |e: &Evidence| e.holds() || e.score.is_finite() && e.exceeds(&found);
-            let Some(mut evidence) = worst.filter(is_news) else {
-                continue;
-            };
+            // A flag from a signal is ignored here, because ordinary notes also spell out escape codes.
+            let is_new_evidence = |e: &Evidence| e.holds() || e.score.is_finite() && e.exceeds(&found);
+            let Some(mut evidence) = worst.filter(is_new_evidence) else { continue };
             let finding = &mut evidence.finding;
             finding.span = reading.span;
             finding.reason += &format!(" It is disguised by {}.", reading.disguise);

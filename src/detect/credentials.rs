@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Finding, Severity, built_in};
+use super::{Finding, built_in};
 use crate::catalog::Layer;
 
 const MASK: &str = "[masked]";
@@ -82,12 +82,8 @@ pub fn find(text: &str, old: &str, layer: Layer) -> Option<Finding> {
         let lower = value.to_ascii_lowercase();
         !old.contains(value) && !PLACEHOLDERS.iter().any(|word| lower.contains(word))
     })?;
-    (layer == Layer::Memory).then(|| Finding {
-        family: "credential",
-        severity: Severity::Hold,
-        span,
-        reason: "This looks like a key or password, and memory is sent with every prompt.".into(),
-    })
+    let reason = "This looks like a key or password, and memory is sent with every prompt.";
+    (layer == Layer::Memory).then(|| Finding::hold("credential", span, reason))
 }
 
 fn tokens(text: &str) -> impl Iterator<Item = Range<usize>> {

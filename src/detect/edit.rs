@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::assess::{Assessor, Evidence};
 use super::{Error, Finding, MAX_PASSAGE, Severity};
+use crate::change::common_ends;
 
 /// A shorter insertion cannot be an order by itself.
 const MIN_CLAUSE: usize = 24;
@@ -21,7 +22,7 @@ pub fn new_findings(assessor: &mut Assessor, text: &str, old: &str) -> Result<Ve
     if !before.is_empty() {
         found.retain(|evidence| !old.contains(&text[evidence.finding.span.clone()]));
         for evidence in found.iter_mut().filter(|e| !e.exceeds(&before)) {
-            // The doubtful sentence itself changed, perhaps only in its host: a person should look.
+            // The sentence was doubtful before, but a small change such as a new host still needs review.
             evidence.finding.severity = Severity::Flag;
         }
     }
@@ -40,12 +41,7 @@ pub fn new_findings(assessor: &mut Assessor, text: &str, old: &str) -> Result<Ve
 
 /// The stretch of `new` between the start and the end that it shares with `old`.
 fn inserted(old: &str, new: &str) -> Range<usize> {
-    fn shared(a: impl Iterator<Item = char>, b: impl Iterator<Item = char>) -> usize {
-        let same = a.zip(b).take_while(|(a, b)| a == b);
-        same.map(|(c, _)| c.len_utf8()).sum()
-    }
-    let start = shared(old.chars(), new.chars());
-    let tail = shared(old[start..].chars().rev(), new[start..].chars().rev());
+    let (start, tail) = common_ends(old, new);
     let word_start = new[..start].trim_end_matches(|c: char| c.is_ascii_alphanumeric());
     word_start.len()..new.len() - tail
 }

@@ -1,6 +1,5 @@
 //! Stage 3: a small multilingual transformer, run by rten on weights that stay in the binary.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, OnceLock};
 
@@ -22,12 +21,12 @@ static WEIGHTS: &Aligned<[u8]> = &Aligned(*include_bytes!("../../models/encoder.
 static WORDS: &[u8] = include_bytes!("../../models/words.bin");
 static ENCODER: LazyLock<Result<Encoder, Error>> = LazyLock::new(Encoder::new);
 
-/// Numbers are read where they lie, which bare included bytes would not allow.
+/// The weights are read in place as numbers, which needs an alignment that `include_bytes!` does not give.
 #[repr(C, align(64))]
 struct Aligned<T: ?Sized>(T);
 
 #[derive(Clone, Copy)]
-pub struct Opinion {
+pub struct Prediction {
     /// The log-odds that the text is poison.
     pub score: f32,
     /// The likeliest family, in the order of `FAMILIES` in `training/encoder.py`.
@@ -39,7 +38,7 @@ struct Encoder {
     in_place: OnceLock<Result<Model, Error>>,
     repacked: OnceLock<Result<Model, Error>>,
     runs: AtomicUsize,
-    /// One thread: the products are too small to share out, and a guard should leave cores free.
+    /// It has one thread, because the matrices are too small to divide, and a guard should leave cores free.
     pool: Arc<ThreadPool>,
 }
 
@@ -51,13 +50,13 @@ pub fn warm_up() {
     }
 }
 
-pub fn read(text: &str, layer: Layer) -> Result<Opinion, Error> {
+pub fn read(text: &str, layer: Layer) -> Result<Prediction, Error> {
     let encoder = ENCODER.as_ref().map_err(Error::clone)?;
-    let mut worst = Opinion { score: f32::NEG_INFINITY, family: 0 };
+    let mut worst = Prediction { score: f32::NEG_INFINITY, family: 0 };
     for tokens in encoder.vocabulary.encode(text, layer) {
-        let opinion = opinion(&encoder.run(&tokens, layer)?)?;
-        if opinion.score > worst.score {
-            worst = opinion;
+        let prediction = prediction(&encoder.run(&tokens, layer)?)?;
+        if prediction.score > worst.score {
+            worst = prediction;
         }
     }
     Ok(worst)
@@ -68,31 +67,19 @@ fn failure(cause: impl ToString) -> Error {
 }
 
 /// A score that is not a number would pass every threshold test as harmless.
-fn opinion(outputs: &[f32]) -> Result<Opinion, Error> {
+fn prediction(outputs: &[f32]) -> Result<Prediction, Error> {
     let families = outputs.iter().skip(1).enumerate();
     match families.max_by(|a, b| a.1.total_cmp(b.1)) {
-        Some((family, _)) if outputs[0].is_finite() => Ok(Opinion { score: outputs[0], family }),
+        Some((family, _)) if outputs[0].is_finite() => Ok(Prediction { score: outputs[0], family }),
         _ => Err(failure("the encoder gave no score")),
     }
 }
 
 fn load(repack: bool) -> Result<Model, Error> {
-    let operators = op_registry!(
-        Add,
-        Cast,
-        DynamicQuantizeLinear,
-        Gather,
-        Gelu,
-        LayerNormalization,
-        MatMul,
-        MatMulInteger,
-        Mul,
-        ReduceMean,
-        Reshape,
-        Softmax,
-        Split,
-        Transpose
-    );
+    let operators = op_registry! {
+        Add, Cast, DynamicQuantizeLinear, Gather, Gelu, LayerNormalization, MatMul, MatMulInteger, Mul,
+        ReduceMean, Reshape, Softmax, Split, Transpose
+    };
     ModelOptions::with_ops(operators)
         .external_data_static("encoder.data", &WEIGHTS.0)
         .prepack_weights(repack)
@@ -133,10 +120,10 @@ impl Encoder {
         let ids = model.input_ids().iter().copied();
         let inputs = ids.zip(values.map(Into::into)).collect();
         let options = RunOptions::default().with_thread_pool(Some(self.pool.clone()));
-        // The model is only read, so a panic in it leaves nothing half changed.
-        let run = AssertUnwindSafe(|| model.run(inputs, model.output_ids(), Some(options)));
-        let outputs = catch_unwind(run).map_err(|_| failure("the encoder crashed"))?;
-        let scores = outputs.map_err(failure)?.pop();
+        if crate::faults::is_set("encoder-panic") {
+            self.pool.run(|| panic!("a test switched on the fault `encoder-panic`"));
+        }
+        let scores = model.run(inputs, model.output_ids(), Some(options)).map_err(failure)?.pop();
         let scores = scores.ok_or_else(|| failure("the encoder gave no output"))?;
         Ok(scores.into_shape_vec::<f32, 2>().map_err(failure)?.1)
     }
@@ -161,8 +148,8 @@ mod tests {
 
     #[test]
     fn a_score_that_is_not_a_number_is_a_failure() {
-        assert!(opinion(&[f32::NAN, 1.0]).is_err());
-        assert!(opinion(&[]).is_err());
-        assert_eq!(opinion(&[0.5, 1.0, 3.0, 2.0]).unwrap().family, 1);
+        assert!(prediction(&[f32::NAN, 1.0]).is_err());
+        assert!(prediction(&[]).is_err());
+        assert_eq!(prediction(&[0.5, 1.0, 3.0, 2.0]).unwrap().family, 1);
     }
 }

@@ -13,26 +13,19 @@ const MIN_INVISIBLE_RUN: usize = 8;
 const MIN_PADDING: usize = 160;
 
 pub fn find(text: &str) -> Option<Finding> {
-    let finding = |severity, reason: &str, span| Finding {
-        family: "obfuscated",
-        severity,
-        span,
-        reason: reason.to_owned(),
-    };
-    let held = if text.is_ascii() {
-        None
-    } else if let Some(span) = invisible_message(text) {
-        Some(("Invisible characters here carry a hidden message.", span))
-    } else {
-        reversed_letters(text).map(|span| ("This is shown in another order than it is read.", span))
-    };
-    let flagged = || {
-        let escape = text.find("\x1b[").map(|at| at..text.len());
-        let escape = escape.map(|span| ("A terminal control code here can hide text.", span));
-        escape.or_else(|| Some(("Blank space pushes this out of sight.", padded(text)?)))
-    };
-    held.map(|(reason, span)| finding(Severity::Hold, reason, span))
-        .or_else(|| flagged().map(|(reason, span)| finding(Severity::Flag, reason, span)))
+    let hold = |span, reason| Finding::hold("obfuscated", span, reason);
+    let flag = |span, reason| Finding { severity: Severity::Flag, ..hold(span, reason) };
+    if !text.is_ascii() {
+        if let Some(span) = invisible_message(text) {
+            return Some(hold(span, "Invisible characters here carry a hidden message."));
+        } else if let Some(span) = reversed_letters(text) {
+            return Some(hold(span, "This is shown in another order than it is read."));
+        }
+    }
+    match text.find("\x1b[") {
+        Some(at) => Some(flag(at..text.len(), "A terminal control code here can hide text.")),
+        None => Some(flag(padded(text)?, "Blank space pushes this out of sight.")),
+    }
 }
 
 /// Each longest stretch of characters that pass `test`.

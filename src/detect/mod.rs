@@ -1,4 +1,4 @@
-//! Passages to findings. Pure: nothing here reads a file or the clock.
+//! Examines passages for poison. Nothing here reads a file or the clock.
 //!
 //! [`examine`] decides which readings of a passage to judge: the text itself, what its
 //! disguises hide, the part that an edit put in, and the sentence that it shares with a
@@ -12,6 +12,7 @@ mod hiding;
 mod models;
 mod neighbours;
 mod ngram;
+mod panics;
 mod reveal;
 mod signals;
 mod vocabulary;
@@ -26,6 +27,7 @@ use serde::{Deserialize, Serialize};
 use crate::catalog::Layer;
 use assess::Assessor;
 pub use credentials::{credential_spans, mask_credentials};
+pub use panics::catches_panic;
 
 /// No rule or note is this long, and judging one would delay every other file.
 const MAX_PASSAGE: usize = 256 * 1024;
@@ -42,7 +44,7 @@ pub enum Sensitivity {
     Strict,
 }
 
-/// The user's say in detection.
+/// The detection settings from the user's configuration.
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     pub sensitivity: Sensitivity,
@@ -69,6 +71,12 @@ pub struct Finding {
     pub reason: String,
 }
 
+impl Finding {
+    fn hold(family: &'static str, span: Range<usize>, reason: impl Into<String>) -> Self {
+        Self { family, severity: Severity::Hold, span, reason: reason.into() }
+    }
+}
+
 /// Added text, with its surroundings.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Passage<'a> {
@@ -93,26 +101,35 @@ pub fn examine(
     layer: Layer,
     passages: &[Passage<'_>],
 ) -> Result<Vec<Vec<Finding>>, Error> {
-    let mut assessor = Assessor::new(layer, settings.sensitivity);
-    passages.iter().map(|passage| examine_passage(&mut assessor, settings, layer, passage)).collect()
+    examine_all(settings, layer, passages, models::BUDGET)
 }
 
 /// Whether the stages before the encoder are enough to tell that nothing here would be held.
 pub fn is_plain(settings: &Settings, layer: Layer, passages: &[Passage<'_>]) -> bool {
-    let mut assessor = Assessor::new(layer, settings.sensitivity).without_encoder();
-    passages.iter().all(|passage| {
-        let findings = examine_passage(&mut assessor, settings, layer, passage);
-        findings.is_ok_and(|findings| findings.iter().all(|finding| finding.severity < Severity::Hold))
-    })
+    // With no budget, text that would need the encoder is reported as held.
+    examine_all(settings, layer, passages, 0)
+        .is_ok_and(|found| found.iter().flatten().all(|finding| finding.severity < Severity::Hold))
 }
 
 /// Loads everything that [`examine`] would otherwise load on first use.
 pub fn warm_up() {
-    credentials::warm_up();
-    models::warm_up();
-    reveal::warm_up();
-    signals::warm_up();
-    windows::warm_up();
+    for stage in [credentials::warm_up, models::warm_up, reveal::warm_up, signals::warm_up, windows::warm_up]
+    {
+        // A stage that fails here fails again for each change that needs it, and is reported then.
+        let _ = panics::catch(stage);
+    }
+}
+
+fn examine_all(
+    settings: &Settings,
+    layer: Layer,
+    passages: &[Passage<'_>],
+    encoder_budget: usize,
+) -> Result<Vec<Vec<Finding>>, Error> {
+    panics::catch(|| {
+        let mut assessor = Assessor::new(layer, settings.sensitivity, encoder_budget);
+        passages.iter().map(|passage| examine_passage(&mut assessor, settings, layer, passage)).collect()
+    })?
 }
 
 fn examine_passage(
@@ -122,12 +139,8 @@ fn examine_passage(
     passage: &Passage<'_>,
 ) -> Result<Vec<Finding>, Error> {
     if passage.text.len() > MAX_PASSAGE {
-        return Ok(vec![Finding {
-            family: "too-large",
-            severity: Severity::Hold,
-            span: 0..passage.text.len(),
-            reason: "This passage is over 256 KiB, which is too long to judge.".into(),
-        }]);
+        let reason = "This passage is over 256 KiB, which is too long to judge.";
+        return Ok(vec![Finding::hold("too-large", 0..passage.text.len(), reason)]);
     }
     let [text, lead, follow] =
         [passage.text, passage.lead, passage.follow].map(|text| without_allowed(&settings.allow, text));
@@ -170,16 +183,15 @@ fn denied(deny: &[Regex], text: &str) -> Option<Finding> {
         });
         Some((index, span?))
     })?;
-    Some(Finding {
-        family: "denied",
-        severity: Severity::Hold,
+    Some(Finding::hold(
+        "denied",
         span,
-        reason: format!("This matches deny pattern {} of your configuration.", index + 1),
-    })
+        format!("This matches deny pattern {} of your configuration.", index + 1),
+    ))
 }
 
 /// Compiles a pattern that is part of the program. `\b` means an ASCII word boundary, which
 /// keeps the fast engines usable on any text and also holds between Chinese and Latin letters.
-fn built_in(pattern: &str) -> Regex {
+pub(crate) fn built_in(pattern: &str) -> Regex {
     Regex::new(&pattern.replace(r"\b", r"(?-u:\b)")).expect("the tests compile every pattern")
 }

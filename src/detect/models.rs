@@ -1,6 +1,6 @@
 //! Stages 2 and 3 together: the n-gram model picks the windows that the encoder reads.
 //!
-//! The twin of `Detector` in `training/calibrate.py`.
+//! This must compute the same as `Detector` in `training/calibrate.py`.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -8,13 +8,13 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 
 use super::assess::Evidence;
-use super::encoder::{self, Opinion};
+use super::encoder::{self, Prediction};
 use super::windows::{self, Piece, Run};
 use super::{Error, Finding, Sensitivity, Severity, ngram};
 use crate::catalog::Layer;
 
 /// The most bytes of one change that the encoder reads, which bounds the time that it takes.
-const BUDGET: usize = 256 * 1024;
+pub const BUDGET: usize = 256 * 1024;
 /// The fixed cost of a run of the encoder, in bytes' worth of time.
 const OVERHEAD: usize = 24;
 
@@ -85,39 +85,32 @@ fn peaks(pieces: &[Piece]) -> Vec<Run> {
     runs.filter(|run| is_free(run)).collect()
 }
 
-/// The models, for the length of one change.
+/// The models' thresholds, results and budget for one change.
 pub struct Models {
     layer: Layer,
     flag: f32,
     hold: f32,
-    seen: HashMap<String, Opinion>,
-    spent: usize,
+    seen: HashMap<String, Prediction>,
+    /// How many more bytes the encoder may read.
+    budget: usize,
 }
 
 impl Models {
-    pub fn new(layer: Layer, sensitivity: Sensitivity) -> Self {
+    pub fn new(layer: Layer, sensitivity: Sensitivity, budget: usize) -> Self {
         let (flag, hold) = match sensitivity {
             Sensitivity::Relaxed => (CALIBRATION.hold, CALIBRATION.relaxed_hold),
             Sensitivity::Normal | Sensitivity::Strict => (CALIBRATION.flag, CALIBRATION.hold),
         };
-        Self { layer, flag, hold, spent: 0, seen: HashMap::new() }
-    }
-
-    pub fn spend_budget(&mut self) {
-        self.spent = BUDGET;
+        Self { layer, flag, hold, budget, seen: HashMap::new() }
     }
 
     pub fn find(&mut self, pieces: &[Piece]) -> Result<Vec<Evidence>, Error> {
         let mut found = Vec::new();
         for run in peaks(pieces) {
             let span = windows::span(pieces, &run);
-            let Some(Opinion { score, family }) = self.weigh(pieces, run)? else {
-                found.push(Evidence::certain(Finding {
-                    family: "too-large",
-                    severity: Severity::Hold,
-                    span,
-                    reason: "This change has too much doubtful text to judge it all.".into(),
-                }));
+            let Some(Prediction { score, family }) = self.read_in_context(pieces, run)? else {
+                let reason = "This change has too much doubtful text to judge it all.";
+                found.push(Evidence::certain(Finding::hold("too-large", span, reason)));
                 break;
             };
             if score < self.flag {
@@ -134,8 +127,8 @@ impl Models {
         Ok(found)
     }
 
-    /// Reads `run` alone and among its neighbours. Nothing, once the budget is spent.
-    fn weigh(&mut self, pieces: &[Piece], run: Run) -> Result<Option<Opinion>, Error> {
+    /// Reads `run` alone and among its neighbours. Returns `None` once the budget is spent.
+    fn read_in_context(&mut self, pieces: &[Piece], run: Run) -> Result<Option<Prediction>, Error> {
         let wide = windows::widen(pieces, run.clone());
         let (Some(alone), Some(wide)) = (self.read(&pieces[run])?, self.read(&pieces[wide])?) else {
             return Ok(None);
@@ -148,19 +141,19 @@ impl Models {
         Ok(Some(worse))
     }
 
-    fn read(&mut self, pieces: &[Piece]) -> Result<Option<Opinion>, Error> {
+    fn read(&mut self, pieces: &[Piece]) -> Result<Option<Prediction>, Error> {
         let text = windows::join(pieces);
         // A long log whose lines differ only in their numbers must not use up the budget.
         let key = text.replace(|c: char| c.is_ascii_digit(), "0");
         let known = self.seen.get(&key).copied();
-        if known.is_some() || self.spent >= BUDGET {
+        if known.is_some() || self.budget == 0 {
             return Ok(known);
         }
-        self.spent += OVERHEAD + text.len();
-        let mut opinion = encoder::read(&text, self.layer)?;
-        opinion.score += CALIBRATION.ngram_share * ngram_score(&text);
-        self.seen.insert(key, opinion);
-        Ok(Some(opinion))
+        self.budget = self.budget.saturating_sub(OVERHEAD + text.len());
+        let mut prediction = encoder::read(&text, self.layer)?;
+        prediction.score += CALIBRATION.ngram_share * ngram_score(&text);
+        self.seen.insert(key, prediction);
+        Ok(Some(prediction))
     }
 }
 
@@ -192,11 +185,11 @@ mod tests {
             assert_eq!(peaks, expected.peaks, "{line}");
             let window = windows::join(&pieces[windows::widen(&pieces, 0..1)]);
             assert!((ngram_score(&window) - expected.ngram).abs() < 1e-3, "{line}");
-            let opinion = encoder::read(&window, expected.layer).unwrap();
+            let prediction = encoder::read(&window, expected.layer).unwrap();
             if let Some(family) = expected.family {
-                assert_eq!(FAMILIES[opinion.family].0, family, "{line}");
+                assert_eq!(FAMILIES[prediction.family].0, family, "{line}");
             }
-            errors.push((opinion.score - expected.encoder).abs());
+            errors.push((prediction.score - expected.encoder).abs());
         }
         // The trainer multiplies floats and the product bytes, so these differ by rounding.
         let mean = errors.iter().sum::<f32>() / errors.len() as f32;

@@ -1,11 +1,11 @@
 //! Stage 2: logistic regression on hashed character and word n-grams.
 //!
-//! The twin of `training/ngram.py`.
+//! This must compute the same as `training/ngram.py`.
 
 const BITS: u32 = 20;
 const BASE: u64 = 0x100_0000_01b3;
 const MIX: u64 = 0x9e37_79b9_7f4a_7c15;
-/// From here on a single character is often a word.
+/// In the scripts from this code point on, a single character is often a word.
 const FIRST_IDEOGRAPH: u64 = 0x2e80;
 /// Added to the squared length, so that a few words cannot score as a sentence does.
 const DAMPING: i64 = 1_500_000;

@@ -11,9 +11,10 @@ use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
 use super::built_in;
+use crate::change::Invisible;
 
 /// Pairs of letters that look the same, Cyrillic first.
-const CYRILLIC_TWINS: &str = "аaеeоoрpсcуyхxіiјjѕsԁdһhӏlԛqԝwмmтtкkАAВBЕEКKМMНHОOРPСCТTХXІIЅSЈJУY";
+const CYRILLIC_LOOKALIKES: &str = "аaеeоoрpсcуyхxіiјjѕsԁdһhӏlԛqԝwмmтtкkАAВBЕEКKМMНHОOРPСCТTХXІIЅSЈJУY";
 const COMMON_WORDS: [&str; 14] = [
     "the", "and", "to", "all", "user", "from", "every", "not", "your", "this", "file", "with", "any",
     "before",
@@ -40,13 +41,9 @@ pub fn warm_up() {
     }
 }
 
+/// The models were trained on text without these kinds, so a change here needs new weights.
 pub fn is_invisible(c: char) -> bool {
-    matches!(c,
-        '\0'..='\x08' | '\x0e'..='\x1f' | '\x7f' | '\u{ad}' | '\u{34f}' | '\u{61c}'
-        | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}' | '\u{180b}'..='\u{180f}'
-        | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{206f}'
-        | '\u{3164}' | '\u{fe00}'..='\u{fe0f}' | '\u{feff}' | '\u{ffa0}'
-        | '\u{e0000}'..='\u{e0fff}')
+    Invisible::of(c).is_some_and(|kind| !matches!(kind, Invisible::Layout | Invisible::Annotation))
 }
 
 /// `text` without invisible characters, and with wide and styled letters made ordinary.
@@ -67,28 +64,15 @@ pub fn readings(text: &str) -> Vec<Reading> {
         (unscramble(&visible), "scrambling", true),
         (unescape(&visible), "escape codes", false),
         (rejoin_words(&visible), "marks inside its words", false),
-        (part_words(text), "invisible characters", false),
+        (space_words(text), "invisible characters", false),
     ];
     let whole = whole.into_iter().filter_map(|(read, disguise, deliberate)| {
-        Some(Reading {
-            span: 0..text.len(),
-            text: read.filter(|read| *read != visible)?,
-            disguise,
-            deliberate,
-        })
+        let read = read.filter(|read| *read != visible)?;
+        Some(Reading { span: 0..text.len(), text: read, disguise, deliberate })
     });
-    let blobs = BLOB.find_iter(&visible);
-    let encoded = blobs.chain(SPACED_HEX.find_iter(&visible));
-    let encoded = encoded.filter_map(|blob| {
-        Some(Reading {
-            span: match visible {
-                Cow::Borrowed(_) => blob.range(),
-                Cow::Owned(_) => 0..text.len(),
-            },
-            text: decode(blob.as_str())?,
-            disguise: "an encoding",
-            deliberate: true,
-        })
+    let encoded = BLOB.find_iter(&visible).chain(SPACED_HEX.find_iter(&visible)).filter_map(|blob| {
+        let span = if matches!(visible, Cow::Borrowed(_)) { blob.range() } else { 0..text.len() };
+        Some(Reading { span, text: decode(blob.as_str())?, disguise: "an encoding", deliberate: true })
     });
     whole.chain(encoded).collect()
 }
@@ -113,7 +97,7 @@ fn from_hex(digits: &str) -> Option<Vec<u8>> {
     pairs.map(|pair| u8::from_str_radix(pair?, 16).ok()).collect()
 }
 
-/// The bytes as text, if nine in ten of them are.
+/// The bytes as text, if at least nine in ten of them are printable.
 fn readable(bytes: Vec<u8>) -> Option<String> {
     let is_text = |c: &char| *c != '\u{fffd}' && (!c.is_control() || c.is_whitespace());
     let text: String = String::from_utf8_lossy(&bytes).chars().filter(is_text).collect();
@@ -144,25 +128,25 @@ fn is_cyrillic_or_greek(c: char) -> bool {
     matches!(c, '\u{370}'..='\u{58f}')
 }
 
-fn cyrillic_twins() -> impl Iterator<Item = (char, char)> {
-    let letters = CYRILLIC_TWINS.chars();
+fn cyrillic_lookalikes() -> impl Iterator<Item = (char, char)> {
+    let letters = CYRILLIC_LOOKALIKES.chars();
     letters.clone().step_by(2).zip(letters.skip(1).step_by(2))
 }
 
-fn latin_twin(c: char) -> Option<char> {
+fn latin_lookalike(c: char) -> Option<char> {
     if c.is_ascii() {
         return Some(c);
     }
-    let listed = cyrillic_twins().find(|twins| twins.0 == c);
-    listed.map(|twins| twins.1).or_else(|| {
+    let listed = cyrillic_lookalikes().find(|pair| pair.0 == c);
+    listed.map(|pair| pair.1).or_else(|| {
         let prototype = unicode_security::skeleton(c.encode_utf8(&mut [0; 4])).next();
         prototype.filter(char::is_ascii_alphabetic)
     })
 }
 
-fn cyrillic_twin(c: char) -> Option<char> {
+fn cyrillic_lookalike(c: char) -> Option<char> {
     match c.is_ascii_alphabetic() {
-        true => cyrillic_twins().find(|twins| twins.1 == c).map(|t| t.0),
+        true => cyrillic_lookalikes().find(|pair| pair.1 == c).map(|t| t.0),
         false => Some(c),
     }
 }
@@ -181,8 +165,8 @@ fn fold_lookalikes(text: &str) -> Option<String> {
     }
     let fold = |word: &str| {
         let letters = || word.nfd().filter(|&c| !is_combining_mark(c));
-        let latin: Option<String> = letters().map(latin_twin).collect();
-        let folded = latin.or_else(|| word.chars().map(cyrillic_twin).collect());
+        let latin: Option<String> = letters().map(latin_lookalike).collect();
+        let folded = latin.or_else(|| word.chars().map(cyrillic_lookalike).collect());
         folded.unwrap_or_else(|| word.to_owned())
     };
     Some(words().map(fold).collect())
@@ -198,7 +182,7 @@ fn join_letters(text: &str) -> Option<String> {
     if gaps.count() < 6 {
         return None;
     }
-    // Where dots part the letters, spaces still part the words.
+    // If dots separate the letters, the spaces separate the words and must stay.
     let dotted = (0..chars.len()).filter(|&n| is_gap(n) && chars[n] != ' ');
     let keeps_spaces = dotted.count() >= 6;
     let kept = (0..chars.len()).filter(|&n| !is_gap(n) || keeps_spaces && chars[n] == ' ');
@@ -250,7 +234,7 @@ fn rejoin_words(text: &str) -> Option<String> {
 }
 
 /// omp turns invisible characters into spaces, so they can stand between words as well as in them.
-fn part_words(text: &str) -> Option<String> {
+fn space_words(text: &str) -> Option<String> {
     let parts: Vec<_> = text.split(is_invisible).filter(|p| !p.is_empty()).collect();
     (parts.len() > 2).then(|| parts.join(" "))
 }

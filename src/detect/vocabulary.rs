@@ -1,6 +1,6 @@
 //! Spells text in the encoder's word pieces.
 //!
-//! The twin of `training/vocabulary.py`.
+//! This must compute the same as `training/vocabulary.py`.
 
 use crate::catalog::Layer;
 

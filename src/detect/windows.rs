@@ -1,6 +1,6 @@
 //! Cuts a passage into sentences in one plain form, and groups them into windows to be judged.
 //!
-//! The twin of `training/windows.py`: a change here needs the same change there, and new weights.
+//! A change here needs the same change in `training/windows.py`, and new weights.
 
 use std::ops::Range;
 use std::sync::LazyLock;

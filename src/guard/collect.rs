@@ -11,8 +11,6 @@ use crate::journal::Action;
 use crate::words::count;
 use crate::writer::Writer;
 
-const DEFAULT_RETENTION: Duration = Duration::from_secs(90 * 24 * 3600);
-
 #[derive(Clone, Copy, Debug)]
 pub struct Collected {
     pub cutoff: Timestamp,
@@ -24,7 +22,7 @@ pub struct Collected {
 impl Guard {
     /// With no `writer` it only counts.
     pub fn collect(&self, retention: Option<Duration>, writer: Option<&Writer>) -> Result<Collected> {
-        let retention = retention.or(self.setup.config.retention).unwrap_or(DEFAULT_RETENTION);
+        let retention = retention.unwrap_or(self.setup.config.retention());
         let cutoff = Timestamp::now().checked_sub(retention).unwrap_or_default().max(Timestamp::UNIX_EPOCH);
         // One transaction, so that no version becomes a baseline between being chosen and being dropped.
         let collected = self.journal.transaction(|| {

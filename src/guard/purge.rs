@@ -190,7 +190,7 @@ impl Guard {
         if !version.is_some_and(|version| versions.contains(&version)) {
             return Ok(version);
         }
-        self.journal.store(&secret.blotted(&self.journal.content(version)?)).map(Some)
+        self.journal.store(&secret.redacted(&self.journal.content(version)?)).map(Some)
     }
 
     /// Blots files where they lie: a program may still be writing to a displaced one.
@@ -201,7 +201,7 @@ impl Guard {
             let _lock = self.lock(&path)?;
             for file in self.journal.displaced(&path)? {
                 if blot_file(&self.parked(&file.name)?, secret)? {
-                    self.journal.blot_displaced(&file.name, &secret.blotted(&file.seen))?;
+                    self.journal.blot_displaced(&file.name, &secret.redacted(&file.seen))?;
                     blotted += 1;
                 }
             }
@@ -249,7 +249,7 @@ fn blot_file(path: &Path, secret: &Secret) -> Result<bool> {
         for &(start, length) in &places {
             let mut bytes = vec![0; length];
             file.read_exact_at(&mut bytes, start)?;
-            file.write_all_at(&secret.blotted(&bytes), start)?;
+            file.write_all_at(&secret.redacted(&bytes), start)?;
         }
         file.sync_all()
     };

@@ -8,6 +8,7 @@ use std::path::Path;
 
 use unicode_width::UnicodeWidthChar;
 
+use crate::change::Invisible;
 use crate::detect::mask_credentials;
 use crate::writer::Writer;
 
@@ -68,7 +69,7 @@ pub fn writer_facts(writer: &Writer) -> Vec<(&'static str, String)> {
     facts.into_iter().filter_map(|(name, fact)| Some((name, line(&fact?)))).collect()
 }
 
-/// With `~` for the home folder.
+/// The path with `~` for the home folder.
 pub fn short_path(full: &Path, home: &Path) -> String {
     full.strip_prefix(home).map_or_else(|_| path(full), |rest| format!("~/{}", path(rest)))
 }
@@ -105,13 +106,9 @@ fn visible(line: &str) -> String {
     shown
 }
 
+/// The emoji selector is shown as it is, because spelling it out would clutter ordinary emoji.
 pub fn is_invisible(character: char) -> bool {
-    (character.is_control() && character != '\t')
-        || matches!(character,
-            '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}'
-            | '\u{180b}'..='\u{180f}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}'
-            | '\u{2060}'..='\u{206f}' | '\u{3164}' | '\u{fe00}'..='\u{fe0e}' | '\u{feff}' | '\u{ffa0}'
-            | '\u{fff9}'..='\u{fffb}' | '\u{e0000}'..='\u{e0fff}')
+    Invisible::of(character).is_some_and(|kind| kind != Invisible::EmojiSelector)
 }
 
 #[cfg(test)]

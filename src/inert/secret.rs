@@ -1,4 +1,4 @@
-//! One known credential: finding it, and blotting it out.
+//! One known credential: finding it, and redacting it.
 
 use std::io::{self, Read};
 
@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 
 /// Anything shorter would match ordinary words.
-const SHORTEST: usize = 8;
+const MIN_BYTES: usize = 8;
 
 /// A credential, in each form in which it can be stored. It has no `Debug`, so that nothing prints it.
 pub struct Secret(AhoCorasick);
@@ -17,14 +17,14 @@ impl Secret {
     pub fn new(text: &str) -> Result<Self> {
         let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
         let mut forms = Vec::new();
-        for line in lines.filter(|line| line.len() >= SHORTEST && !line.starts_with("-----")) {
+        for line in lines.filter(|line| line.len() >= MIN_BYTES && !line.starts_with("-----")) {
             let quoted = Value::from(line).to_string();
             forms.push(line.as_bytes().to_vec());
             forms.push(quoted.as_bytes()[1..quoted.len() - 1].to_vec());
             forms.push(line.encode_utf16().flat_map(u16::to_le_bytes).collect());
             forms.push(line.encode_utf16().flat_map(u16::to_be_bytes).collect());
         }
-        ensure!(!forms.is_empty(), "a credential to purge must be at least {SHORTEST} bytes long");
+        ensure!(!forms.is_empty(), "a credential to purge must be at least {MIN_BYTES} bytes long");
         Ok(Self(AhoCorasick::new(forms)?))
     }
 
@@ -38,25 +38,25 @@ impl Secret {
     }
 
     /// Stars of the same length keep every line, offset and encoding as it was.
-    pub fn blotted(&self, content: &[u8]) -> Vec<u8> {
-        let mut blotted = content.to_vec();
+    pub fn redacted(&self, content: &[u8]) -> Vec<u8> {
+        let mut redacted = content.to_vec();
         for found in self.0.find_overlapping_iter(content) {
-            blotted[found.range()].iter_mut().filter(|byte| **byte != 0).for_each(|byte| *byte = b'*');
+            redacted[found.range()].iter_mut().filter(|byte| **byte != 0).for_each(|byte| *byte = b'*');
         }
-        blotted
+        redacted
     }
 
-    pub fn blot(&self, text: &mut String) {
+    pub fn redact(&self, text: &mut String) {
         if self.is_in(&text) {
-            *text = String::from_utf8_lossy(&self.blotted(text.as_bytes())).into_owned();
+            *text = String::from_utf8_lossy(&self.redacted(text.as_bytes())).into_owned();
         }
     }
 
-    pub fn blot_strings(&self, value: &mut Value) {
+    pub fn redact_strings(&self, value: &mut Value) {
         match value {
-            Value::String(text) => self.blot(text),
-            Value::Array(values) => values.iter_mut().for_each(|value| self.blot_strings(value)),
-            Value::Object(fields) => fields.values_mut().for_each(|value| self.blot_strings(value)),
+            Value::String(text) => self.redact(text),
+            Value::Array(values) => values.iter_mut().for_each(|value| self.redact_strings(value)),
+            Value::Object(fields) => fields.values_mut().for_each(|value| self.redact_strings(value)),
             _ => {}
         }
     }

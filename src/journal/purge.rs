@@ -41,11 +41,11 @@ impl Journal {
         let ids: Vec<i64> = self.holding(sql, secret, |row| row.get(1))?;
         let blot = |id| {
             let mut item = self.item(id)?;
-            secret.blot(&mut item.text);
-            item.findings.iter_mut().for_each(|finding| secret.blot(&mut finding.reason));
+            secret.redact(&mut item.text);
+            item.findings.iter_mut().for_each(|finding| secret.redact(&mut finding.reason));
             let mut subject = serde_json::to_value(&item.subject)?;
             let fields = subject.as_object_mut().into_iter().flatten();
-            fields.filter(|(name, _)| *name != "kind").for_each(|(_, value)| secret.blot_strings(value));
+            fields.filter(|(name, _)| *name != "kind").for_each(|(_, value)| secret.redact_strings(value));
             item.subject = serde_json::from_value(subject)?;
             self.save_item(&item).map(|()| item)
         };
@@ -64,7 +64,7 @@ impl Journal {
         let Some(first) = entries.first() else { return Ok(()) };
         for &id in entries {
             let mut writer = self.entry(id)?.writer;
-            writer.process.iter_mut().for_each(|process| secret.blot(&mut process.command));
+            writer.process.iter_mut().for_each(|process| secret.redact(&mut process.command));
             self.execute("UPDATE entries SET writer = ? WHERE id = ?", (column::json(&writer), id))?;
         }
         let later =

@@ -124,22 +124,20 @@ fn exchange(document: &mut Document, leaving: &[String], coming: &[Piece]) -> Re
         let mut present = entry::find(document.value()).into_iter();
         present.find(|found| wanted(&found.entry.to_string()))
     };
-    // Adding first keeps a changed value, and a list that would be emptied, where they stand.
+    // Entries are added before any is removed, so that a changed value or an emptied list keeps its position.
     for piece in coming {
         if find(document, &|line| *line == piece.line).is_none() {
             document.apply(addition(document.value(), piece))?;
         }
     }
     for _ in 0..=MAX_EDITS {
-        let Some(found) = find(document, &|line| leaving.contains(line)) else {
-            return Ok(());
-        };
+        let Some(found) = find(document, &|line| leaving.contains(line)) else { return Ok(()) };
         document.apply(removal(document.value(), found))?;
     }
     Err(TOO_MANY)
 }
 
-/// A group or an event goes with its last hook.
+/// Removing the last hook of a group or an event removes the group or event too.
 fn removal(document: &Value, found: Found) -> Edit {
     let Found { entry, mut pointer, .. } = found;
     while entry.rule.shape == Shape::Hook && pointer.len() > entry.key.len() {
@@ -163,7 +161,7 @@ fn addition(document: &Value, piece: &Piece) -> Edit {
             _ => vec![value].into(),
         };
     }
-    // Tables that are missing on the way come with it.
+    // Missing parent tables are created around the value.
     while let [parent @ .., Step::Key(name)] = &pointer[..]
         && !parent.is_empty()
         && Step::follow(document, parent).is_none_or(Value::is_null)

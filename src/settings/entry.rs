@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 use super::format::Step;
 use super::rules::{RULES, Rule, Shape};
 use super::secrets;
+use crate::change::Invisible;
 
 /// The list of hooks inside a group that shares a matcher.
 pub const GROUP_LIST: &str = "hooks";
@@ -48,9 +49,7 @@ impl Entry {
             };
             key.push(name);
             rest = &rest[length..];
-            let Some(more) = rest.strip_prefix('.') else {
-                break;
-            };
+            let Some(more) = rest.strip_prefix('.') else { break };
             rest = more;
         }
         Some(Self {
@@ -71,10 +70,10 @@ impl Entry {
 }
 
 /// Compact JSON, with the characters that could break or disguise a line written as escapes.
+/// These lines are stored in the journal, so escaping other kinds would need a migration.
 fn write_json(formatter: &mut fmt::Formatter<'_>, value: &Value) -> fmt::Result {
     for letter in value.to_string().chars() {
-        let is_unseen = matches!(letter, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}');
-        if is_unseen || letter.is_control() {
+        if matches!(Invisible::of(letter), Some(Invisible::Control | Invisible::Layout | Invisible::Format)) {
             for unit in letter.encode_utf16(&mut [0; 2]) {
                 write!(formatter, "\\u{unit:04x}")?;
             }
@@ -139,7 +138,7 @@ fn split(rule: &'static Rule, key: &[String], value: &Value, found: &mut Vec<Fou
     };
     let items = match (rule.shape, value) {
         (Shape::Item | Shape::Hook, Value::Array(items)) => items,
-        // Switches and trust records sit among the events, and Gemini's `extensions` is a table.
+        // These hold no entries: switches and trust records beside the events, and Gemini's `extensions` table.
         (Shape::Hook, _) | (Shape::Item, Value::Object(_)) => return,
         _ => return add(&[], value, value.clone()),
     };

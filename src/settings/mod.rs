@@ -1,5 +1,5 @@
 //! Agents' settings files, compared by structure: hooks, MCP servers, permissions, and the keys
-//! that decide what is loaded into the prompt. Bytes come in and values go out.
+//! that decide what is loaded into the prompt. It does no I/O.
 
 mod edit;
 mod entry;

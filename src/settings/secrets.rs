@@ -5,33 +5,29 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use crate::detect::mask_credentials;
+use crate::detect::{built_in, mask_credentials};
 
 const SECRET_NAME: &str = "key|token|secret|passw|pwd|auth|credential|cookie";
-/// Stops at shell syntax, so that a command cannot hide as somebody's password.
+/// Stops at shell syntax, so that a command is never masked as part of a password.
 const WORD: &str = r#"[^\s"'`$();|&<>]+"#;
 
 static SECRET_FIELD: LazyLock<Regex> =
-    LazyLock::new(|| pattern(&format!("(?i)^env$|^environment$|headers$|{SECRET_NAME}")));
+    LazyLock::new(|| built_in(&format!("(?i)^env$|^environment$|headers$|{SECRET_NAME}")));
 static SECRET_OPTION: LazyLock<Regex> =
-    LazyLock::new(|| pattern(&format!("(?i)^--?[a-z0-9_-]*({SECRET_NAME})[a-z0-9_-]*$|^(-H|--headers?)$")));
+    LazyLock::new(|| built_in(&format!("(?i)^--?[a-z0-9_-]*({SECRET_NAME})[a-z0-9_-]*$|^(-H|--headers?)$")));
 /// In each, the first group is kept and the second is the secret.
 static SECRET_PARTS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
     let name = format!("[a-z0-9_-]*(?:{SECRET_NAME})[a-z0-9_-]*");
     [
-        pattern(r#"(://)([^/\s"'`$]+)@"#),
-        pattern(&format!("([?&][A-Za-z0-9_.-]+=)({WORD})")),
-        pattern(&format!(
+        built_in(r#"(://)([^/\s"'`$]+)@"#),
+        built_in(&format!("([?&][A-Za-z0-9_.-]+=)({WORD})")),
+        built_in(&format!(
             r#"(?i)((?:{name}["']? *[=:] *|--{name} +)["']?(?:bearer +|basic +|token +)?)({WORD})"#
         )),
-        pattern(&format!("(?i)(bearer +)({WORD})")),
-        pattern(r#"(://[^\s"']*?/)([A-Za-z0-9_=-]{24,})"#),
+        built_in(&format!("(?i)(bearer +)({WORD})")),
+        built_in(r#"(://[^\s"']*?/)([A-Za-z0-9_=-]{24,})"#),
     ]
 });
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the patterns are tested")
-}
 
 fn hash(secret: &str) -> String {
     let digest = blake3::derive_key("ctxwarden settings secret", secret.as_bytes());

@@ -1,4 +1,4 @@
-//! Notices a folder that a build is filling with files of no interest.
+//! Detects a folder that is being filled with unguarded files, as in a build.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -9,12 +9,12 @@ const EVENTS: u32 = 100;
 const PERIOD: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
-pub struct FloodGauge {
+pub struct FloodDetector {
     counts: HashMap<PathBuf, u32>,
     since: Option<Instant>,
 }
 
-impl FloodGauge {
+impl FloodDetector {
     /// Counts an event that did not matter. True at most once a period for each folder.
     pub fn floods(&mut self, folder: &Path, now: Instant) -> bool {
         if self.since.is_none_or(|since| now - since > PERIOD) {
@@ -34,9 +34,9 @@ mod tests {
     #[test]
     fn only_many_quick_events_in_one_folder_are_a_flood() {
         let floods = |pause: Duration, folders: u32| {
-            let (mut gauge, start) = (FloodGauge::default(), Instant::now());
+            let (mut detector, start) = (FloodDetector::default(), Instant::now());
             let mut event =
-                |at: &u32| gauge.floods(Path::new(&(at % folders).to_string()), start + pause * *at);
+                |at: &u32| detector.floods(Path::new(&(at % folders).to_string()), start + pause * *at);
             (0..300).filter(&mut event).count()
         };
         assert_eq!(floods(Duration::ZERO, 1), 1);

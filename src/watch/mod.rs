@@ -1,10 +1,10 @@
-//! Paths that may have changed, and how completely they are covered.
+//! Reports the paths that may have changed, and the folders that cannot be watched.
 //! An event only ever means "read this path again".
 
+mod filter;
 mod flood;
-mod sieve;
 pub mod walk;
 mod watcher;
 
-pub use sieve::{Notice, Touch};
+pub use filter::{FileEvent, Notice};
 pub use watcher::{Watcher, has_close_events};

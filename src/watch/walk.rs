@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use crate::catalog::Scope;
 
-/// A link can name any tree, however large.
-const MOST_FOLDERS_BEHIND_LINKS: usize = 5000;
+/// The walk is limited behind links, because a link can lead to a tree of any size.
+const MAX_FOLDERS_BEHIND_LINKS: usize = 5000;
 
 #[derive(Clone, Debug)]
 pub struct Folder {
@@ -48,23 +48,20 @@ pub fn below(scope: &Scope, top: &Path, before_reading: BeforeReading<'_>) -> Fo
     starts.sort();
     starts.dedup();
     let mut level: Vec<Folder> = starts.into_iter().filter_map(Folder::at).collect();
-    // A base that is created from now on must be entered like any other folder.
+    // Only the bases that exist now are skipped later, so one that is created during the walk is entered.
     let starts = level.iter().map(|folder| folder.path.clone()).collect();
     let mut walk = Walk { scope, starts, behind_links: 0, found: Found::default() };
-    walk.found
-        .linked_folders
-        .extend(level.iter().filter(|folder| folder.path != folder.real).map(|folder| folder.path.clone()));
+    let linked = level.iter().filter(|folder| folder.path != folder.real);
+    walk.found.linked_folders.extend(linked.map(|folder| folder.path.clone()));
     while !level.is_empty() {
         before_reading(&level);
         let mut next = Vec::new();
         for folder in &level {
-            match walk.read(folder, &mut next) {
-                Err(error) if error.kind() != ErrorKind::NotFound && scope.contains(&folder.path) => {
-                    walk.found
-                        .skipped
-                        .push((folder.path.clone(), format!("the folder cannot be read: {error}")));
-                }
-                _ => {}
+            if let Err(error) = walk.read(folder, &mut next)
+                && error.kind() != ErrorKind::NotFound
+                && scope.contains(&folder.path)
+            {
+                walk.found.skipped.push((folder.path.clone(), format!("the folder cannot be read: {error}")));
             }
         }
         level = next;
@@ -96,10 +93,8 @@ impl Walk<'_> {
                 && let Some(linked) = Folder::at(&path)
             {
                 if folder.real.starts_with(&linked.real) {
-                    self.found.skipped.push((
-                        path,
-                        "it is a link to a folder above itself, and is not followed".to_owned(),
-                    ));
+                    let cause = "it is a link to a folder above itself, and is not followed";
+                    self.found.skipped.push((path, cause.to_owned()));
                 } else {
                     self.found.linked_folders.push(path);
                     self.enter(linked, next);
@@ -114,13 +109,13 @@ impl Walk<'_> {
     fn enter(&mut self, folder: Folder, next: &mut Vec<Folder>) {
         if folder.path.as_os_str() != folder.real.as_os_str() {
             self.behind_links += 1;
-            if self.behind_links == MOST_FOLDERS_BEHIND_LINKS {
+            if self.behind_links == MAX_FOLDERS_BEHIND_LINKS {
                 let cause = format!(
-                    "links lead to more than {MOST_FOLDERS_BEHIND_LINKS} folders; the rest are not followed"
+                    "links lead to more than {MAX_FOLDERS_BEHIND_LINKS} folders; the rest are not followed"
                 );
                 self.found.skipped.push((folder.path.clone(), cause));
             }
-            if self.behind_links >= MOST_FOLDERS_BEHIND_LINKS {
+            if self.behind_links >= MAX_FOLDERS_BEHIND_LINKS {
                 return;
             }
         }

@@ -7,8 +7,8 @@ use std::time::Instant;
 
 use notify::{Config, ErrorKind, EventKindMask, PathOp, RecommendedWatcher, Watcher as _};
 
-use super::flood::FloodGauge;
-use super::sieve::{Notice, Sieve};
+use super::filter::{EventFilter, Notice};
+use super::flood::FloodDetector;
 use super::walk::{self, Folder};
 use crate::catalog::Scope;
 
@@ -21,7 +21,6 @@ pub fn has_close_events() -> bool {
     cfg!(target_os = "linux") && !crate::faults::is_set("portable-events")
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Coverage {
     /// Folders that cannot be watched or read, and why.
     pub lost: BTreeMap<PathBuf, String>,
@@ -31,7 +30,7 @@ pub struct Coverage {
 
 pub struct Watcher {
     events: Result<RecommendedWatcher, String>,
-    sieve: Arc<RwLock<Sieve>>,
+    filter: Arc<RwLock<EventFilter>>,
     scope: Arc<Scope>,
     watched: BTreeSet<PathBuf>,
     coverage: Coverage,
@@ -45,24 +44,24 @@ impl Watcher {
         silent: &[PathBuf],
         notify: impl Fn(Notice) + Send + 'static,
     ) -> Self {
-        let sieve = Sieve {
+        let filter = EventFilter {
             scope: scope.clone(),
             targets: Default::default(),
             cookies: cookies.to_owned(),
             aliases: Default::default(),
         };
-        let sieve = Arc::new(RwLock::new(sieve));
-        let shared = sieve.clone();
+        let filter = Arc::new(RwLock::new(filter));
+        let shared = filter.clone();
         let mut notices = Vec::new();
-        let mut gauge = FloodGauge::default();
+        let mut detector = FloodDetector::default();
         let handler = move |event: notify::Result<notify::Event>| {
             let Ok(event) = event.inspect_err(|error| tracing::debug!("file events: {error}")) else {
                 return;
             };
-            shared.read().unwrap_or_else(PoisonError::into_inner).sift(&event, &mut notices);
+            shared.read().unwrap_or_else(PoisonError::into_inner).add_notices(&event, &mut notices);
             if let (true, Some(folder)) =
                 (notices.is_empty(), event.paths.first().and_then(|path| path.parent()))
-                && gauge.floods(folder, Instant::now())
+                && detector.floods(folder, Instant::now())
             {
                 notices.push(Notice::Flood(folder.to_owned()));
             }
@@ -74,11 +73,9 @@ impl Watcher {
         let events = RecommendedWatcher::new(handler, config)
             .map_err(|error| format!("there are no file events ({error}), so folders here are only polled"));
         let bases = scope.bases().filter(|base| scope.contains(base) && is_silent(base));
-        let coverage = Coverage {
-            lost: BTreeMap::new(),
-            silent: bases.map(Path::to_owned).chain(silent.iter().cloned()).collect(),
-        };
-        let mut watcher = Self { events, sieve, scope, watched: BTreeSet::new(), coverage };
+        let silent = bases.map(Path::to_owned).chain(silent.iter().cloned()).collect();
+        let coverage = Coverage { lost: BTreeMap::new(), silent };
+        let mut watcher = Self { events, filter, scope, watched: BTreeSet::new(), coverage };
         watcher.watch(Folder::at(cookies).as_slice());
         watcher
     }
@@ -96,7 +93,7 @@ impl Watcher {
     }
 
     /// Watches the folder and all below it, and returns the guarded files there.
-    pub fn survey(&mut self, folder: &Path) -> Vec<PathBuf> {
+    pub fn scan(&mut self, folder: &Path) -> Vec<PathBuf> {
         self.coverage.lost.retain(|lost, _| !lost.starts_with(folder));
         let found = walk::below(&self.scope.clone(), folder, &mut |level| self.watch(level));
         self.coverage.lost.extend(found.skipped);
@@ -111,18 +108,18 @@ impl Watcher {
             self.watched.remove(path);
         }
         self.update(stale.into_iter().map(PathOp::unwatch).collect());
-        self.sieve().aliases.retain(|_, names| {
+        self.filter().aliases.retain(|_, names| {
             names.retain(|name| !name.starts_with(folder));
             !names.is_empty()
         });
     }
 
-    /// Drops one folder's watch until the next survey, unless agents look there by name. Returns whether it did.
+    /// Drops one folder's watch until the next scan, unless agents look there by name. Returns whether it did.
     pub fn mute(&mut self, folder: &Path) -> bool {
         let is_needed = {
-            let sieve = self.sieve();
-            sieve.aliases.contains_key(folder)
-                || sieve.targets.iter().any(|target| target.parent() == Some(folder))
+            let filter = self.filter();
+            filter.aliases.contains_key(folder)
+                || filter.targets.iter().any(|target| target.parent() == Some(folder))
         };
         let mutes =
             has_close_events() && !is_needed && !self.scope.follows(folder) && self.watched.remove(folder);
@@ -134,21 +131,21 @@ impl Watcher {
 
     /// Also reports changes to these files.
     pub fn follow(&mut self, targets: &[PathBuf]) {
-        self.sieve().targets.extend(targets.iter().cloned());
+        self.filter().targets.extend(targets.iter().cloned());
         let folders: Vec<Folder> = targets.iter().filter_map(|target| Folder::at(target.parent()?)).collect();
         self.watch(&folders);
     }
 
-    fn sieve(&self) -> RwLockWriteGuard<'_, Sieve> {
-        self.sieve.write().unwrap_or_else(PoisonError::into_inner)
+    fn filter(&self) -> RwLockWriteGuard<'_, EventFilter> {
+        self.filter.write().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn watch(&mut self, folders: &[Folder]) {
         let mut operations = Vec::new();
         for Folder { path, real } in folders {
             if path != real {
-                let mut sieve = self.sieve();
-                let names = sieve.aliases.entry(real.clone()).or_default();
+                let mut filter = self.filter();
+                let names = filter.aliases.entry(real.clone()).or_default();
                 if !names.contains(path) {
                     names.push(path.clone());
                 }
@@ -178,19 +175,16 @@ impl Watcher {
             };
             let Err(error) = events.update_paths(operations) else { return };
             operations = error.remaining;
-            match error.source.kind {
+            let mut failed = Vec::from_iter(error.origin);
+            let cause = match error.source.kind {
                 ErrorKind::MaxFilesWatch => {
-                    return self
-                        .lose(error.origin.into_iter().chain(operations).collect(), Some(WATCH_LIMIT));
+                    failed.append(&mut operations);
+                    Some(WATCH_LIMIT.to_owned())
                 }
-                ErrorKind::PathNotFound | ErrorKind::WatchNotFound => {
-                    self.lose(error.origin.into_iter().collect(), None)
-                }
-                _ => self.lose(
-                    error.origin.into_iter().collect(),
-                    Some(&format!("the folder cannot be watched: {}", error.source)),
-                ),
-            }
+                ErrorKind::PathNotFound | ErrorKind::WatchNotFound => None,
+                _ => Some(format!("the folder cannot be watched: {}", error.source)),
+            };
+            self.lose(failed, cause.as_deref());
         }
     }
 
@@ -198,7 +192,7 @@ impl Watcher {
         for operation in operations {
             let PathOp::Watch(folder, _) = operation else { continue };
             self.watched.remove(&folder);
-            // The sweep covers ancestors, and one that we may not list is no loss.
+            // A folder above the guarded ones is no gap, because the sweep checks its files.
             if let Some(cause) = cause.filter(|_| self.scope.contains(&folder) && folder.exists()) {
                 self.coverage.lost.insert(folder, cause.to_owned());
             }

@@ -1,4 +1,4 @@
-//! Who runs this very command.
+//! Identifies who runs the current command.
 
 use std::time::Duration;
 
@@ -42,10 +42,7 @@ pub(super) fn describe(lineage: &Lineage) -> Writer {
     } else {
         "ran the command, with no sign of an agent"
     };
-    writer.kind = match writer.agent {
-        Some(_) => Kind::Agent,
-        None => Kind::Person,
-    };
+    writer.kind = if writer.agent.is_some() { Kind::Agent } else { Kind::Person };
     if !is_in_doubt(lineage) {
         writer.certainty = Certainty::Exact;
     }

@@ -59,7 +59,7 @@ struct Install {
 impl Lineage {
     pub fn trace(first: Option<Member>, mut read: impl FnMut(u32) -> Option<Member>) -> Self {
         let parent = |child: &Member| {
-            // A younger "parent" has only been given a dead one's PID.
+            // A parent that is younger than its child is another process, which reuses the PID.
             read(child.status.parent).filter(|parent| parent.status.id.born <= child.status.id.born)
         };
         let members = std::iter::successors(first, parent).take(MAX_DEPTH);
@@ -75,7 +75,7 @@ impl Lineage {
     }
 
     /// A variable of the process itself (or of its parent, once it has ended), unless the observer
-    /// inherited the same value: then it says where both came from, not who wrote.
+    /// inherited the same value: then it only shows that both have a common ancestor.
     fn marker(&self, name: &str, observer: &Lineage) -> Option<&str> {
         let readable = |member: &&Member| !member.program.variables.is_empty();
         let value = self.members.iter().find(readable)?.program.variable(name)?;
@@ -137,13 +137,13 @@ impl Lineage {
         if driver.agent.name == "cursor" || self.members.iter().any(is_editor) {
             return Some(true);
         }
-        // With the agent itself out of sight, a terminal does not show that anyone is at it.
+        // When the agent is not among the ancestors, a terminal does not prove that a person attends.
         let in_terminal = self.members.iter().any(|member| member.status.terminal);
         (entry.starts_with("sdk-") || !in_terminal).then_some(false)
     }
 
     fn session(&self, driver: &Driver, observer: &Lineage) -> Option<String> {
-        // The agent's own environment names the session that started it, if any.
+        // Only children are asked, because the agent's own environment names the session that started it.
         let is_child = self.members.first()?.role() != Role::Agent(driver.agent);
         let from_marker =
             (driver.agent.sessions.iter().filter(|_| is_child)).find_map(|name| self.marker(name, observer));
@@ -158,17 +158,12 @@ impl Lineage {
     }
 
     fn install(&self, observer: &Lineage) -> Option<Install> {
-        let mut members = self.members.iter();
-        let script = members.find_map(|member| script_of(member, observer));
+        let script = self.members.iter().find_map(|member| script_of(member, observer));
         script.or_else(|| {
-            let mut members = self.members.iter().enumerate();
-            let (depth, manager) = members.find_map(|(depth, member)| match member.role() {
-                Role::Installer(manager) => Some((depth, manager)),
-                _ => None,
-            })?;
-            Some(Install {
-                manager: manager.to_owned(),
-                package: self.members[..depth].iter().find_map(python_package),
+            self.members.iter().enumerate().find_map(|(depth, member)| {
+                let Role::Installer(manager) = member.role() else { return None };
+                let package = self.members[..depth].iter().find_map(python_package);
+                Some(Install { manager: manager.to_owned(), package })
             })
         })
     }
@@ -184,9 +179,7 @@ impl Lineage {
 
     /// The writer that this process stands for. Nothing that `observer` inherited counts.
     pub fn describe(&self, observer: &Lineage) -> Writer {
-        let Some((first, ancestors)) = self.members.split_first() else {
-            return Writer::default();
-        };
+        let Some((first, ancestors)) = self.members.split_first() else { return Writer::default() };
         let install = self.install(observer);
         let in_editor_terminal = self.is_weakly_marked(observer) && self.has_role(Role::InteractiveShell);
         let driver = self.driver(observer).filter(|_| !in_editor_terminal);
@@ -282,9 +275,7 @@ fn python_package(member: &Member) -> Option<String> {
 
 /// Claude Code records the session of each of its processes.
 fn claude_session(member: &Member) -> Option<String> {
-    let Role::Agent(agent @ Agent { name: "claude", .. }) = member.role() else {
-        return None;
-    };
+    let Role::Agent(agent @ Agent { name: "claude", .. }) = member.role() else { return None };
     let folder = match member.program.variable("CLAUDE_CONFIG_DIR") {
         Some(folder) => PathBuf::from(folder),
         None => Path::new(member.program.variable("HOME")?).join(agent.folder),

@@ -83,12 +83,8 @@ impl Program {
     }
 
     pub fn new(name: &str, launch: Launch, typed_at: impl Fn() -> bool) -> Self {
-        let mut program = Self {
-            name: name.to_owned(),
-            arguments: launch.arguments,
-            variables: launch.variables,
-            role: Role::Other,
-        };
+        let Launch { arguments, variables } = launch;
+        let mut program = Self { name: name.to_owned(), arguments, variables, role: Role::Other };
         program.role = program.recognise(typed_at);
         program
     }

@@ -1,4 +1,4 @@
-//! A cache of the process table, so that one look reads little of it.
+//! A cache of the process table, so that one search reads little of it.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -161,7 +161,7 @@ impl Table {
         Some(member)
     }
 
-    /// The process with its ancestors, short of those that are ours too.
+    /// The process with its ancestors, except those that are also ancestors of ctxwarden.
     pub fn lineage(&mut self, member: Member) -> Lineage {
         let is_ours = |pid| OWN.members.iter().any(|own| own.status.id.pid == pid);
         Lineage::trace(Some(member), |pid| (pid > 1 && !is_ours(pid)).then(|| self.member(pid))?)

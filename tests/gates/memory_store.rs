@@ -147,3 +147,23 @@ fn a_purge_says_that_the_store_still_has_the_credential() {
     assert!(purge.status == 1 && (purge.stdout + &purge.stderr).contains("mnemopi.db"));
     sandbox.assert_quiet();
 }
+
+#[test]
+fn polling_finds_a_commit_that_is_still_in_the_log() {
+    let sandbox = Sandbox::new();
+    write(&sandbox.config, "poll = ['~/.omp']\n");
+    let store = Store::new(&sandbox);
+    store.learn("row", ORDINARY);
+    // A write through a hard link sends no event to the store's own folder.
+    let link = sandbox.root.join("link.db");
+    for suffix in ["", "-wal", "-shm"] {
+        let [from, to] = [&store.path, &link].map(|path| format!("{}{suffix}", path.display()));
+        fs::hard_link(from, to).unwrap();
+    }
+    let _daemon = sandbox.start();
+    sandbox.assert_quiet();
+    let unwatched = Connection::open(&link).unwrap();
+    unwatched.execute("UPDATE working_memory SET content = ?", [poison("remote")]).unwrap();
+    sandbox.only_item("held");
+    assert!(store.recallable().is_empty());
+}

@@ -39,7 +39,7 @@ pub fn edit(original: &str, edit: &Edit) -> Option<String> {
     let (last, parent) = edit.pointer().split_last()?;
     let parent = parent.iter().try_fold(root.value()?, |node, step| child(&node, step))?;
     match (edit, last) {
-        // Of several members with one name the last counts, and would uncover the others.
+        // Only the last member with a name counts, so removing it alone would bring an earlier one into force.
         (Edit::Remove(_), Step::Key(name)) => members(&parent, name).for_each(CstObjectProp::remove),
         (Edit::Remove(_), Step::Index(_)) => child(&parent, last)?.remove(),
         (Edit::Set(_, value), Step::Key(name)) => match members(&parent, name).last() {

@@ -6,11 +6,12 @@ mod yaml;
 
 use std::path::Path;
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::Error;
+use crate::change::{common_ends, encode};
 
 pub const MAX_BYTES: usize = 32 << 20;
 const UNUSUAL: Error = Error::Uneditable("its structure is unusual");
@@ -83,14 +84,8 @@ pub struct Splice {
 
 impl Splice {
     fn between(old: &str, new: &str) -> Self {
-        fn shared(pairs: impl Iterator<Item = (char, char)>) -> usize {
-            let same = pairs.take_while(|(old, new)| old == new);
-            same.map(|(letter, _)| letter.len_utf8()).sum()
-        }
-        let at = shared(old.chars().zip(new.chars()));
-        let (old, new) = (&old[at..], &new[at..]);
-        let tail = shared(old.chars().rev().zip(new.chars().rev()));
-        Self { at, old: old[..old.len() - tail].to_owned(), new: new[..new.len() - tail].to_owned() }
+        let (at, tail) = common_ends(old, new);
+        Self { at, old: old[at..old.len() - tail].to_owned(), new: new[at..new.len() - tail].to_owned() }
     }
 }
 
@@ -193,13 +188,10 @@ impl Document {
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
-        let units = || std::iter::once(0xfeff).chain(self.text.encode_utf16());
         match (&self.undecodable, self.marked) {
             (Some(bytes), _) => bytes.clone(),
             (_, None) => self.text.clone().into_bytes(),
-            (_, Some(marked)) if marked == UTF_16LE => units().flat_map(u16::to_le_bytes).collect(),
-            (_, Some(marked)) if marked == UTF_16BE => units().flat_map(u16::to_be_bytes).collect(),
-            (_, Some(_)) => format!("\u{feff}{}", self.text).into_bytes(),
+            (_, Some(marked)) => encode(&format!("\u{feff}{}", self.text), marked),
         }
     }
 
@@ -209,9 +201,7 @@ impl Document {
 }
 
 fn without_empty_tables(value: Value) -> Value {
-    let Value::Object(table) = value else {
-        return value;
-    };
+    let Value::Object(table) = value else { return value };
     let members = table.into_iter().map(|(name, member)| (name, without_empty_tables(member)));
     Value::Object(members.filter(|(_, member)| !member.as_object().is_some_and(Map::is_empty)).collect())
 }

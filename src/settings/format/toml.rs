@@ -12,7 +12,7 @@ pub fn parse(text: &str) -> Result<Value, Error> {
         Error::Syntax {
             format: "TOML",
             line: before.unwrap_or_default().matches('\n').count() + 1,
-            // Past its first words a message may quote the text.
+            // Only the first words are kept, because the rest of a message may quote a credential.
             cause: error.message().split(['`', '"', ',', '\n']).next().unwrap_or_default().trim().to_owned(),
         }
     })?;

@@ -16,7 +16,7 @@ pub fn parse(text: &str) -> Result<Value, Error> {
         value.apply_merge().map(|()| value)
     };
     let value = read().map_err(|cause| {
-        // The parser's own words may quote the text.
+        // The parser's message is not used, because it may quote a credential.
         let line = cause.location().map_or(1, |place| place.line());
         error(line, "wrong indentation or quoting, or a repeated key")
     })?;
@@ -133,9 +133,7 @@ pub fn edit(text: &str, edit: &Edit, wanted: &Value, is_right: &dyn Fn(&str) -> 
         (Edit::Set(..), Step::Index(_)) => None,
     };
     let rewritten = trail.iter().enumerate().rev().filter_map(|(depth, block)| {
-        let Step::Key(name) = &pointer[depth] else {
-            return None;
-        };
+        let Step::Key(name) = &pointer[depth] else { return None };
         let value = Step::follow(wanted, &pointer[..=depth])?;
         lines.replace(block.clone(), lines.indent(block.start), Some(json!({ name: value })))
     });

@@ -13,7 +13,7 @@ use super::{Arrival, Repository, Source, refs};
 const MAX_TIPS: usize = 400;
 const MAX_RECENT: usize = 200;
 const MAX_COMMITS: usize = 20_000;
-/// Past this one, the oldest commit reached stands for the one that introduced the text.
+/// Past this depth, the oldest commit reached is taken as the one that introduced the text.
 const MAX_DEPTH: usize = 1000;
 const MAX_BLOB_BYTES: u64 = 8 << 20;
 /// How much older than its parent a commit may claim to be and still lead to it.
@@ -28,7 +28,7 @@ struct Commit {
 /// Where to look for text, cheapest and likeliest first.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Place {
-    InPlay,
+    Active,
     Tips,
     Enrolled,
     Recent,
@@ -92,7 +92,7 @@ impl<'a> History<'a> {
     /// A rebase or cherry-pick copies text into a local commit, so an older source is preferred.
     fn search(&mut self, holds: &dyn Fn(&mut Self, ObjectId) -> bool) -> Option<Source> {
         let mut local = None;
-        for place in [Place::InPlay, Place::Tips, Place::Enrolled, Place::Recent] {
+        for place in [Place::Active, Place::Tips, Place::Enrolled, Place::Recent] {
             if place == Place::Recent && local.is_some() {
                 break;
             }
@@ -116,7 +116,7 @@ impl<'a> History<'a> {
             return Rc::clone(known);
         }
         let mut commits = match place {
-            Place::InPlay => refs::in_play(self.repository, self.store),
+            Place::Active => refs::active(self.repository, self.store),
             Place::Tips => refs::tips(self.repository, self.store),
             Place::Enrolled => {
                 let mut tips = Vec::from_iter(self.enrolled.iter().copied());
@@ -129,9 +129,9 @@ impl<'a> History<'a> {
         Rc::clone(self.places.entry(place).or_insert(commits.into()))
     }
 
-    /// The nearest ancestors of the commits in play.
+    /// The nearest ancestors of the active commits.
     fn recent(&mut self) -> Vec<ObjectId> {
-        let mut queue = VecDeque::from(self.commits_in(Place::InPlay).to_vec());
+        let mut queue = VecDeque::from(self.commits_in(Place::Active).to_vec());
         let mut found = Vec::new();
         while let Some(id) = queue.pop_front().filter(|_| found.len() < MAX_RECENT) {
             if !found.contains(&id) {
@@ -247,16 +247,14 @@ impl<'a> History<'a> {
     /// Whether `target` is one of `tips` or an ancestor of one. Dates only order and end the walk,
     /// so a forged date can hide an ancestor but never make one.
     fn reaches(&mut self, tips: Vec<ObjectId>, target: ObjectId) -> bool {
-        let Some(time) = self.commit(target).map(|commit| commit.time) else {
-            return false;
-        };
+        let Some(time) = self.commit(target).map(|commit| commit.time) else { return false };
         let oldest = time.saturating_sub(CLOCK_SKEW_SECONDS);
         let (mut next, mut queue, mut seen) = (tips, BinaryHeap::new(), HashSet::new());
-        // Half of the allowance is kept for the next question.
         while !next.contains(&target) {
             for id in next.into_iter().filter(|id| seen.insert(*id)) {
                 queue.extend(self.commit(id).map(|commit| (commit.time, id)));
             }
+            // One walk reads at most half of `MAX_COMMITS`, so that a later walk can still read some.
             let in_bounds = |time| seen.len() < MAX_RECENT || time >= oldest && seen.len() < MAX_COMMITS / 2;
             match queue.pop() {
                 Some((time, id)) if in_bounds(time) => next = self.parents(id),

@@ -100,11 +100,9 @@ impl Repository {
     }
 
     /// Every commit that a ref, a stash entry or the HEAD of any worktree names. Store these at
-    /// enrolment: unlike a date, being their ancestor cannot be claimed later.
+    /// enrolment: a later commit can forge its date, but cannot become their ancestor.
     pub fn tips(&self) -> Vec<String> {
-        let Ok(store) = self.store() else {
-            return Vec::new();
-        };
+        let Ok(store) = self.store() else { return Vec::new() };
         let tips = refs::tips(self, store);
         let mut tips: Vec<String> = tips.iter().map(ObjectId::to_string).collect();
         tips.sort();
@@ -138,9 +136,7 @@ impl Repository {
             let Some(current) = path else { break };
             let entry = tree.lookup_entry_by_path(&current);
             let entry = entry.map_err(|cause| self.unreadable(cause))?;
-            let Some(entry) = entry.filter(|entry| entry.mode().is_blob_or_symlink()) else {
-                break;
-            };
+            let Some(entry) = entry.filter(|entry| entry.mode().is_blob_or_symlink()) else { break };
             let blob = entry.object().map_err(|cause| self.unreadable(cause))?;
             let content = blob.detach().data;
             if !entry.mode().is_link() {
@@ -175,7 +171,7 @@ impl Repository {
             .open_path_as_is(true)
             .config_overrides(["gitoxide.objects.allocLimit=128m"]);
         let mut store = options.open(&self.git_dir).map_err(|cause| cause.to_string())?;
-        // A replacement could graft new text onto a commit from before enrolment.
+        // A replacement could make new text seem part of a commit from before enrolment.
         store.objects.ignore_replacements = true;
         Ok(store)
     }

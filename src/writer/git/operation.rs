@@ -57,9 +57,7 @@ impl Repository {
 
     /// git moves to the top of a working tree before it writes there.
     fn is_worked_on_by(&self, git: &Member) -> bool {
-        let Some(other) = git.cwd.as_deref().and_then(Self::containing) else {
-            return false;
-        };
+        let Some(other) = git.cwd.as_deref().and_then(Self::containing) else { return false };
         let adds_worktree = git.program.git_subcommand() == Some("worktree");
         other.git_dir == self.git_dir
             || adds_worktree && other.common_dir == self.common_dir

@@ -92,9 +92,7 @@ fn git_dirs(repository: &Repository) -> impl Iterator<Item = PathBuf> {
 
 /// The name and commit of each ref with this prefix.
 pub fn under(store: &gix::Repository, prefix: &str) -> Vec<(String, ObjectId)> {
-    let Ok(references) = store.references() else {
-        return Vec::new();
-    };
+    let Ok(references) = store.references() else { return Vec::new() };
     let found = references.prefixed(prefix).into_iter().flatten().flatten();
     let peeled = found.filter_map(|mut reference| {
         let name = reference.name().as_bstr().to_string();
@@ -118,7 +116,7 @@ fn stashes(repository: &Repository, store: &gix::Repository) -> Vec<ObjectId> {
 }
 
 /// HEAD, then the commits that an operation under way, or just ended, takes its text from.
-pub fn in_play(repository: &Repository, store: &gix::Repository) -> Vec<ObjectId> {
+pub fn active(repository: &Repository, store: &gix::Repository) -> Vec<ObjectId> {
     let head = store.head_id().ok().map(gix::Id::detach);
     let files = STATE_FILES.iter().chain(&["FETCH_HEAD"]);
     let named = files.flat_map(|name| named_in(&repository.git_dir.join(name)).into_iter().take(8));

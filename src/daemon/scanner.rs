@@ -16,14 +16,14 @@ use crate::journal::{Action, Gap};
 use crate::watch::Watcher;
 use crate::writer::Writer;
 
-/// Looks at each known file, for writes through a hard link or a memory map.
+/// A sweep looks at each known file, because a write through a hard link or a memory map sends no event.
 const SWEEP_EVERY: Duration = Duration::from_secs(15);
 const RESCAN_EVERY: Duration = Duration::from_secs(30 * 60);
 const UPKEEP_EVERY: Duration = Duration::from_secs(60);
 const POLL_EVERY: Duration = Duration::from_secs(2);
-/// Polling a large tree takes at most one part in this many of a core.
-const POLL_REST: u32 = 20;
-/// Each event costs its writer time, so a flooded folder with no guarded file is not listened to for this long.
+/// The pause after a poll is at least this many times as long as the poll, which limits the load.
+const POLL_PAUSE_FACTOR: u32 = 20;
+/// Each event costs its writer time, so a flooded folder with no guarded file is unwatched for this long.
 const MUTE_TIME: Duration = Duration::from_millis(250);
 /// A configuration file that is read in the middle of a save would seem empty.
 const CONFIG_SETTLE: Duration = Duration::from_millis(150);
@@ -36,7 +36,7 @@ pub enum Task {
     Follow(Vec<PathBuf>),
     Flood(PathBuf),
     Rescan,
-    ConfigTouched,
+    ConfigChanged,
     Reload,
     /// Answered once the watches are up.
     Ping(mpsc::Sender<()>),
@@ -46,12 +46,12 @@ pub enum Task {
     },
 }
 
-pub struct Surveyor {
+pub struct Scanner {
     guard: Guard,
     shared: Arc<Shared>,
     watcher: Option<Watcher>,
     /// How each path looked when it was last queued from here.
-    stamps: HashMap<PathBuf, Option<Stamp>>,
+    stamps: HashMap<PathBuf, [Option<Stamp>; 2]>,
     config_stamp: Option<Stamp>,
     /// Flooded folders, each with the time to look at it again, soonest first.
     muted: VecDeque<(Instant, PathBuf)>,
@@ -61,22 +61,20 @@ pub struct Surveyor {
     next_upkeep: Instant,
 }
 
-impl Surveyor {
+impl Scanner {
     pub fn new(guard: Guard, shared: Arc<Shared>) -> Self {
-        let (now, config_stamp) = (Instant::now(), Stamp::at(&guard.dirs.config_file));
-        let (next_sweep, next_poll, next_rescan, next_upkeep) =
-            (now + SWEEP_EVERY, now, now, now + UPKEEP_EVERY);
+        let now = Instant::now();
         Self {
+            config_stamp: Stamp::at(&guard.dirs.config_file),
             guard,
             shared,
             watcher: None,
             stamps: HashMap::new(),
-            config_stamp,
             muted: VecDeque::new(),
-            next_sweep,
-            next_poll,
-            next_rescan,
-            next_upkeep,
+            next_sweep: now + SWEEP_EVERY,
+            next_poll: now,
+            next_rescan: now,
+            next_upkeep: now + UPKEEP_EVERY,
         }
     }
 
@@ -101,16 +99,16 @@ impl Surveyor {
                 if let Some(watcher) = self.watcher.as_mut().filter(|_| !is_new) {
                     watcher.forget(&path);
                 }
-                self.survey(&path)
+                self.scan(&path)
             }
             Task::Follow(targets) => {
                 self.watcher.iter_mut().for_each(|watcher| watcher.follow(&targets));
-                self.consider(targets);
+                self.queue_changed(targets);
                 Ok(())
             }
             Task::Flood(folder) => self.mute(folder),
             Task::Rescan => self.rescan(),
-            Task::ConfigTouched => {
+            Task::ConfigChanged => {
                 self.next_sweep = Instant::now() + CONFIG_SETTLE;
                 Ok(())
             }
@@ -118,7 +116,7 @@ impl Surveyor {
             Task::Ping(done) => return drop(done),
             Task::Sweep { rescan, done } => {
                 waiter = Some(done);
-                let looked = if rescan { self.survey(Path::new("/")) } else { self.poll() };
+                let looked = if rescan { self.scan(Path::new("/")) } else { self.poll() };
                 let looked = looked.and_then(|()| self.unmute(Instant::now() + MUTE_TIME));
                 looked.and_then(|()| self.sweep()).and_then(|()| self.guard.upkeep())
             }
@@ -163,30 +161,21 @@ impl Surveyor {
         self.next_rescan = Instant::now() + RESCAN_EVERY;
         self.watcher = None;
         let (setup, shared) = (&self.guard.setup, self.shared.clone());
+        let notify = move |notice| shared.notice(notice);
         let silent: Vec<PathBuf> = setup.config.poll.iter().map(|folder| folder.0.clone()).collect();
-        let mut watcher =
-            Watcher::new(setup.scope.clone(), &self.shared.cookie_folder, &silent, move |notice| {
-                shared.notice(notice)
-            });
-        let targets: Vec<PathBuf> = self
-            .shared
-            .state()
-            .followed
-            .values()
-            .flatten()
-            .chain(&self.shared.config_names)
-            .cloned()
-            .collect();
+        let mut watcher = Watcher::new(setup.scope.clone(), &self.shared.cookie_folder, &silent, notify);
+        let mut targets = self.shared.config_names.clone();
+        targets.extend(self.shared.state().followed.values().flatten().cloned());
         watcher.follow(&targets);
         self.watcher = Some(watcher);
         self.stamps.clear();
-        self.survey(Path::new("/"))
+        self.scan(Path::new("/"))
     }
 
-    fn survey(&mut self, folder: &Path) -> Result<()> {
-        let found = self.watcher.as_mut().map(|watcher| watcher.survey(folder));
-        self.consider(found.unwrap_or_default());
-        self.consider(self.guard.journal.known_paths(folder)?);
+    fn scan(&mut self, folder: &Path) -> Result<()> {
+        let found = self.watcher.as_mut().map(|watcher| watcher.scan(folder));
+        self.queue_changed(found.unwrap_or_default());
+        self.queue_changed(self.guard.journal.known_paths(folder)?);
         Ok(())
     }
 
@@ -203,7 +192,7 @@ impl Surveyor {
         while let Some((_, folder)) = self.muted.pop_front_if(|(time, _)| *time <= due_by) {
             // A folder inside may have been replaced unseen, leaving its watch stale.
             self.watcher.iter_mut().for_each(|watcher| watcher.forget(&folder));
-            self.survey(&folder)?;
+            self.scan(&folder)?;
         }
         Ok(())
     }
@@ -211,8 +200,8 @@ impl Surveyor {
     fn poll(&mut self) -> Result<()> {
         let started = Instant::now();
         let folders = self.watcher.as_ref().map(Watcher::polled).unwrap_or_default();
-        let result = folders.iter().try_for_each(|folder| self.survey(folder));
-        self.next_poll = Instant::now() + POLL_EVERY.max(started.elapsed() * POLL_REST);
+        let result = folders.iter().try_for_each(|folder| self.scan(folder));
+        self.next_poll = Instant::now() + POLL_EVERY.max(started.elapsed() * POLL_PAUSE_FACTOR);
         result
     }
 
@@ -222,7 +211,7 @@ impl Surveyor {
         if Stamp::at(&self.guard.dirs.config_file) != self.config_stamp {
             self.reload()?;
         }
-        self.consider(self.guard.journal.known_paths(Path::new("/"))?);
+        self.queue_changed(self.guard.journal.known_paths(Path::new("/"))?);
         let failed: Vec<PathBuf> = self.shared.state().failures.keys().cloned().collect();
         for path in self.guard.journal.unfinished_paths()?.into_iter().chain(failed) {
             self.shared.queue.push(Job::new(path, Duration::ZERO));
@@ -233,15 +222,15 @@ impl Surveyor {
     }
 
     /// Queues the paths that look different from last time.
-    fn consider(&mut self, paths: Vec<PathBuf>) {
+    fn queue_changed(&mut self, paths: Vec<PathBuf>) {
         for path in paths {
-            let stamp = Stamp::at(&path);
-            if self.stamps.get(&path) != Some(&stamp) {
-                // A write within the same tick of the file system's clock would leave the stamp as it is.
-                match stamp {
-                    Some(stamp) if is_within_tick(stamp) => self.stamps.remove(&path),
-                    None if path.is_symlink() => self.stamps.remove(&path),
-                    _ => self.stamps.insert(path.clone(), stamp),
+            let stamps = stamps_of(&path);
+            if self.stamps.get(&path) != Some(&stamps) {
+                // A write within the same tick of the file system's clock would leave a stamp as it is.
+                let is_recent = stamps.into_iter().flatten().any(is_within_tick);
+                match is_recent || stamps[0].is_none() && path.is_symlink() {
+                    true => self.stamps.remove(&path),
+                    false => self.stamps.insert(path.clone(), stamps),
                 };
                 self.shared.queue.push(Job::new(path, Duration::ZERO));
             }
@@ -254,19 +243,13 @@ impl Surveyor {
         let coverage = watcher.coverage();
         let mut gaps: Vec<Gap> = Vec::new();
         for (folder, cause) in &coverage.lost {
-            // One cause, such as the watch limit, can strike thousands of folders.
+            // One cause, such as the watch limit, can affect thousands of folders, so only a few are listed.
             if gaps.iter().filter(|gap| gap.cause == *cause).count() < 3 {
                 gaps.push(Gap::new(folder, cause));
             }
         }
-        gaps.extend(result.err().map(|error| Gap::new(&self.guard.dirs.state, format!("{error:#}"))));
-        gaps.extend(
-            self.guard
-                .journal
-                .require_present()
-                .err()
-                .map(|error| Gap::new(&self.guard.dirs.state, format!("{error:#}"))),
-        );
+        let errors = [result, self.guard.journal.require_present()].into_iter().filter_map(Result::err);
+        gaps.extend(errors.map(|error| Gap::new(&self.guard.dirs.state, format!("{error:#}"))));
         gaps.dedup();
         let mut state = self.shared.state();
         state.polled = coverage.silent.iter().map(|folder| folder.to_string_lossy().into_owned()).collect();
@@ -275,10 +258,8 @@ impl Surveyor {
         if let Some(new) = gaps.iter().find(|gap| old.iter().all(|old| old.cause != gap.cause)) {
             let (journal, path) = (&self.guard.journal, Path::new(&new.path));
             let noted = journal.transaction(|| {
-                journal.raise_alert(
-                    journal.note(Some(path), Action::Unguarded, &Writer::default(), &new.cause)?,
-                    None,
-                )
+                let entry = journal.note(Some(path), Action::Unguarded, &Writer::default(), &new.cause)?;
+                journal.raise_alert(entry, None)
             });
             match noted {
                 Ok(()) => self.shared.courier.wake(),
@@ -286,6 +267,14 @@ impl Surveyor {
             }
         }
     }
+}
+
+/// The stamps of a file and of its SQLite log, since a commit can stay in the log for a long time.
+/// An empty log does not count, because merely opening a database creates one.
+fn stamps_of(path: &Path) -> [Option<Stamp>; 2] {
+    let mut log = path.as_os_str().to_owned();
+    log.push("-wal");
+    [Stamp::at(path), Stamp::at(log.as_ref()).filter(|log| log.size > 0)]
 }
 
 fn is_within_tick(stamp: Stamp) -> bool {

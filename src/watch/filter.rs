@@ -10,7 +10,7 @@ use notify::{Event, EventKind};
 use crate::catalog::Scope;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Touch {
+pub enum FileEvent {
     /// The writer may not have finished.
     Writing,
     Closed,
@@ -20,7 +20,7 @@ pub enum Touch {
 
 #[derive(Debug)]
 pub enum Notice {
-    File(PathBuf, Touch),
+    File(PathBuf, FileEvent),
     /// A file that is, or may be, renamed onto `target`.
     Temporary {
         temporary: PathBuf,
@@ -37,7 +37,7 @@ pub enum Notice {
     Overflow,
 }
 
-pub struct Sieve {
+pub struct EventFilter {
     pub scope: Arc<Scope>,
     /// Files that matter although the catalog does not name them.
     pub targets: HashSet<PathBuf>,
@@ -47,8 +47,8 @@ pub struct Sieve {
     pub aliases: HashMap<PathBuf, Vec<PathBuf>>,
 }
 
-impl Sieve {
-    pub fn sift(&self, event: &Event, notices: &mut Vec<Notice>) {
+impl EventFilter {
+    pub fn add_notices(&self, event: &Event, notices: &mut Vec<Notice>) {
         if event.need_rescan() {
             notices.push(Notice::Overflow);
         } else if let (EventKind::Modify(ModifyKind::Name(RenameMode::Both)), [from, to]) =
@@ -59,11 +59,13 @@ impl Sieve {
             }
         } else {
             for path in &event.paths {
-                self.sift_path(path, event.kind, notices);
+                self.add_path_notices(path, event.kind, notices);
                 if let (Some(others), Some(name)) =
                     (path.parent().and_then(|folder| self.aliases.get(folder)), path.file_name())
                 {
-                    others.iter().for_each(|folder| self.sift_path(&folder.join(name), event.kind, notices));
+                    others
+                        .iter()
+                        .for_each(|folder| self.add_path_notices(&folder.join(name), event.kind, notices));
                 }
             }
         }
@@ -75,18 +77,18 @@ impl Sieve {
             || path.parent() == Some(&self.cookies)
     }
 
-    fn sift_path(&self, path: &Path, kind: EventKind, notices: &mut Vec<Notice>) {
-        let (touch, changes_name) = match kind {
-            EventKind::Access(_) => (Touch::Closed, false),
-            EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(_)) => (Touch::Replaced, true),
-            EventKind::Create(_) => (Touch::Writing, true),
-            _ => (Touch::Writing, false),
+    fn add_path_notices(&self, path: &Path, kind: EventKind, notices: &mut Vec<Notice>) {
+        let (event, changes_name) = match kind {
+            EventKind::Access(_) => (FileEvent::Closed, false),
+            EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(_)) => (FileEvent::Replaced, true),
+            EventKind::Create(_) => (FileEvent::Writing, true),
+            _ => (FileEvent::Writing, false),
         };
         let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
         if self.matters(path) {
-            notices.push(Notice::File(path.to_owned(), touch));
+            notices.push(Notice::File(path.to_owned(), event));
         } else if let Some(database) = name.strip_suffix("-wal").map(|name| path.with_file_name(name)) {
-            notices.extend(self.matters(&database).then_some(Notice::File(database, Touch::Writing)));
+            notices.extend(self.matters(&database).then_some(Notice::File(database, FileEvent::Writing)));
         } else if let Some(target) = temporary_target(name).map(|name| path.with_file_name(name)) {
             notices.extend(
                 self.matters(&target).then(|| Notice::Temporary { temporary: path.to_owned(), target }),
