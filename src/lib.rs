@@ -11,6 +11,7 @@ mod system;
 pub mod catalog;
 
 mod change;
+mod hook_install;
 
 #[doc(hidden)]
 pub mod detect;

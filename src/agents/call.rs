@@ -15,8 +15,8 @@ use crate::disk::links;
 use crate::writer::{self, Certainty, Kind, Writer};
 
 /// The words of a shell command that are tried as paths.
-const MOST_WORDS: usize = 512;
-const LONGEST_PATH: usize = 1024;
+const MAX_WORDS: usize = 512;
+const MAX_PATH_BYTES: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Event {
@@ -36,17 +36,12 @@ pub struct Call {
 
 impl Event {
     pub fn named(name: &str) -> Self {
-        match name {
-            "SessionStart" | "load" => Self::Start,
-            "UserPromptSubmit" | "BeforeAgent" | "beforeSubmitPrompt" | "before_agent_start" => Self::Prompt,
-            "PreToolUse" | "BeforeTool" | "preToolUse" | "tool_call" => Self::BeforeTool,
-            "PostToolUse" | "AfterTool" | "postToolUse" | "afterFileEdit" | "tool_result" => Self::AfterTool,
-            _ => Self::Other,
-        }
+        let mut events = Agent::ALL.into_iter().flat_map(|agent| agent.profile().events);
+        events.find(|(known, _)| *known == name).map_or(Self::Other, |&(_, event)| event)
     }
 }
 
-fn text<'a>(value: &'a Value, names: &[&str]) -> Option<&'a str> {
+pub fn text<'a>(value: &'a Value, names: &[&str]) -> Option<&'a str> {
     names.iter().find_map(|name| value[name].as_str().filter(|text| !text.is_empty()))
 }
 
@@ -68,15 +63,16 @@ fn parse_json(text: &str) -> serde_json::Result<Value> {
 /// The words that could be paths, each once.
 pub fn path_words(command: &str) -> BTreeSet<&str> {
     let words = command.split(|letter: char| letter.is_whitespace() || "'\"`;|&<>()=,\\".contains(letter));
-    words.filter(|word| word.contains('.') && word.len() <= LONGEST_PATH).take(MOST_WORDS).collect()
+    words.filter(|word| word.contains('.') && word.len() <= MAX_PATH_BYTES).take(MAX_WORDS).collect()
 }
 
 impl Call {
     pub fn parse(agent: Agent, input: &str) -> Result<Self> {
         let payload = parse_json(input.trim_start_matches('\u{feff}')).context("its input is not JSON")?;
         let event = text(&payload, &["hook_event_name", "type"]).context("its input names no event")?;
-        // Cursor also runs the hooks in Claude Code's settings.
-        let agent = if payload["cursor_version"].is_string() { Agent::Cursor } else { agent };
+        let is_sender =
+            |agent: &Agent| agent.profile().payload_marker.is_some_and(|field| payload[field].is_string());
+        let agent = Agent::ALL.into_iter().find(is_sender).unwrap_or(agent);
         let cwd = text(&payload, &["cwd"]).or(payload["workspace_roots"][0].as_str()).unwrap_or(".");
         let cwd =
             std::path::absolute(cwd).and_then(|cwd| links::resolve(&cwd)).unwrap_or_else(|_| cwd.into());
@@ -98,11 +94,11 @@ impl Call {
         text(&self.payload, &["transcript_path"])
     }
 
-    fn tool(&self) -> Option<&str> {
+    pub fn tool(&self) -> Option<&str> {
         text(&self.payload, &["tool_name", "toolName"])
     }
 
-    fn input(&self) -> &Value {
+    pub fn input(&self) -> &Value {
         self.payload.get("tool_input").or(self.payload.get("input")).unwrap_or(&self.payload)
     }
 
@@ -131,58 +127,28 @@ impl Call {
         }
     }
 
-    /// Whether the tool writes to omp's memory, whichever back end that is.
-    pub fn is_lesson(&self) -> bool {
-        self.agent == Agent::Omp && matches!(self.tool(), Some("learn" | "retain" | "memory_edit"))
-    }
-
     /// What the tool does to files, with absolute paths.
     pub fn edits(&self, dirs: &Dirs) -> Vec<FileEdit> {
-        let input = self.input();
-        let mut edits = match self.tool().unwrap_or("Edit").to_lowercase().as_str() {
-            "bash" | "shell" | "run_shell_command" => command_edits(input),
-            "learn" | "retain" | "memory_edit" if self.is_lesson() => self.lesson_edits(dirs),
-            "manage_skill" => Vec::from_iter(self.skill_edit(dirs, input)),
-            "delete" => paths(input).map(|path| FileEdit::new(path, Edit::Delete)).collect(),
-            "write" | "edit" | "multiedit" | "write_file" | "replace" | "apply_patch" => file_edits(input),
-            _ => Vec::new(),
-        };
+        let mut edits = self.agent.0.memory_edits(self, dirs).unwrap_or_else(|| self.file_tool_edits());
         for path in edits.iter_mut().flat_map(|edit| edit.source.iter_mut().chain([&mut edit.path])) {
             *path = self.absolute(dirs, path);
         }
         edits
     }
 
+    /// The agents' file and shell tools have inputs of much the same shape, so one reader serves them all.
+    fn file_tool_edits(&self) -> Vec<FileEdit> {
+        let input = self.input();
+        match self.tool().unwrap_or("Edit").to_lowercase().as_str() {
+            "bash" | "shell" | "run_shell_command" => command_edits(input),
+            "delete" => paths(input).map(|path| FileEdit::new(path, Edit::Delete)).collect(),
+            "write" | "edit" | "multiedit" | "write_file" | "replace" | "apply_patch" => file_edits(input),
+            _ => Vec::new(),
+        }
+    }
+
     pub fn absolute(&self, dirs: &Dirs, path: &Path) -> PathBuf {
         imports::resolve(&path.to_string_lossy(), &self.cwd.join("-"), &dirs.home)
-    }
-
-    fn lesson_edits(&self, dirs: &Dirs) -> Vec<FileEdit> {
-        let input = self.input();
-        let lesson = |item: &Value| {
-            let context = text(item, &["context"]).map(|context| format!(" _(context: {context})_"));
-            Some(format!("- {}{}", text(item, &["memory", "content"])?, context.unwrap_or_default()))
-        };
-        let lessons: Vec<String> = list(&input["items"]).chain([input]).filter_map(lesson).collect();
-        let edit = FileEdit::new(super::loads::lessons(dirs, &self.cwd), Edit::Adds(lessons.join("\n")));
-        (!lessons.is_empty())
-            .then_some(edit)
-            .into_iter()
-            .chain(self.skill_edit(dirs, &input["skill"]))
-            .collect()
-    }
-
-    fn skill_edit(&self, dirs: &Dirs, skill: &Value) -> Option<FileEdit> {
-        let name = text(skill, &["name"])?.to_lowercase().replace(['/', '.'], "-");
-        let description = text(skill, &["description"]).unwrap_or_default();
-        let edit = match text(skill, &["body"]) {
-            _ if skill["action"] == "delete" => Edit::Delete,
-            body => Edit::Adds(format!(
-                "name: {name}\n\ndescription: {description}\n\n{}",
-                body.unwrap_or_default()
-            )),
-        };
-        Some(FileEdit::new(self.agent.home(dirs).join("managed-skills").join(name).join("SKILL.md"), edit))
     }
 }
 

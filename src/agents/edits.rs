@@ -24,6 +24,8 @@ pub enum Edit {
     Splices(Vec<(std::ops::Range<usize>, Vec<String>)>),
     /// Text that goes in at a place that we cannot work out.
     Adds(String),
+    /// Text for the agent's memory, whichever back end stores it.
+    Lesson(String),
     Command(String),
 }
 
@@ -46,7 +48,7 @@ impl Edit {
         let (result, brought): (_, Vec<&String>) = match self {
             Self::Whole(text) => return Effect::Becomes(Some(text.clone())),
             Self::Delete => return Effect::Becomes(None),
-            Self::Adds(text) => return Effect::Adds(text.clone()),
+            Self::Adds(text) | Self::Lesson(text) => return Effect::Adds(text.clone()),
             Self::Command(command) => return Effect::Command(command.clone()),
             Self::Replace(steps) => (replaced(present, steps), steps.iter().map(|step| &step.new).collect()),
             Self::Hunks(hunks) => (patched(present, hunks), hunks.iter().flat_map(|(_, new)| new).collect()),

@@ -7,11 +7,13 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 
+use super::adapter::{GateForm, Loading};
 use super::call::{Call, Event, path_words};
 use super::edits::{Edit, FileEdit};
-use super::glance::Glance;
+use super::loads::Session;
+use super::path_filter::PathFilter;
 use super::reply::Reply;
-use super::{Agent, load_gate, loads, read_file};
+use super::{Agent, load_gate, read_file};
 use crate::dirs::Dirs;
 use crate::disk::links;
 use crate::guard::gate::{Gatekeeper, decoded};
@@ -39,33 +41,33 @@ pub fn answer(dirs: &Dirs, agent: Agent, input: &str) -> Answer {
     if edits.is_empty() && !is_load {
         return pass;
     }
-    let glance = Glance::new(dirs, if is_load { call.folders() } else { Vec::new() });
+    let filter = PathFilter::new(dirs, if is_load { call.folders() } else { Vec::new() });
     edits.retain(
-        |edit| if is_command(edit) { glance.names(&edit.path) } else { glance.may_be_guarded(&edit.path) },
+        |edit| if is_command(edit) { filter.names(&edit.path) } else { filter.may_be_guarded(&edit.path) },
     );
     if edits.is_empty() && !is_load {
         return pass;
     }
 
-    let job = Arc::new((dirs.clone(), call, edits, glance));
+    let job = Arc::new((dirs.clone(), call, edits, filter));
     let (sender, done) = mpsc::channel();
     let worker = job.clone();
     let _ = std::thread::Builder::new().spawn(move || {
-        let (dirs, call, edits, glance) = &*worker;
-        sender.send(work(dirs, call, edits, glance))
+        let (dirs, call, edits, filter) = &*worker;
+        sender.send(work(dirs, call, edits, filter))
     });
     let deadline = if crate::faults::is_set("short-hook-deadline") { DEADLINE / 100 } else { DEADLINE };
     let result = done.recv_timeout(deadline).unwrap_or_else(|error| match error {
         mpsc::RecvTimeoutError::Timeout => Err(anyhow!("it took too long")),
         mpsc::RecvTimeoutError::Disconnected => Err(anyhow!("it crashed")),
     });
-    let (_, call, edits, glance) = &*job;
+    let (_, call, edits, filter) = &*job;
     let (reply, has_alerts) = result.unwrap_or_else(|error| {
         let is_at_stake = match event {
-            Event::BeforeTool => edits.iter().any(|edit| !is_command(edit) && glance.is_guarded(&edit.path)),
-            // omp's extension withholds the memory instead.
-            Event::Prompt if agent == Agent::Omp => false,
-            Event::Prompt => !load_gate::paths_of(dirs, &glance.scope, call).is_empty(),
+            Event::BeforeTool => edits.iter().any(|edit| !is_command(edit) && filter.is_guarded(&edit.path)),
+            // The extension withholds the memory instead.
+            Event::Prompt if matches!(agent.profile().loading, Loading::Filtered(_)) => false,
+            Event::Prompt => !load_gate::paths_of(dirs, &filter.scope, call).is_empty(),
             _ => false,
         };
         (failure(agent, event, &error, is_at_stake), false)
@@ -88,28 +90,29 @@ fn failure(agent: Agent, event: Event, error: &anyhow::Error, is_at_stake: bool)
         true => {
             Reply::Refuse(format!("ctxwarden could not judge {what}, so it is refused: {cause}. {way_out}"))
         }
-        false if agent == Agent::Omp => Reply::Warn(cause),
+        // The extension words the warning itself.
+        false if matches!(agent.profile().gate_form, GateForm::Extension) => Reply::Warn(cause),
         false => Reply::Warn(format!("ctxwarden is not working: {cause}. {way_out}")),
     }
 }
 
 /// A payload that is cut short or malformed is refused if it names a guarded file.
 fn unreadable(dirs: &Dirs, agent: Agent, input: &str, error: &anyhow::Error) -> Answer {
-    let glance = Glance::new(dirs, Vec::new());
+    let filter = PathFilter::new(dirs, Vec::new());
     let mut events = input.split('"').map(Event::named);
     let event = events.find(|&event| event != Event::Other).unwrap_or(Event::BeforeTool);
-    let names_guarded = path_words(input).iter().any(|word| glance.names(Path::new(word)));
+    let names_guarded = path_words(input).iter().any(|word| filter.names(Path::new(word)));
     let reply = failure(agent, event, error, event == Event::BeforeTool && names_guarded);
     Answer { agent, event, reply, has_alerts: false }
 }
 
 /// Returns the reply, and whether it raised an alert.
-fn work(dirs: &Dirs, call: &Call, edits: &[FileEdit], glance: &Glance) -> Result<(Reply, bool)> {
+fn work(dirs: &Dirs, call: &Call, edits: &[FileEdit], filter: &PathFilter) -> Result<(Reply, bool)> {
     let began = Timestamp::now();
-    let elsewhere = edits.iter().map(|edit| &edit.path).filter(|path| glance.scope.classify(path).is_none());
+    let elsewhere = edits.iter().map(|edit| &edit.path).filter(|path| filter.scope.classify(path).is_none());
     let elsewhere = elsewhere.filter_map(|path| links::resolve(path.parent()?).ok());
     let folders: Vec<PathBuf> = call.folders().into_iter().chain(elsewhere).collect();
-    let keeper = Gatekeeper::open(dirs, &folders, &glance.homes)?;
+    let keeper = Gatekeeper::open(dirs, &folders, &filter.homes)?;
     let reply = match call.event {
         Event::BeforeTool => before_tool(&keeper, call, edits),
         Event::AfterTool => after_tool(&keeper, call, edits),
@@ -138,10 +141,10 @@ fn before_tool(keeper: &Gatekeeper, call: &Call, edits: &[FileEdit]) -> Result<R
 
 fn after_tool(keeper: &Gatekeeper, call: &Call, edits: &[FileEdit]) -> Result<Reply> {
     let dirs = &keeper.guard.dirs;
-    for FileEdit { path, .. } in edits {
-        if call.is_lesson() && *path == loads::lessons(dirs, &call.cwd) {
-            // omp may store a lesson after the tool has returned, so its announcement stands.
-            keeper.clean(&loads::omp_memory(dirs, &call.cwd))?;
+    for FileEdit { path, edit, .. } in edits {
+        if matches!(edit, Edit::Lesson(_)) {
+            // The agent may store a lesson after the tool has returned, so the announcement is kept.
+            keeper.clean(&call.agent.0.memory(&Session::new(call.agent, dirs, &call.cwd, None)))?;
         } else {
             keeper.after_write(path, call.id())?;
         }

@@ -1,42 +1,58 @@
 //! Our entries in an agent's JSON settings. Everything else keeps its bytes, comments included.
 
+use std::path::Path;
+
 use anyhow::{Context, Result};
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstObject, CstRootNode};
-use jsonc_parser::json;
 use serde_json::Value;
 
 use super::Agent;
-use crate::guard::gate::fittings::parse_hook;
+use super::call::Event;
+use crate::hook_install::parse_hook;
+use crate::inert;
 
 /// Longer than our own deadline, since an agent lets through whatever times out.
-const TIMEOUT_SECONDS: u32 = 30;
+pub const TIMEOUT_SECONDS: u32 = 30;
 const BOM: &str = "\u{feff}";
 
 /// One of our hooks, as found in the settings.
 pub struct Found {
     pub event: String,
-    /// Of its group, and within that.
+    /// The index of its group, and its index within that group.
     pub position: (usize, usize),
     pub matcher: Option<String>,
     pub command: String,
 }
 
+/// How one agent's settings spell a hook.
+pub struct HookFormat {
+    /// The matcher for the tools that can write a file.
+    pub tools: &'static str,
+    /// Events that we answer, but install no hook for.
+    pub skipped_events: &'static [&'static str],
+    /// In the agent's own unit.
+    pub timeout: u32,
+    pub is_named: bool,
+    /// Whether hooks are nested in groups that share a matcher.
+    pub is_grouped: bool,
+    /// The `version` that the file must state.
+    pub version: Option<u32>,
+    /// What the user must do after each change to our hooks.
+    pub trust_step: Option<&'static str>,
+    /// What keeps the agent from running hooks that are in place.
+    pub obstacle: fn(&Path, &HookSettings) -> Option<String>,
+}
+
+pub fn switched_off(key: &str, path: &Path) -> String {
+    format!("`{key}` in {} switches it off; take that out", inert::path(path))
+}
+
 /// The events that we hook, each with the tools that it is limited to.
-pub fn events(agent: Agent) -> Vec<(&'static str, Option<&'static str>)> {
-    let usual = ["SessionStart", "UserPromptSubmit"];
-    let (loads, writes, tools): (&[_], _, _) = match agent {
-        Agent::Omp => return Vec::new(),
-        Agent::Claude => (&usual, ["PreToolUse", "PostToolUse"], "Write|Edit|MultiEdit|Bash"),
-        Agent::Codex => (&usual, ["PreToolUse", "PostToolUse"], "apply_patch|Bash"),
-        Agent::Gemini => (
-            &["SessionStart", "BeforeAgent"],
-            ["BeforeTool", "AfterTool"],
-            "write_file|replace|run_shell_command",
-        ),
-        Agent::Cursor => (&["beforeSubmitPrompt"], ["preToolUse", "postToolUse"], "Write|Delete|Shell"),
-    };
-    loads.iter().map(|&event| (event, None)).chain(writes.map(|event| (event, Some(tools)))).collect()
+fn events(agent: Agent, format: &HookFormat) -> Vec<(&'static str, Option<&'static str>)> {
+    let hooked = agent.profile().events.iter().filter(|(name, _)| !format.skipped_events.contains(name));
+    let is_tool = |event| matches!(event, Event::BeforeTool | Event::AfterTool);
+    hooked.map(|&(name, event)| (name, is_tool(event).then_some(format.tools))).collect()
 }
 
 pub struct HookSettings {
@@ -61,7 +77,7 @@ impl HookSettings {
         let mut found = Vec::new();
         for (event, groups) in self.value["hooks"].as_object().into_iter().flatten() {
             for (index, group) in groups.as_array().into_iter().flatten().enumerate() {
-                // Cursor has no groups.
+                // Without groups, each entry is itself a hook.
                 let hooks = group["hooks"].as_array().map_or(std::slice::from_ref(group), Vec::as_slice);
                 for (inner, hook) in hooks.iter().enumerate() {
                     let command = hook["command"].as_str().filter(|command| parse_hook(command).is_some());
@@ -78,8 +94,8 @@ impl HookSettings {
     }
 
     /// Whether every event has our hook, once, with this command.
-    pub fn is_complete(&self, agent: Agent, command: &str) -> bool {
-        let (found, events) = (self.ours(), events(agent));
+    pub fn is_complete(&self, agent: Agent, format: &HookFormat, command: &str) -> bool {
+        let (found, events) = (self.ours(), events(agent, format));
         let has = |&(event, matcher): &(&str, Option<&str>)| {
             found.iter().any(|hook| {
                 (&*hook.event, hook.matcher.as_deref(), &*hook.command) == (event, matcher, command)
@@ -109,14 +125,16 @@ impl HookSettings {
         Some(())
     }
 
-    pub fn add_ours(&self, agent: Agent, command: &str) -> Result<()> {
+    pub fn add_ours(&self, agent: Agent, format: &HookFormat, command: &str) -> Result<()> {
         let root = self.root.object_value_or_create().context("it is not a JSON object")?;
-        if agent == Agent::Cursor && root.get("version").is_none() {
-            root.append("version", json!(1));
+        if let Some(version) = format.version
+            && root.get("version").is_none()
+        {
+            root.append("version", version.into());
         }
         let table = root.object_value_or_create("hooks").context("its `hooks` is not an object")?;
-        for (event, matcher) in events(agent) {
-            list_for(&table, event)?.append(entry(agent, command, matcher));
+        for (event, matcher) in events(agent, format) {
+            list_for(&table, event)?.append(entry(format, command, matcher));
         }
         Ok(())
     }
@@ -129,15 +147,13 @@ fn list_for(table: &CstObject, event: &str) -> Result<CstArray> {
     Ok(list)
 }
 
-fn entry(agent: Agent, command: &str, matcher: Option<&str>) -> CstInputValue {
-    let timeout = if agent == Agent::Gemini { TIMEOUT_SECONDS * 1000 } else { TIMEOUT_SECONDS };
+fn entry(format: &HookFormat, command: &str, matcher: Option<&str>) -> CstInputValue {
     let field = |name: &str, value: CstInputValue| (name.to_owned(), value);
-    let mut hook = vec![field("command", command.into()), field("timeout", timeout.into())];
-    if agent == Agent::Gemini {
-        // Gemini shows a hook by its name, or else by its whole command.
+    let mut hook = vec![field("command", command.into()), field("timeout", format.timeout.into())];
+    if format.is_named {
         hook.insert(0, field("name", "ctxwarden".into()));
     }
-    if agent != Agent::Cursor {
+    if format.is_grouped {
         hook.insert(0, field("type", "command".into()));
         hook = vec![field("hooks", CstInputValue::Array(vec![CstInputValue::Object(hook)]))];
     }

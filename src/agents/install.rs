@@ -5,17 +5,14 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::hook_settings::{Found, HookSettings};
+use super::adapter::GateForm;
+use super::hook_settings::HookSettings;
 use super::{Agent, read_file};
 use crate::dirs::Dirs;
 use crate::guard::Guard;
-use crate::guard::gate::fittings::{
-    Refit, extension_source, hook_command, own_binary, parse_extension, parse_hook, refit_unrecorded,
-};
+use crate::guard::gate::fittings::{Refit, refit_unrecorded};
+use crate::hook_install::{extension_source, hook_command, own_binary, parse_extension, parse_hook};
 use crate::inert;
-
-const TRUST_STEP: &str =
-    "Codex skips hooks until you trust them: start it, enter /hooks and trust ctxwarden's";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Gate {
@@ -29,11 +26,7 @@ impl Agent {
     pub fn gate(self, dirs: &Dirs) -> Result<Gate> {
         let path = self.gate_file(dirs);
         let Some(bytes) = read_file(&path)? else { return Ok(Gate::Missing) };
-        let (binary, is_complete, obstacle) = if self == Self::Omp {
-            let Some(binary) = parse_extension(&bytes) else { return Ok(Gate::Missing) };
-            let is_complete = extension_source(&binary).as_bytes() == bytes;
-            (binary, is_complete, None)
-        } else {
+        let (binary, is_complete, obstacle) = if let GateForm::Hooks(format) = &self.profile().gate_form {
             let settings = match parse_settings(&path, &bytes) {
                 Ok(settings) => settings,
                 Err(error) => return Ok(Gate::Broken(format!("{error:#}"))),
@@ -41,8 +34,12 @@ impl Agent {
             let Some((binary, _)) = settings.ours().first().and_then(|hook| parse_hook(&hook.command)) else {
                 return Ok(Gate::Missing);
             };
-            let is_complete = settings.is_complete(self, &hook_command(&binary, self.name())?);
-            (binary, is_complete, self.obstacle(&path, &settings))
+            let is_complete = settings.is_complete(self, format, &hook_command(&binary, self.name())?);
+            (binary, is_complete, (format.obstacle)(&path, &settings))
+        } else {
+            let Some(binary) = parse_extension(&bytes) else { return Ok(Gate::Missing) };
+            let is_complete = extension_source(&binary).as_bytes() == bytes;
+            (binary, is_complete, None)
         };
         let fix = format!("run `ctxwarden hooks install {}`", self.name());
         let can_run = binary.metadata().is_ok_and(|file| file.permissions().mode() & 0o111 != 0);
@@ -56,27 +53,6 @@ impl Agent {
         } else {
             obstacle.map_or(Gate::Installed, Gate::Broken)
         })
-    }
-
-    /// What keeps the agent from running hooks that are in place.
-    fn obstacle(self, path: &Path, settings: &HookSettings) -> Option<String> {
-        if self == Self::Codex {
-            return (!is_trusted_by_codex(path, &settings.ours())).then(|| TRUST_STEP.to_owned());
-        }
-        let is_off =
-            |&(key, off): &(&str, bool)| settings.value.pointer(key).is_some_and(|value| value == off);
-        let names_ours = |list: &serde_json::Value| {
-            list.as_array().is_some_and(|names| names.contains(&"ctxwarden".into()))
-        };
-        let switches = [("/disableAllHooks", true), ("/hooksConfig/enabled", false)];
-        let key = switches.into_iter().find(is_off).map(|(key, _)| key);
-        let key = key
-            .or(names_ours(&settings.value["hooksConfig"]["disabled"]).then_some("/hooksConfig/disabled"))?;
-        Some(format!(
-            "`{}` in {} switches it off; take that out",
-            key[1..].replace('/', "."),
-            inert::path(path)
-        ))
     }
 
     /// Returns sentences on what changed and what is left to do.
@@ -93,27 +69,28 @@ impl Agent {
         } else {
             format!("The gate for {name} is already in {shown}.")
         }];
-        match self.gate(&guard.dirs)? {
-            Gate::Broken(step) => said.push(format!("Left to do: {step}.")),
+        let step = match (self.gate(&guard.dirs)?, &self.profile().gate_form) {
+            (Gate::Broken(step), _) => Some(step),
             // Trust in an earlier command does not carry over.
-            _ if is_new && self == Self::Codex => said.push(format!("Left to do: {TRUST_STEP}.")),
-            _ => {}
-        }
+            (_, GateForm::Hooks(format)) if is_new => format.trust_step.map(str::to_owned),
+            _ => None,
+        };
+        said.extend(step.map(|step| format!("Left to do: {step}.")));
         Ok(said)
     }
 
     fn with_gate(self, path: &Path, present: Option<&[u8]>) -> Result<Vec<u8>> {
         let binary = own_binary()?;
-        if self == Self::Omp {
+        let GateForm::Hooks(format) = &self.profile().gate_form else {
             let is_free = present.is_none_or(|source| source.is_empty() || parse_extension(source).is_some());
             ensure!(is_free, "{} is not ctxwarden's extension; move it away and try again", path.display());
             return Ok(extension_source(&binary).into_bytes());
-        }
+        };
         let settings = parse_settings(path, present.unwrap_or_default())?;
         let command = hook_command(&binary, self.name())?;
-        if !settings.is_complete(self, &command) {
+        if !settings.is_complete(self, format, &command) {
             settings.remove_ours();
-            settings.add_ours(self, &command).with_context(|| cannot_edit(path))?;
+            settings.add_ours(self, format, &command).with_context(|| cannot_edit(path))?;
         }
         Ok(settings.to_bytes())
     }
@@ -124,7 +101,7 @@ impl Agent {
         self.remove_gate(&guard.dirs, |path, refit| guard.refit(path, &note, refit))
     }
 
-    /// The way out when the journal is what is broken.
+    /// Works without the journal, for when that is damaged.
     pub fn uninstall_unrecorded(self, dirs: &Dirs) -> Result<Vec<String>> {
         self.remove_gate(dirs, refit_unrecorded)
     }
@@ -136,7 +113,7 @@ impl Agent {
     ) -> Result<Vec<String>> {
         let (path, name) = (self.gate_file(dirs), self.name());
         let without_gate = |present: Option<&[u8]>| match present {
-            Some(bytes) if self != Self::Omp => {
+            Some(bytes) if matches!(self.profile().gate_form, GateForm::Hooks(_)) => {
                 let settings = parse_settings(&path, bytes)?;
                 settings.remove_ours();
                 Ok(Some(settings.to_bytes()))
@@ -157,19 +134,4 @@ fn cannot_edit(path: &Path) -> String {
 
 fn parse_settings(path: &Path, bytes: &[u8]) -> Result<HookSettings> {
     HookSettings::parse(bytes).with_context(|| cannot_edit(path))
-}
-
-/// Codex keeps its trust in `config.toml`, by each hook's place in the file.
-fn is_trusted_by_codex(path: &Path, hooks: &[Found]) -> bool {
-    let config = read_file(&path.with_file_name("config.toml")).ok().flatten().unwrap_or_default();
-    let config: serde_json::Value = toml::from_slice(&config).unwrap_or_default();
-    let records = || config["hooks"]["state"].as_object().into_iter().flatten();
-    hooks.iter().all(|Found { event, position: (group, index), .. }| {
-        let place = format!("{}:{event}:{group}:{index}", path.display()).replace('_', "");
-        records().any(|(key, record)| {
-            key.replace('_', "").eq_ignore_ascii_case(&place)
-                && record["trusted_hash"].is_string()
-                && record["enabled"] != false
-        })
-    })
 }

@@ -1,15 +1,16 @@
-//! What happens when a session starts and before each prompt, by when each agent reads its files.
+//! Checks what an agent loads, when a session starts and before each prompt.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use jiff::Timestamp;
 
+use super::adapter::{Loading, PromptFilter};
 use super::call::{Call, Event, list};
-use super::glance::Glance;
+use super::path_filter::PathFilter;
 use super::reply::Reply;
-use super::{Agent, loads, omp_prompt};
-use crate::catalog::{Format, Layer, Scope};
+use super::{Agent, loads};
+use crate::catalog::{Format, Layer, SKILL_FILE, Scope};
 use crate::dirs::Dirs;
 use crate::guard::gate::{Gatekeeper, Loaded, Objection};
 use crate::watch::walk;
@@ -19,16 +20,15 @@ use crate::writer::git::Repository;
 pub fn answer(keeper: &Gatekeeper, call: &Call, began: Timestamp) -> Result<Reply> {
     let dirs = &keeper.guard.dirs;
     let files = keeper.clean(&paths_of(dirs, &keeper.guard.setup.scope, call))?;
-    match (call.agent, call.event) {
-        // It reads its files only once its extension has loaded.
-        (Agent::Omp, Event::Start) => Ok(Reply::Pass),
-        (Agent::Omp, _) => filter_prompt(dirs, call, keeper, files),
+    match (call.agent.profile().loading, call.event) {
+        (Loading::Filtered(_), Event::Start) => Ok(Reply::Pass),
+        (Loading::Filtered(filter), _) => filter_prompt(filter, call, keeper, files),
         _ => gate_session(call, keeper, &files, began),
     }
 }
 
 pub fn paths_of(dirs: &Dirs, scope: &Scope, call: &Call) -> Vec<PathBuf> {
-    let loads = |folder: PathBuf| call.agent.loads(dirs, scope, &folder, call.transcript());
+    let loads = |folder: PathBuf| loads::files(call.agent, dirs, scope, &folder, call.transcript());
     let mut paths: Vec<PathBuf> = call.folders().into_iter().flat_map(loads).collect();
     let attached = list(&call.payload["attachments"]).filter_map(|file| file["file_path"].as_str());
     let attached = attached.map(|path| call.absolute(dirs, Path::new(path)));
@@ -42,18 +42,17 @@ fn gate_session(call: &Call, keeper: &Gatekeeper, files: &[Loaded], began: Times
     let (agent, journal) = (call.agent, &keeper.guard.journal);
     let session =
         format!("{} {}", agent.name(), call.session().map_or_else(|| began.to_string(), str::to_owned));
-    journal.transaction(|| match (agent, call.event) {
-        // It reads its files again once this hook has ended.
-        (Agent::Claude, Event::Start) => keeper.note_load(&session, files, None),
+    let loading = agent.profile().loading;
+    journal.transaction(|| match (loading, call.event) {
+        (Loading::AfterStartHook, Event::Start) => keeper.note_load(&session, files, None),
         (_, Event::Start) => {
-            if agent == Agent::Gemini {
-                // Unlike the others, it does not keep the old text in a resumed session.
+            if matches!(loading, Loading::BeforeStartHook { rereads_on_resume: true }) {
                 journal.forget_loads(&session)?;
             }
             keeper.note_load(&session, files, Some(read_time(call, keeper)?.unwrap_or(began)))
         }
-        // Up to the first prompt an agent may still pick up a change, and Cursor does so for each.
-        _ if journal.reach(&session)? || agent == Agent::Cursor => {
+        // Up to the first prompt an agent may still pick up a change.
+        _ if journal.reach(&session)? || matches!(loading, Loading::EachPrompt) => {
             keeper.note_load(&session, files, Some(began))
         }
         _ => Ok(()),
@@ -75,21 +74,30 @@ fn read_time(call: &Call, keeper: &Gatekeeper) -> Result<Option<Timestamp>> {
     Ok(is_first.then(|| Timestamp::now() - age))
 }
 
-fn filter_prompt(dirs: &Dirs, call: &Call, keeper: &Gatekeeper, files: Vec<Loaded>) -> Result<Reply> {
+fn filter_prompt(
+    filter: PromptFilter,
+    call: &Call,
+    keeper: &Gatekeeper,
+    files: Vec<Loaded>,
+) -> Result<Reply> {
     let (mut lines, mut places) = (Vec::new(), Vec::new());
     for (part, text) in list(&call.payload["systemPrompt"]).enumerate() {
-        let zones = omp_prompt::zones(text.as_str().unwrap_or_default());
+        let zones = (filter.zones)(text.as_str().unwrap_or_default());
         places.extend((0..zones.len()).map(|line| (part, line)));
         lines.extend(zones);
     }
     let is_memory = |file: &Loaded| {
         let place = keeper.guard.setup.scope.classify(&file.path);
-        place.is_some_and(|place| place.layer == Layer::Memory) && !file.path.ends_with("SKILL.md")
+        place.is_some_and(|place| place.layer == Layer::Memory) && !file.path.ends_with(SKILL_FILE)
     };
     let (memory, rules): (Vec<Loaded>, Vec<Loaded>) = files.into_iter().partition(is_memory);
     let writer = call.writer();
-    let withheld =
-        keeper.screen_memory(&lines, &loads::lessons(dirs, &call.cwd), (&memory, &rules), &writer)?;
+    let withheld = keeper.screen_memory(
+        &lines,
+        &(filter.lessons)(&keeper.guard.dirs, &call.cwd),
+        (&memory, &rules),
+        &writer,
+    )?;
     let sent = lines.iter().enumerate().filter(|(at, _)| !withheld.contains_key(at));
     let sent: Vec<&str> = sent.map(|(_, (_, line))| *line).collect();
     if let Some(objection) = keeper.prompt_objection(&sent.join("\n"), &rules)? {
@@ -98,12 +106,12 @@ fn filter_prompt(dirs: &Dirs, call: &Call, keeper: &Gatekeeper, files: Vec<Loade
     Ok(Reply::Withhold(withheld.into_iter().map(|(at, item)| (places[at].0, places[at].1, item)).collect()))
 }
 
-/// Cleans what any agent could load in a folder, before one starts there. Returns what stands against that.
+/// Cleans what any agent could load in a folder, before one starts there. Returns any reason not to start it.
 pub fn clear_for_start(dirs: &Dirs, cwd: &Path) -> Result<Option<Objection>> {
-    let keeper = Gatekeeper::open(dirs, &[cwd.to_owned()], &Glance::new(dirs, Vec::new()).homes)?;
+    let keeper = Gatekeeper::open(dirs, &[cwd.to_owned()], &PathFilter::new(dirs, Vec::new()).homes)?;
     let scope = &keeper.guard.setup.scope;
     let mut paths: Vec<PathBuf> =
-        Agent::ALL.iter().flat_map(|agent| agent.loads(dirs, scope, cwd, None)).collect();
+        Agent::ALL.iter().flat_map(|&agent| loads::files(agent, dirs, scope, cwd, None)).collect();
     let top = Repository::containing(cwd)
         .map_or_else(|| cwd.to_owned(), |repository| repository.worktree().to_owned());
     if !dirs.home.starts_with(&top) {

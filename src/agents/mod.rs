@@ -1,21 +1,32 @@
 //! The gates inside the agents: installing them, and answering their calls.
 
+mod adapter;
 mod call;
 mod edits;
-mod glance;
 mod hook;
 mod hook_settings;
 mod install;
 mod load_gate;
 mod loads;
-mod omp_prompt;
 mod patch;
+mod path_filter;
 mod reply;
+
+mod claude;
+mod codex;
+mod cursor;
+mod gemini;
+mod omp;
+mod omp_prompt;
 
 use std::path::PathBuf;
 
+use clap::builder::PossibleValue;
+
 use crate::dirs::Dirs;
 use crate::guard::gate::fittings::read_file;
+use crate::guard::gate::{Zone, omp_lessons};
+use adapter::{Adapter, Profile};
 
 pub use hook::answer;
 pub use install::Gate;
@@ -23,13 +34,17 @@ pub use load_gate::clear_for_start;
 pub use reply::Reply;
 
 /// An agent that can take a gate.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Agent {
-    Omp,
-    Claude,
-    Codex,
-    Gemini,
-    Cursor,
+#[derive(Clone, Copy)]
+pub struct Agent(&'static dyn Adapter);
+
+impl clap::ValueEnum for Agent {
+    fn value_variants<'a>() -> &'a [Self] {
+        &Self::ALL
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(self.name()))
+    }
 }
 
 fn variable(name: &str) -> Option<PathBuf> {
@@ -37,17 +52,16 @@ fn variable(name: &str) -> Option<PathBuf> {
 }
 
 impl Agent {
-    pub const ALL: [Self; 5] = [Self::Omp, Self::Claude, Self::Codex, Self::Gemini, Self::Cursor];
+    pub const ALL: [Self; 5] = [
+        Self(&omp::Omp),
+        Self(&claude::Claude),
+        Self(&codex::Codex),
+        Self(&gemini::Gemini),
+        Self(&cursor::Cursor),
+    ];
 
-    /// As on the command line and in the journal.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Omp => "omp",
-            Self::Claude => "claude",
-            Self::Codex => "codex",
-            Self::Gemini => "gemini",
-            Self::Cursor => "cursor",
-        }
+        self.profile().name
     }
 
     /// Whether it has a folder under the home, or a command on `PATH`.
@@ -55,36 +69,21 @@ impl Agent {
         let commands = [self.name().to_owned(), format!("{}-agent", self.name())];
         let has_command = |folder: PathBuf| commands.iter().any(|command| folder.join(command).is_file());
         self.home(dirs).is_dir()
-            || (self == Self::Omp && dirs.home.join(".omp").is_dir())
+            || self.profile().install_folder.is_some_and(|folder| dirs.home.join(folder).is_dir())
             || std::env::split_paths(&variable("PATH").unwrap_or_default()).any(has_command)
     }
 
-    /// The folder that holds the user's settings for it.
+    fn profile(self) -> &'static Profile {
+        self.0.profile()
+    }
+
+    /// The adapter's answer as an absolute path, since a variable may hold a relative one.
     fn home(self, dirs: &Dirs) -> PathBuf {
-        let moved = |name, usual| variable(name).unwrap_or_else(|| dirs.home.join(usual));
-        let folder = match self {
-            Self::Omp => {
-                let base = dirs.home.join(variable("PI_CONFIG_DIR").unwrap_or(".omp".into()));
-                match variable("OMP_PROFILE").or_else(|| variable("PI_PROFILE")) {
-                    Some(profile) => base.join("profiles").join(profile).join("agent"),
-                    None => variable("PI_CODING_AGENT_DIR").unwrap_or_else(|| base.join("agent")),
-                }
-            }
-            Self::Claude => moved("CLAUDE_CONFIG_DIR", ".claude"),
-            Self::Codex => moved("CODEX_HOME", ".codex"),
-            Self::Gemini => moved("GEMINI_CLI_HOME", "").join(".gemini"),
-            Self::Cursor => dirs.home.join(".cursor"),
-        };
-        let folder = crate::catalog::expand_home(&folder, &dirs.home);
+        let folder = crate::catalog::expand_home(&self.0.home(dirs), &dirs.home);
         std::path::absolute(&folder).unwrap_or(folder)
     }
 
-    /// The file that holds our gate.
     fn gate_file(self, dirs: &Dirs) -> PathBuf {
-        self.home(dirs).join(match self {
-            Self::Omp => "extensions/ctxwarden.js",
-            Self::Claude | Self::Gemini => "settings.json",
-            Self::Codex | Self::Cursor => "hooks.json",
-        })
+        self.home(dirs).join(self.profile().gate_file)
     }
 }

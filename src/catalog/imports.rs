@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::expand_home;
 
-const LONGEST_PATH: usize = 1024;
+const MAX_PATH_BYTES: usize = 1024;
 
 /// Where the imported paths stand in one line. The caller skips lines in backtick fences.
 pub fn in_line(line: &str) -> Vec<Range<usize>> {
@@ -30,7 +30,7 @@ pub fn in_line(line: &str) -> Vec<Range<usize>> {
 
 fn path_at(line: &str, start: usize) -> Option<Range<usize>> {
     let rest = &line[start..];
-    let rest = &rest[..rest.floor_char_boundary(LONGEST_PATH)];
+    let rest = &rest[..rest.floor_char_boundary(MAX_PATH_BYTES)];
     let word = rest.split(|c: char| c.is_whitespace() || "#，。；、）".contains(c)).next()?;
     let path = word.trim_end_matches(|c| ".,;:!?)]}>\"'*`".contains(c));
     let starts_well = path.starts_with(|c: char| c.is_alphanumeric() || "./~_-".contains(c));

@@ -1,5 +1,6 @@
 //! Which paths are guarded, in which layer, for which agent. Nothing here touches the disk.
 
+mod description;
 pub mod imports;
 mod pattern;
 mod scope;
@@ -7,10 +8,18 @@ pub mod secrets;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
+pub use description::{Agent, Loads, WEAK_MARKER};
 pub use scope::{AgentHome, Scope};
+
+pub static BUILT_IN: LazyLock<Catalog> =
+    LazyLock::new(|| toml::from_str(include_str!("catalog.toml")).expect("the built-in catalog is tested"));
+
+/// The file in a skill's folder that agents load.
+pub const SKILL_FILE: &str = "SKILL.md";
 
 /// What a guarded file is for, which sets the bar for its text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -54,18 +63,36 @@ fn any_agent() -> String {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+struct Hiding {
+    files: Vec<pattern::Pattern>,
+    hidden: Vec<String>,
+}
+
+/// What the hook command refuses when the binary cannot run.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Fallback {
+    pub rules: Vec<String>,
+    pub memory: Vec<String>,
+    pub variants: Vec<String>,
+    pub extension: String,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields, bound = "'de: 'static")]
 pub struct Catalog {
+    pub agents: Vec<Agent>,
+    pub fallback: Fallback,
     prune: Vec<String>,
+    memory_names: Vec<String>,
+    hides: Vec<Hiding>,
     homes: BTreeMap<String, Vec<String>>,
     files: Vec<Row>,
 }
 
 impl Catalog {
-    /// The built-in table, then the user's rows, which so cannot move a known file to a laxer layer.
+    /// The user's rows come after the built-in ones, so they cannot move a known file to a laxer layer.
     pub fn extended(rows: &[Row], prune: &[String]) -> Self {
-        let mut catalog: Self =
-            toml::from_str(include_str!("catalog.toml")).expect("the built-in catalog is tested");
+        let mut catalog = BUILT_IN.clone();
         catalog.files.extend_from_slice(rows);
         catalog.prune.extend_from_slice(prune);
         catalog
@@ -106,19 +133,15 @@ pub fn expand_home(path: &Path, home: &Path) -> PathBuf {
 /// The files that some agent stops loading once this one exists.
 pub fn hidden_by(path: &Path) -> Vec<PathBuf> {
     let names = pattern::names(path);
-    let (levels_up, hidden): (usize, &[&str]) = match names.iter().map(String::as_str).collect::<Vec<_>>()[..]
-    {
-        [
-            ..,
-            ".omp" | ".claude" | ".agents" | ".agent" | ".gemini",
-            "agents.md" | "claude.md" | "gemini.md",
-        ] => (2, &["AGENTS.md", "CLAUDE.md"]),
-        [.., "agents.override.md" | ".rules" | ".hermes.md" | "hermes.md"] => {
-            (1, &["AGENTS.md", "CLAUDE.md"])
-        }
-        [.., "claude.md" | "claude.local.md"] => (1, &["AGENTS.md"]),
-        _ => (0, &[]),
-    };
-    let folder = path.ancestors().nth(levels_up).unwrap_or(path);
-    hidden.iter().map(|name| folder.join(name)).collect()
+    let found = BUILT_IN.hides.iter().find_map(|Hiding { files, hidden }| {
+        let depth = files.iter().find_map(|pattern| pattern.matches_end(&names))?;
+        let folder = path.ancestors().nth(depth)?;
+        Some(hidden.iter().map(|name| folder.join(name)).collect())
+    });
+    found.unwrap_or_default()
+}
+
+/// What the agent with this name loads. Panics if the catalog does not describe it.
+pub fn loads(agent: &str) -> &'static Loads {
+    &BUILT_IN.agents.iter().find(|known| known.name == agent).expect("each gated agent is tested").loads
 }

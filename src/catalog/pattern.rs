@@ -44,6 +44,11 @@ impl Pattern {
         matches(&self.0, names)
     }
 
+    /// How many of the last names match, if any do.
+    pub fn matches_end(&self, names: &[String]) -> Option<usize> {
+        (1..=names.len()).find(|depth| self.matches(&names[names.len() - depth..]))
+    }
+
     /// Whether a match could lie somewhere inside the folder with these names.
     pub fn leads_through(&self, names: &[String]) -> bool {
         for (part, name) in self.0.iter().zip(names) {
@@ -60,23 +65,23 @@ impl Pattern {
 
 /// Turns most paths away by a single name, before any whole pattern is tried.
 #[derive(Debug, Default)]
-pub struct NameSift {
+pub struct NameFilter {
     file_names: BTreeSet<String>,
     /// For patterns that take every file below some folder.
     folder_names: BTreeSet<String>,
 }
 
-impl NameSift {
+impl NameFilter {
     pub fn of<'a>(patterns: impl Iterator<Item = &'a Pattern>) -> Self {
-        let mut sift = Self::default();
+        let mut filter = Self::default();
         for Pattern(parts) in patterns {
             let last = parts.len() - 1;
             match parts.iter().rposition(|part| part != "*" && part != "**") {
-                Some(telling) if telling < last => sift.folder_names.insert(parts[telling].clone()),
-                _ => sift.file_names.insert(parts[last].clone()),
+                Some(specific) if specific < last => filter.folder_names.insert(parts[specific].clone()),
+                _ => filter.file_names.insert(parts[last].clone()),
             };
         }
-        sift
+        filter
     }
 
     pub fn passes(&self, path: &Path) -> bool {

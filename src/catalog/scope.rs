@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::pattern::{NameSift, Pattern, names};
+use super::pattern::{NameFilter, Pattern, names};
 use super::{Catalog, Format, Layer};
 
 /// One of an agent's own folders. Its last names may be wildcards, for profiles.
@@ -37,7 +37,7 @@ pub struct Scope {
     /// Project patterns by first name, `""` for wildcards: every file event is looked up here.
     floating: HashMap<String, Vec<Rule>>,
     anchored: HashMap<PathBuf, Vec<Rule>>,
-    sift: NameSift,
+    name_filter: NameFilter,
 }
 
 impl Scope {
@@ -67,9 +67,9 @@ impl Scope {
             }
         }
         let homes = homes.iter().map(|home| split_wildcards(&home.folder).0).collect();
-        let sift =
-            NameSift::of(floating.values().chain(anchored.values()).flatten().map(|rule| &rule.pattern));
-        Self { catalog, roots, homes, floating, anchored, sift }
+        let name_filter =
+            NameFilter::of(floating.values().chain(anchored.values()).flatten().map(|rule| &rule.pattern));
+        Self { catalog, roots, homes, floating, anchored, name_filter }
     }
 
     pub fn roots(&self) -> &[PathBuf] {
@@ -87,7 +87,7 @@ impl Scope {
     }
 
     pub fn classify(&self, path: &Path) -> Option<Place> {
-        if !self.sift.passes(path) {
+        if !self.name_filter.passes(path) {
             return None;
         }
         let names = names(path);
@@ -113,6 +113,14 @@ impl Scope {
         let rules = self.floating_rules(&names).filter(|(rule, rest)| rule.pattern.matches(rest));
         let row = &self.catalog.files[rules.map(|(rule, _)| rule.row).min()?];
         Some((row.layer, row.format))
+    }
+
+    /// The layer and format of any file. One that no row matches is text, and is rules unless its name says memory.
+    pub fn kind_of(&self, path: &Path) -> (Layer, Format) {
+        let name = path.file_name().unwrap_or_default();
+        let is_memory = self.catalog.memory_names.iter().any(|memory| name.eq_ignore_ascii_case(memory));
+        self.classify_anywhere(path)
+            .unwrap_or((if is_memory { Layer::Memory } else { Layer::Rules }, Format::Text))
     }
 
     /// Whether a guarded file could lie inside this folder.

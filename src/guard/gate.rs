@@ -21,7 +21,8 @@ use crate::dirs::Dirs;
 use crate::journal::{Root, RootKind};
 use crate::writer::git::Repository;
 
-pub use fittings::{extension_concern, is_our_hook};
+pub use crate::hook_install::is_our_hook;
+pub use fittings::extension_concern;
 pub use load::Objection;
 pub use recall::Zone;
 pub use write::Effect;

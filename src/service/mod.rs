@@ -64,7 +64,7 @@ pub fn remove_files(dirs: &Dirs) -> Result<bool> {
 }
 
 fn binary() -> Result<String> {
-    let path = crate::guard::gate::fittings::own_binary()?;
+    let path = crate::hook_install::own_binary()?;
     let text = path.to_str().filter(|text| !text.contains(char::is_control));
     text.map(str::to_owned)
         .with_context(|| format!("a service cannot name {}; move it to a plainer path", path.display()))

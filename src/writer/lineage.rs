@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
-use super::agents::{AGENTS, Agent, WEAK_MARKER};
 use super::os::{self, Identity, Status};
 use super::program::{Program, Role, listed};
 use super::{Certainty, Kind, Process, Writer, small_file};
+use crate::catalog::{Agent, BUILT_IN, WEAK_MARKER};
 use crate::detect::mask_credentials;
 
 const MAX_DEPTH: usize = 64;
@@ -85,8 +85,8 @@ impl Lineage {
 
     /// The agent whose markers the process carries, not counting the weak one.
     pub fn marked_agent(&self, observer: &Lineage) -> Option<&'static Agent> {
-        AGENTS.iter().find(|agent| {
-            let mut names = agent.markers.iter().chain(agent.sessions);
+        BUILT_IN.agents.iter().find(|agent| {
+            let mut names = agent.markers.iter().chain(&agent.sessions);
             names.any(|name| *name != WEAK_MARKER && self.marker(name, observer).is_some())
         })
     }
@@ -98,7 +98,7 @@ impl Lineage {
         });
         let agent = nearest.or_else(|| self.marked_agent(observer)).or_else(|| {
             self.marker(WEAK_MARKER, observer)?;
-            AGENTS.iter().find(|agent| agent.sets(WEAK_MARKER))
+            BUILT_IN.agents.iter().find(|agent| agent.sets(WEAK_MARKER))
         })?;
         let is_agent = |member: &&Member| member.role() == Role::Agent(agent);
         let processes = self.members.iter().filter(is_agent).collect();
@@ -121,10 +121,10 @@ impl Lineage {
         let entry = (self.variable("CLAUDE_CODE_ENTRYPOINT"))
             .filter(|_| driver.agent.name == "claude")
             .unwrap_or_default();
-        if started_with(driver.agent.headless) {
+        if started_with(&driver.agent.headless) {
             return Some(false);
         }
-        if started_with(driver.agent.embedded) || entry.starts_with("claude-") {
+        if started_with(&driver.agent.embedded) || entry.starts_with("claude-") {
             return Some(true);
         }
         let is_editor = |member: &Member| matches!(member.role(), Role::Editor | Role::AgentEditor);

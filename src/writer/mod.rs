@@ -1,6 +1,5 @@
 //! Who made a change.
 
-mod agents;
 mod caller;
 pub mod git;
 mod lineage;

@@ -1,7 +1,7 @@
 //! Recognises the program that a process runs.
 
-use super::agents::{AGENTS, Agent};
 use super::os::{self, Launch, Status};
+use crate::catalog::{Agent, BUILT_IN};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -57,7 +57,7 @@ pub fn listed(list: &str, word: &str) -> bool {
 }
 
 fn is_kept(variable: &str) -> bool {
-    listed(VARIABLES, variable) || AGENTS.iter().any(|agent| agent.sets(variable))
+    listed(VARIABLES, variable) || BUILT_IN.agents.iter().any(|agent| agent.sets(variable))
 }
 
 /// `/usr/bin/python3.12` is `python`, a login shell's `-zsh` is `zsh`, `Code Helper` is `Code`.
@@ -141,7 +141,7 @@ impl Program {
                     || agent.packages.iter().any(|package| path.contains(package))
             })
         };
-        if let Some(agent) = AGENTS.iter().find(is_agent) {
+        if let Some(agent) = BUILT_IN.agents.iter().find(is_agent) {
             return Role::Agent(agent);
         }
         let after_runtime = script.and_then(|_| installing(&operands[1..]));

@@ -4,6 +4,7 @@
 mod common;
 
 mod agent;
+mod catalog;
 mod failure;
 mod install;
 mod load;

@@ -8,12 +8,12 @@ use crate::dirs::Dirs;
 use crate::disk::links;
 use crate::guard::read_config;
 
-pub struct Glance {
+pub struct PathFilter {
     pub scope: Scope,
     pub homes: Vec<AgentHome>,
 }
 
-impl Glance {
+impl PathFilter {
     pub fn new(dirs: &Dirs, projects: Vec<PathBuf>) -> Self {
         let rows = read_config(dirs).map(|config| config.files).unwrap_or_default();
         let catalog = Catalog::extended(&rows, &[]);
@@ -26,12 +26,12 @@ impl Glance {
         self.scope.classify_anywhere(path).is_some()
     }
 
-    /// The same, or for where it leads.
+    /// Whether the catalog names this path, or the one that it links to.
     pub fn is_guarded(&self, path: &Path) -> bool {
         self.names(path) || links::resolve(path).is_ok_and(|real| real != path && self.names(&real))
     }
 
-    /// Only the journal knows whether a document is imported.
+    /// Any document counts, since only the journal knows whether a rule file imports it.
     pub fn may_be_guarded(&self, path: &Path) -> bool {
         secrets::is_document(path) || self.is_guarded(path)
     }

@@ -1,0 +1,75 @@
+//! Claude Code.
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use super::adapter::*;
+use super::variable;
+use crate::dirs::Dirs;
+
+pub const EVENTS: &[(&str, Event)] = &[
+    ("SessionStart", Event::Start),
+    ("UserPromptSubmit", Event::Prompt),
+    ("PreToolUse", Event::BeforeTool),
+    ("PostToolUse", Event::AfterTool),
+];
+
+pub struct Claude;
+
+impl Adapter for Claude {
+    fn profile(&self) -> &'static Profile {
+        &Profile {
+            name: "claude",
+            install_folder: None,
+            gate_file: "settings.json",
+            gate_form: GateForm::Hooks(HookFormat {
+                tools: "Write|Edit|MultiEdit|Bash",
+                skipped_events: &[],
+                timeout: TIMEOUT_SECONDS,
+                is_named: false,
+                is_grouped: true,
+                version: None,
+                trust_step: None,
+                obstacle: |path, settings| {
+                    (settings.value["disableAllHooks"] == true).then(|| switched_off("disableAllHooks", path))
+                },
+            }),
+            events: EVENTS,
+            payload_marker: None,
+            search_limit: SearchLimit::Root,
+            loading: Loading::AfterStartHook,
+        }
+    }
+
+    fn home(&self, dirs: &Dirs) -> PathBuf {
+        variable("CLAUDE_CONFIG_DIR").unwrap_or_else(|| dirs.home.join(".claude"))
+    }
+
+    fn memory(&self, session: &Session) -> Vec<PathBuf> {
+        let root = session.repository.as_ref().and_then(|repository| repository.common_dir().parent());
+        let root = root.unwrap_or(session.cwd).to_string_lossy();
+        let name = root.replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
+        let folders =
+            [session.home.join("projects").join(name)].into_iter().chain(session.above_transcript(1));
+        folders.map(|folder| folder.join("memory")).collect()
+    }
+
+    fn memory_edits(&self, _: &Call, _: &Dirs) -> Option<Vec<FileEdit>> {
+        None
+    }
+
+    fn reply(&self, reply: &Reply, event: Event) -> Option<Value> {
+        Some(match reply {
+            Reply::Refuse(reason) if event == Event::BeforeTool => json!({"hookSpecificOutput": {
+                "hookEventName": "PreToolUse",
+                "permissionDecision": "deny",
+                "permissionDecisionReason": reason,
+            }}),
+            Reply::Refuse(reason) => json!({"decision": "block", "reason": reason}),
+            Reply::Warn(message) => json!({"systemMessage": message}),
+            // Any other output could be pasted into the prompt.
+            Reply::Pass | Reply::Withhold(_) => return None,
+        })
+    }
+}
