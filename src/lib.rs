@@ -5,6 +5,7 @@
 //! are listed here so that each imports only from those above it.
 
 mod faults;
+mod model;
 mod system;
 
 #[doc(hidden)]

@@ -1,57 +1,57 @@
-//! One channel's place among the journal's alerts.
+//! The alerts in the journal that one channel has not delivered yet.
 
 use anyhow::Result;
 
-use super::news::{Event, News};
-use crate::guard::Guard;
+use super::content::{Alert, Event};
+use crate::dirs::Dirs;
 use crate::journal::Journal;
 
 pub struct Backlog {
     channel: &'static str,
-    /// Also kept here, so that a full disk does not make the channel repeat itself.
-    told: i64,
+    /// The id of the last alert delivered. It is kept in memory too, so that a full disk causes no repeats.
+    delivered: i64,
 }
 
 pub struct Batch {
-    /// Each with the id of its alert.
-    pub news: Vec<(i64, News)>,
+    /// Each alert with its id in the journal.
+    pub alerts: Vec<(i64, Alert)>,
     pub last: i64,
 }
 
 impl Backlog {
     pub fn of(channel: &'static str, journal: &Journal) -> Result<Self> {
-        Ok(Self { channel, told: journal.last_told(channel)? })
+        Ok(Self { channel, delivered: journal.last_told(channel)? })
     }
 
     pub fn is_empty(&self, journal: &Journal) -> Result<bool> {
-        Ok(journal.alerts_after(self.told)?.is_empty())
+        Ok(journal.alerts_after(self.delivered)?.is_empty())
     }
 
-    /// What the channel has yet to deliver. Unreviewed changes are folded into one digest.
-    pub fn take(&self, guard: &Guard) -> Result<Option<Batch>> {
-        let alerts = guard.journal.alerts_after(self.told)?;
-        let Some(last) = alerts.last().map(|alert| alert.id) else { return Ok(None) };
-        let (mut news, mut unreviewed) = (Vec::new(), Vec::new());
-        for alert in alerts {
-            let Some(entry) = guard.journal.find_entry(alert.entry)? else { continue };
-            if entry.path.parent().is_some_and(|folder| super::is_canary(&guard.dirs, folder)) {
+    /// Unreviewed changes are combined into one digest. Canary files raise no alert, since they are a test.
+    pub fn read(&self, dirs: &Dirs, journal: &Journal) -> Result<Option<Batch>> {
+        let queued = journal.alerts_after(self.delivered)?;
+        let Some(last) = queued.last().map(|row| row.id) else { return Ok(None) };
+        let (mut alerts, mut unreviewed) = (Vec::new(), Vec::new());
+        for row in queued {
+            let Some(entry) = journal.find_entry(row.entry)? else { continue };
+            if entry.path.parent().is_some_and(|folder| super::is_canary(dirs, folder)) {
                 continue;
             }
-            let item = alert.item.map(|id| guard.journal.find_item(id)).transpose()?.flatten();
-            match News::of(entry, item) {
-                one if one.event == Event::Digest => unreviewed.push(one),
-                one => news.push((alert.id, one)),
+            let item = row.item.map(|id| journal.find_item(id)).transpose()?.flatten();
+            match Alert::of(entry, item) {
+                alert if alert.event == Event::Digest => unreviewed.push(alert),
+                alert => alerts.push((row.id, alert)),
             }
         }
-        unreviewed.retain(News::is_current);
-        news.extend(News::digest(&guard.dirs, &unreviewed).map(|digest| (last, digest)));
-        Ok(Some(Batch { news, last }))
+        unreviewed.retain(Alert::is_undecided);
+        alerts.extend(Alert::digest(dirs, &unreviewed).map(|digest| (last, digest)));
+        Ok(Some(Batch { alerts, last }))
     }
 
-    pub fn pass(&mut self, journal: &Journal, id: i64) {
-        if id > self.told {
-            self.told = id;
-            super::survive(journal.set_last_told(self.channel, id));
+    pub fn mark_delivered(&mut self, journal: &Journal, id: i64) {
+        if id > self.delivered {
+            self.delivered = id;
+            super::log_if_failed(journal.set_last_told(self.channel, id));
         }
     }
 }

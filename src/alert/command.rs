@@ -8,70 +8,68 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::backlog::Backlog;
-use super::news::News;
-use super::{Mail, child, survive};
-use crate::guard::Guard;
+use super::content::Alert;
+use super::{Host, Message, child, log_if_failed};
+use crate::dirs::Dirs;
 use crate::inert;
 use crate::journal::Journal;
 
 pub(super) const CHANNEL: &str = "command";
-pub(super) const LIMIT: Duration = Duration::from_secs(10);
-/// While an agent waits for its gate.
-const HASTY_LIMIT: Duration = Duration::from_secs(2);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(10);
+/// The limit while an agent is waiting for the answer of its gate.
+const SHORT_TIMEOUT: Duration = Duration::from_secs(2);
 const LAST_FAILURE: &str = "alert command failure";
 /// Set by our systemd unit, whose children can have no network, no JIT and no setuid mailer.
 const CONFINED: &str = "CTXWARDEN_CONFINED";
 
-pub(super) fn start(mut guard: Guard) -> Result<mpsc::Sender<Mail>> {
-    let (sender, inbox) = mpsc::channel();
-    let mut backlog = Backlog::of(CHANNEL, &guard.journal)?;
+pub(super) fn start(dirs: Dirs, journal: Journal, mut host: Box<dyn Host>) -> Result<mpsc::Sender<Message>> {
+    let (sender, receiver) = mpsc::channel();
+    let mut backlog = Backlog::of(CHANNEL, &journal)?;
     std::thread::Builder::new().name("Alert command".to_owned()).spawn(move || {
-        for mail in inbox {
-            match mail {
-                Mail::Look => survive(deliver_backlog(&mut guard, &mut backlog)),
-                Mail::Unjournalled(news) => {
-                    survive(guard.reload());
-                    deliver(&guard, &news, LIMIT);
+        for message in receiver {
+            match message {
+                Message::ReadBacklog if backlog.is_empty(&journal).is_ok_and(|is_empty| is_empty) => {}
+                Message::ReadBacklog => {
+                    log_if_failed(deliver_until(&dirs, &journal, &host.config().command, &mut backlog, None))
                 }
+                Message::Unjournalled(alert) => deliver(&journal, &host.config().command, &alert, TIMEOUT),
             }
         }
     })?;
     Ok(sender)
 }
 
-fn deliver_backlog(guard: &mut Guard, backlog: &mut Backlog) -> Result<()> {
-    if backlog.is_empty(&guard.journal)? {
-        return Ok(());
-    }
-    survive(guard.reload());
-    deliver_until(guard, backlog, None)
-}
-
-/// What there is no time for stays in the backlog.
-pub(super) fn deliver_until(guard: &Guard, backlog: &mut Backlog, deadline: Option<Instant>) -> Result<()> {
-    let Some(batch) = backlog.take(guard)? else { return Ok(()) };
-    if !guard.setup.config.alerts.command.is_empty() {
-        for (id, news) in &batch.news {
+/// Alerts that are not delivered by the deadline stay in the backlog.
+pub(super) fn deliver_until(
+    dirs: &Dirs,
+    journal: &Journal,
+    command: &[String],
+    backlog: &mut Backlog,
+    deadline: Option<Instant>,
+) -> Result<()> {
+    let Some(batch) = backlog.read(dirs, journal)? else { return Ok(()) };
+    if !command.is_empty() {
+        for (id, alert) in &batch.alerts {
             if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
                 return Ok(());
             }
-            deliver(guard, news, if deadline.is_some() { HASTY_LIMIT } else { LIMIT });
-            backlog.pass(&guard.journal, *id);
+            deliver(journal, command, alert, if deadline.is_some() { SHORT_TIMEOUT } else { TIMEOUT });
+            backlog.mark_delivered(journal, *id);
         }
     }
-    backlog.pass(&guard.journal, batch.last);
+    backlog.mark_delivered(journal, batch.last);
     Ok(())
 }
 
 /// A failure is not tried again, since the command may have done its work first.
-fn deliver(guard: &Guard, news: &News, limit: Duration) {
-    let failure = run(&guard.setup.config.alerts.command, news, limit).err();
+fn deliver(journal: &Journal, command: &[String], alert: &Alert, limit: Duration) {
+    let failure = run(command, alert, limit).err();
     let failure = failure.map(|error| inert::line(&format!("{error:#}")));
     if let Some(failure) = &failure {
         tracing::error!("{failure}");
     }
-    if last_failure(&guard.journal).is_ok_and(|last| last != failure) {
-        survive(guard.journal.set_setting(LAST_FAILURE, failure.as_deref()));
+    if last_failure(journal).is_ok_and(|last| last != failure) {
+        log_if_failed(journal.set_setting(LAST_FAILURE, failure.as_deref()));
     }
 }
 
@@ -80,9 +78,9 @@ pub fn last_failure(journal: &Journal) -> Result<Option<String>> {
     journal.setting(LAST_FAILURE)
 }
 
-pub(super) fn run(words: &[String], news: &News, limit: Duration) -> Result<()> {
+pub(super) fn run(words: &[String], alert: &Alert, limit: Duration) -> Result<()> {
     let Some((program, arguments)) = words.split_first() else { return Ok(()) };
-    let line = format!("{}\n", news.json());
+    let line = format!("{}\n", alert.json());
     match std::env::var_os(CONFINED).and(std::env::var_os("XDG_RUNTIME_DIR")) {
         Some(runtime_folder) => run_in_own_unit(program, arguments, &line, runtime_folder.as_ref()),
         None => child::run(Command::new(program).args(arguments), line, limit),
@@ -98,11 +96,11 @@ fn run_in_own_unit(program: &str, arguments: &[String], line: &str, folder: &std
     command
         .args(["--user", "--quiet", "--collect", "--service-type=oneshot"])
         .arg("--description=ctxwarden alert command")
-        .arg(format!("--property=TimeoutStartSec={}", LIMIT.as_secs()))
+        .arg(format!("--property=TimeoutStartSec={}", TIMEOUT.as_secs()))
         .arg("--property=TimeoutStopSec=1")
         .arg(format!("--property=StandardInput=file:{}", input.path().display()))
         .args(["--", program])
         // systemd would expand variables in them.
         .args(arguments.iter().map(|argument| argument.replace('$', "$$")));
-    child::run(&mut command, String::new(), LIMIT * 2)
+    child::run(&mut command, String::new(), TIMEOUT * 2)
 }

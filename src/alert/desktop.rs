@@ -1,4 +1,4 @@
-//! Decides when to show a popup, and acts on its buttons. What no desktop took is told later.
+//! Decides when to show a popup, and acts on its buttons. Alerts that could not be shown are shown later.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -8,29 +8,31 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::backlog::Backlog;
-use super::news::{Event, News};
+use super::content::{Alert, Event};
 use super::popup::{Button, Popup};
 use super::screen::{Screen, Signal};
-use super::{Mail, survive};
+use super::{Host, Message, log_if_failed};
 use crate::dirs::Dirs;
-use crate::guard::Guard;
+use crate::journal::Journal;
 use crate::writer::{Kind, Writer};
 
 const CHANNEL: &str = "desktop";
 /// How long the first alert waits for others.
-const GATHER: Duration = Duration::from_millis(300);
+const BATCH_DELAY: Duration = Duration::from_millis(300);
 /// Alerts this close to the last popup join it.
 const BURST: Duration = Duration::from_secs(10);
-const HASTY_LIMIT: Duration = Duration::from_secs(2);
+const SHORT_TIMEOUT: Duration = Duration::from_secs(2);
 const FIRST_RETRY: Duration = Duration::from_secs(5);
-const LONGEST_RETRY: Duration = Duration::from_secs(300);
+const MAX_RETRY: Duration = Duration::from_secs(300);
 /// How often open popups are compared with what was decided elsewhere.
-const TIDY_EVERY: Duration = Duration::from_secs(5);
+const CLOSE_DECIDED_EVERY: Duration = Duration::from_secs(5);
 
 struct Desktop {
-    guard: Guard,
+    dirs: Dirs,
+    journal: Journal,
+    host: Box<dyn Host>,
     backlog: Backlog,
-    unjournalled: Option<News>,
+    unjournalled: Option<Alert>,
     screen: Option<Screen>,
     /// The popups that are open, or may still be in the desktop's list.
     open: HashMap<u32, Shown>,
@@ -41,7 +43,7 @@ struct Desktop {
 }
 
 struct Shown {
-    news: Vec<News>,
+    alerts: Vec<Alert>,
     buttons: Vec<Button>,
 }
 
@@ -49,12 +51,14 @@ fn runtime() -> Result<Runtime> {
     Ok(Builder::new_current_thread().enable_all().build()?)
 }
 
-pub(super) fn start(guard: Guard) -> Result<UnboundedSender<Mail>> {
-    let (sender, inbox) = unbounded_channel();
-    let backlog = Backlog::of(CHANNEL, &guard.journal)?;
+pub(super) fn start(dirs: Dirs, journal: Journal, host: Box<dyn Host>) -> Result<UnboundedSender<Message>> {
+    let (sender, receiver) = unbounded_channel();
+    let backlog = Backlog::of(CHANNEL, &journal)?;
     std::thread::Builder::new().name("Desktop".to_owned()).spawn(move || {
         let desktop = Desktop {
-            guard,
+            dirs,
+            journal,
+            host,
             backlog,
             unjournalled: None,
             screen: None,
@@ -64,28 +68,29 @@ pub(super) fn start(guard: Guard) -> Result<UnboundedSender<Mail>> {
             retry: FIRST_RETRY,
         };
         match runtime() {
-            Ok(runtime) => runtime.block_on(desktop.serve(inbox)),
+            Ok(runtime) => runtime.block_on(desktop.serve(receiver)),
             Err(error) => tracing::error!("there will be no popups: {error:#}"),
         }
     })?;
     Ok(sender)
 }
 
-/// For a process that is about to end, and so could answer no button.
-pub(super) fn show_once(dirs: &Dirs, news: &[News]) -> Result<()> {
-    let popup = Popup { buttons: Vec::new(), ..Popup::of(dirs, news) };
+/// Shows no buttons, because the process ends before one could be pressed.
+pub(super) fn show_once(dirs: &Dirs, alerts: &[Alert]) -> Result<()> {
+    let popup = Popup { buttons: Vec::new(), ..Popup::of(dirs, alerts) };
     let showing = async { Screen::connect().await?.show(&popup, None).await.map(drop) };
-    runtime()?.block_on(async { tokio::time::timeout(HASTY_LIMIT, showing).await? })
+    runtime()?.block_on(async { tokio::time::timeout(SHORT_TIMEOUT, showing).await? })
 }
 
-pub(super) fn show_backlog_once(guard: &Guard) -> Result<()> {
-    let mut backlog = Backlog::of(CHANNEL, &guard.journal)?;
-    let Some(batch) = backlog.take(guard)? else { return Ok(()) };
-    let news: Vec<News> = batch.news.into_iter().map(|(_, news)| news).filter(News::is_current).collect();
-    if guard.setup.config.alerts.desktop && !news.is_empty() {
-        show_once(&guard.dirs, &news)?;
+pub(super) fn show_backlog_once(dirs: &Dirs, journal: &Journal, is_wanted: bool) -> Result<()> {
+    let mut backlog = Backlog::of(CHANNEL, journal)?;
+    let Some(batch) = backlog.read(dirs, journal)? else { return Ok(()) };
+    let alerts: Vec<Alert> =
+        batch.alerts.into_iter().map(|(_, alert)| alert).filter(Alert::is_undecided).collect();
+    if is_wanted && !alerts.is_empty() {
+        show_once(dirs, &alerts)?;
     }
-    backlog.pass(&guard.journal, batch.last);
+    backlog.mark_delivered(journal, batch.last);
     Ok(())
 }
 
@@ -95,9 +100,9 @@ pub fn probe_desktop() -> Result<String> {
 }
 
 /// How many alerts still wait for a desktop.
-pub fn untold_count(guard: &Guard) -> Result<usize> {
-    let batch = Backlog::of(CHANNEL, &guard.journal)?.take(guard)?;
-    Ok(batch.iter().flat_map(|batch| &batch.news).filter(|(_, news)| news.is_current()).count())
+pub fn undelivered_count(dirs: &Dirs, journal: &Journal) -> Result<usize> {
+    let batch = Backlog::of(CHANNEL, journal)?.read(dirs, journal)?;
+    Ok(batch.iter().flat_map(|batch| &batch.alerts).filter(|(_, alert)| alert.is_undecided()).count())
 }
 
 async fn next_signal(screen: Option<&mut Screen>) -> Signal {
@@ -108,68 +113,68 @@ async fn next_signal(screen: Option<&mut Screen>) -> Signal {
 }
 
 impl Desktop {
-    async fn serve(mut self, mut inbox: UnboundedReceiver<Mail>) {
+    async fn serve(mut self, mut receiver: UnboundedReceiver<Message>) {
         loop {
             let due = self.due.unwrap_or_else(Instant::now);
             tokio::select! {
-                mail = inbox.recv() => match mail {
-                    Some(Mail::Look) => self.look_soon(),
-                    Some(Mail::Unjournalled(news)) => self.add_unjournalled(*news),
+                message = receiver.recv() => match message {
+                    Some(Message::ReadBacklog) => self.schedule_delivery(),
+                    Some(Message::Unjournalled(alert)) => self.add_unjournalled(*alert),
                     None => break,
                 },
-                signal = next_signal(self.screen.as_mut()) => self.answer(signal).await,
-                () = tokio::time::sleep_until(due.into()), if self.due.is_some() => self.try_to_tell().await,
-                () = tokio::time::sleep(TIDY_EVERY), if !self.open.is_empty() => self.close_decided().await,
+                signal = next_signal(self.screen.as_mut()) => self.handle(signal).await,
+                () = tokio::time::sleep_until(due.into()), if self.due.is_some() => self.deliver_or_retry().await,
+                () = tokio::time::sleep(CLOSE_DECIDED_EVERY), if !self.open.is_empty() => self.close_decided().await,
             }
         }
     }
 
-    fn look_soon(&mut self) {
+    fn schedule_delivery(&mut self) {
         let soon = match self.latest {
             // Where a popup cannot be replaced, the rest of a burst is saved up for one more.
-            Some((shown, None)) => (shown + BURST).max(Instant::now() + GATHER),
-            _ => Instant::now() + GATHER,
+            Some((shown, None)) => (shown + BURST).max(Instant::now() + BATCH_DELAY),
+            _ => Instant::now() + BATCH_DELAY,
         };
         self.due = Some(self.due.map_or(soon, |due| due.min(soon)));
     }
 
-    fn add_unjournalled(&mut self, news: News) {
-        self.unjournalled = Some(news);
-        self.look_soon();
+    fn add_unjournalled(&mut self, alert: Alert) {
+        self.unjournalled = Some(alert);
+        self.schedule_delivery();
     }
 
-    async fn try_to_tell(&mut self) {
-        let told = self.tell().await;
-        (self.due, self.retry) = match told {
+    async fn deliver_or_retry(&mut self) {
+        let result = self.deliver().await;
+        (self.due, self.retry) = match result {
             Ok(()) => (None, FIRST_RETRY),
-            Err(_) => (Some(Instant::now() + self.retry), LONGEST_RETRY.min(self.retry * 2)),
+            Err(_) => (Some(Instant::now() + self.retry), MAX_RETRY.min(self.retry * 2)),
         };
-        survive(told);
+        log_if_failed(result);
     }
 
-    async fn tell(&mut self) -> Result<()> {
-        if self.unjournalled.is_none() && self.backlog.is_empty(&self.guard.journal)? {
+    async fn deliver(&mut self) -> Result<()> {
+        if self.unjournalled.is_none() && self.backlog.is_empty(&self.journal)? {
             return Ok(());
         }
-        survive(self.guard.reload());
-        let is_wanted = self.guard.setup.config.alerts.desktop;
+        let is_wanted = self.host.config().desktop;
         if is_wanted {
-            // Asked first, since the backlog of a machine without a desktop can be long.
+            // The desktop is checked first, since the backlog on a machine without one can be long.
             self.screen().await?.describe().await?;
         }
-        // A journal that cannot be read must not keep its own failure from being told.
-        let batch = match self.backlog.take(&self.guard) {
+        // A journal that cannot be read must not stop the alert about that failure.
+        let batch = match self.backlog.read(&self.dirs, &self.journal) {
             Err(_) if self.unjournalled.is_some() => None,
             batch => batch?,
         };
         let last = batch.as_ref().map_or(0, |batch| batch.last);
-        let journalled = batch.into_iter().flat_map(|batch| batch.news).map(|(_, news)| news);
-        let news: Vec<News> = journalled.filter(News::is_current).chain(self.unjournalled.clone()).collect();
-        if is_wanted && !news.is_empty() {
-            self.show(news).await?;
+        let journalled = batch.into_iter().flat_map(|batch| batch.alerts).map(|(_, alert)| alert);
+        let alerts: Vec<Alert> =
+            journalled.filter(Alert::is_undecided).chain(self.unjournalled.clone()).collect();
+        if is_wanted && !alerts.is_empty() {
+            self.show(alerts).await?;
         }
         self.unjournalled = None;
-        self.backlog.pass(&self.guard.journal, last);
+        self.backlog.mark_delivered(&self.journal, last);
         Ok(())
     }
 
@@ -180,34 +185,35 @@ impl Desktop {
         })
     }
 
-    async fn show(&mut self, new: Vec<News>) -> Result<()> {
+    async fn show(&mut self, new: Vec<Alert>) -> Result<()> {
         let joined = self.latest.filter(|(shown, _)| shown.elapsed() < BURST).and_then(|(_, id)| id);
         let joined = joined.filter(|id| self.open.contains_key(id));
-        let earlier = joined.iter().flat_map(|id| &self.open[id].news).filter(|news| self.is_undecided(news));
-        let news: Vec<News> = earlier.cloned().chain(new).collect();
-        let popup = Popup::of(&self.guard.dirs, &news);
+        let earlier =
+            joined.iter().flat_map(|id| &self.open[id].alerts).filter(|alert| self.is_undecided(alert));
+        let alerts: Vec<Alert> = earlier.cloned().chain(new).collect();
+        let popup = Popup::of(&self.dirs, &alerts);
         let id = self.screen().await?.show(&popup, joined).await?;
         self.open.retain(|id, _| Some(*id) != joined);
-        self.open.extend(id.map(|id| (id, Shown { news, buttons: popup.buttons })));
+        self.open.extend(id.map(|id| (id, Shown { alerts, buttons: popup.buttons })));
         self.latest = Some((Instant::now(), id));
         Ok(())
     }
 
-    async fn answer(&mut self, signal: Signal) {
+    async fn handle(&mut self, signal: Signal) {
         match signal {
             Signal::Pressed { popup, key } => {
                 let mut buttons = self.open.get(&popup).into_iter().flat_map(|shown| &shown.buttons);
                 let Some(button) = buttons.find(|button| button.key == key).cloned() else { return };
                 if let Err(error) = self.press(&button) {
                     let note = format!("“{}” failed for item {}: {error:#}", button.label, button.item);
-                    self.add_unjournalled(News::plain(Event::Failure, &self.guard.dirs.state, &note));
+                    self.add_unjournalled(Alert::plain(Event::Failure, &self.dirs.state, &note));
                 }
                 self.close(popup).await;
             }
             Signal::Closed(popup) => drop(self.open.remove(&popup)),
             Signal::ServerChanged => {
                 self.open.clear();
-                self.look_soon();
+                self.schedule_delivery();
             }
             Signal::Disconnected => {
                 self.open.clear();
@@ -217,24 +223,23 @@ impl Desktop {
     }
 
     fn press(&mut self, button: &Button) -> Result<()> {
-        if self.guard.journal.item(button.item)?.state != button.state {
+        if self.journal.item(button.item)?.state != button.state {
             return Ok(());
         }
         // Any program of the user's can press a button, so the person is only inferred.
         let evidence = Some(format!("pressed “{}” on a notification", button.label));
         let person = Writer { kind: Kind::Person, evidence, ..Writer::default() };
-        self.guard.reload()?;
-        self.guard.decide(button.item, button.decision, &person).map(drop)
+        self.host.decide_item(button.item, button.choice, &person)
     }
 
-    fn is_undecided(&self, news: &News) -> bool {
-        let now = news.item.as_ref().and_then(|item| self.guard.journal.item(item.id).ok());
+    fn is_undecided(&self, alert: &Alert) -> bool {
+        let now = alert.item.as_ref().and_then(|item| self.journal.item(item.id).ok());
         now.is_none_or(|item| item.state.is_pending())
     }
 
     async fn close_decided(&mut self) {
         let decided =
-            self.open.iter().filter(|(_, shown)| !shown.news.iter().any(|news| self.is_undecided(news)));
+            self.open.iter().filter(|(_, shown)| !shown.alerts.iter().any(|alert| self.is_undecided(alert)));
         for popup in decided.map(|(id, _)| *id).collect::<Vec<_>>() {
             self.close(popup).await;
         }
@@ -243,7 +248,7 @@ impl Desktop {
     async fn close(&mut self, popup: u32) {
         self.open.remove(&popup);
         if let Some(screen) = &self.screen {
-            survive(screen.close(popup).await);
+            log_if_failed(screen.close(popup).await);
         }
     }
 }

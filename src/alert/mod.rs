@@ -4,9 +4,9 @@
 mod backlog;
 mod child;
 pub mod command;
+mod content;
 mod desktop;
 mod digest;
-mod news;
 mod popup;
 mod screen;
 
@@ -16,28 +16,39 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use crate::config::Alerts;
 use crate::dirs::Dirs;
-use crate::guard::Guard;
 use crate::inert;
+use crate::journal::{Journal, word};
+use crate::model::Choice;
+use crate::writer::Writer;
 use backlog::Backlog;
-use news::{Event, News};
+use content::{Alert, Event};
 
-pub use desktop::{probe_desktop, untold_count};
-pub use news::note_caught_up;
+pub use content::note_caught_up;
+pub use desktop::{probe_desktop, undelivered_count};
 
-/// One fault, such as a full disk, strikes every file that changes.
+/// Failures are reported at most this often, because one fault, such as a full disk, affects every file.
 const FAILURE_EVERY: Duration = Duration::from_secs(600);
 pub const CANARY_PREFIX: &str = "ctxwarden-canary-";
 
+/// What the alert threads ask of their caller, since they change no file themselves.
+pub trait Host: Send {
+    /// The configuration in force now, or the last one that could be read.
+    fn config(&mut self) -> Alerts;
+    /// Carries out what a popup's button offered.
+    fn decide_item(&mut self, item: i64, choice: Choice, person: &Writer) -> Result<()>;
+}
+
 /// What a channel's thread is woken with.
-enum Mail {
+enum Message {
     /// There are new alerts in the journal.
-    Look,
-    Unjournalled(Box<News>),
+    ReadBacklog,
+    Unjournalled(Box<Alert>),
 }
 
 /// Delivers the alerts that wait in the journal.
-pub struct Courier {
+pub struct Dispatcher {
     wake: mpsc::SyncSender<()>,
     channels: Channels,
     last_failure: Mutex<Option<Instant>>,
@@ -45,33 +56,38 @@ pub struct Courier {
 
 #[derive(Clone)]
 struct Channels {
-    command: mpsc::Sender<Mail>,
-    desktop: tokio::sync::mpsc::UnboundedSender<Mail>,
+    command: mpsc::Sender<Message>,
+    desktop: tokio::sync::mpsc::UnboundedSender<Message>,
 }
 
 impl Channels {
-    fn send(&self, mail: impl Fn() -> Mail) {
+    fn send(&self, message: impl Fn() -> Message) {
         // Their threads live as long as the process.
-        let _ = (self.command.send(mail()), self.desktop.send(mail()));
+        let _ = (self.command.send(message()), self.desktop.send(message()));
     }
 }
 
-impl Courier {
-    pub fn start(guard: Guard) -> Result<Self> {
+impl Dispatcher {
+    /// Each thread gets a host of its own, so that none waits for another.
+    pub fn start<H: Host + 'static>(dirs: Dirs, host: impl Fn() -> Result<H>) -> Result<Self> {
         let (wake, woken) = mpsc::sync_channel(1);
-        let channels =
-            Channels { command: command::start(guard.fork()?)?, desktop: desktop::start(guard.fork()?)? };
-        let (others, mut backlog) = (channels.clone(), Backlog::of("log", &guard.journal)?);
-        std::thread::Builder::new().name("Courier".to_owned()).spawn(move || {
-            others.send(|| Mail::Look);
+        let open = || Journal::open(&dirs.state);
+        let channels = Channels {
+            command: command::start(dirs.clone(), open()?, Box::new(host()?))?,
+            desktop: desktop::start(dirs.clone(), open()?, Box::new(host()?))?,
+        };
+        let journal = open()?;
+        let (others, mut backlog) = (channels.clone(), Backlog::of("log", &journal)?);
+        std::thread::Builder::new().name("Dispatcher".to_owned()).spawn(move || {
+            others.send(|| Message::ReadBacklog);
             let mut digest = digest::Schedule::default();
             loop {
-                survive(digest.raise_if_due(&guard.journal));
-                survive(backlog.take(&guard).map(|batch| {
+                log_if_failed(digest.raise_if_due(&journal));
+                log_if_failed(backlog.read(&dirs, &journal).map(|batch| {
                     let Some(batch) = batch else { return };
-                    others.send(|| Mail::Look);
-                    batch.news.iter().for_each(|(_, news)| log(news));
-                    backlog.pass(&guard.journal, batch.last);
+                    others.send(|| Message::ReadBacklog);
+                    batch.alerts.iter().for_each(|(_, alert)| log(alert));
+                    backlog.mark_delivered(&journal, batch.last);
                 }));
                 if woken.recv().is_err() {
                     break;
@@ -81,58 +97,57 @@ impl Courier {
         Ok(Self { wake, channels, last_failure: Mutex::default() })
     }
 
-    /// Cheap, and called after every check.
+    /// This is called after every check, so it never blocks.
     pub fn wake(&self) {
         let _ = self.wake.try_send(());
     }
 
-    /// For a failure that could not be journalled.
+    /// Reports a failure that could not be journalled.
     pub fn failure(&self, path: &Path, cause: &str) {
         let mut last = self.last_failure.lock().unwrap_or_else(PoisonError::into_inner);
         if last.is_none_or(|time| time.elapsed() >= FAILURE_EVERY) {
             *last = Some(Instant::now());
-            let news = News::plain(Event::Failure, path, cause);
-            log(&news);
-            self.channels.send(|| Mail::Unjournalled(Box::new(news.clone())));
+            let alert = Alert::plain(Event::Failure, path, cause);
+            log(&alert);
+            self.channels.send(|| Message::Unjournalled(Box::new(alert.clone())));
         }
     }
 }
 
-/// Does the courier's work when no daemon runs, within about five seconds. The log is left to the next daemon.
-pub fn deliver_waiting(guard: &Guard) {
+/// Does the dispatcher's work when no daemon runs, within about five seconds. The log is left to the next daemon.
+pub fn deliver_waiting(dirs: &Dirs, journal: &Journal, config: &Alerts) {
     let delivering = || {
-        // Agents run several gates at once, and one telling is enough.
-        let lock = std::fs::File::create(guard.dirs.state.join("alerts.lock"))?;
+        // Agents run several gates at once, and only one of them needs to deliver the alerts.
+        let lock = std::fs::File::create(dirs.state.join("alerts.lock"))?;
         lock.try_lock()?;
-        let mut backlog = Backlog::of(command::CHANNEL, &guard.journal)?;
+        let mut backlog = Backlog::of(command::CHANNEL, journal)?;
         // Only a new alert is worth another wait for a desktop that did not answer before.
-        if backlog.is_empty(&guard.journal)? {
+        if backlog.is_empty(journal)? {
             return Ok(());
         }
-        survive(desktop::show_backlog_once(guard));
-        command::deliver_until(guard, &mut backlog, Some(Instant::now() + Duration::from_secs(1)))
+        log_if_failed(desktop::show_backlog_once(dirs, journal, config.desktop));
+        let deadline = Instant::now() + Duration::from_secs(1);
+        command::deliver_until(dirs, journal, &config.command, &mut backlog, Some(deadline))
     };
-    survive(delivering());
+    log_if_failed(delivering());
 }
 
 /// Says that the daemon has stopped, from a process that is about to end.
-pub fn announce_stop(dirs: &Dirs, message: &str) {
-    // Without the journal we cannot know that a person approved the configured command.
-    let alerts = Guard::open(dirs).map(|guard| guard.setup.config.alerts.clone()).unwrap_or_default();
-    let news = News::plain(Event::Stopped, &dirs.state, message);
-    log(&news);
-    if alerts.desktop {
-        survive(desktop::show_once(dirs, std::slice::from_ref(&news)));
+pub fn announce_stop(dirs: &Dirs, config: &Alerts, message: &str) {
+    let alert = Alert::plain(Event::Stopped, &dirs.state, message);
+    log(&alert);
+    if config.desktop {
+        log_if_failed(desktop::show_once(dirs, std::slice::from_ref(&alert)));
     }
-    if let Err(error) = command::run(&alerts.command, &news, command::LIMIT) {
+    if let Err(error) = command::run(&config.command, &alert, command::TIMEOUT) {
         tracing::error!("{}", inert::line(&format!("{error:#}")));
     }
 }
 
-/// Where `setup` makes its canary folders. What is held in one is nobody's news.
+/// Where `setup` makes its canary folders.
 pub fn canary_parent(dirs: &Dirs) -> PathBuf {
     let cache = dirs.home.join(".cache");
-    crate::disk::links::resolve(&cache).unwrap_or(cache)
+    cache.canonicalize().unwrap_or(cache)
 }
 
 pub fn is_canary(dirs: &Dirs, folder: &Path) -> bool {
@@ -141,22 +156,22 @@ pub fn is_canary(dirs: &Dirs, folder: &Path) -> bool {
 }
 
 /// Guarded text is left out: logs are shipped elsewhere, and `gc` cannot purge them.
-fn log(news: &News) {
-    let writer = news.writer.as_ref().map(|writer| inert::line(&writer.to_string()));
+fn log(alert: &Alert) {
+    let writer = alert.writer.as_ref().map(|writer| inert::line(&writer.to_string()));
     tracing::warn!(
-        event = crate::journal::word(&news.event),
-        item = news.item.as_ref().map(|item| item.id),
-        entry = news.entry,
-        path = inert::path(&news.path),
-        project = news.item.as_ref().map(|item| inert::path(&item.project)),
+        event = word(&alert.event),
+        item = alert.item.as_ref().map(|item| item.id),
+        entry = alert.entry,
+        path = inert::path(&alert.path),
+        project = alert.item.as_ref().map(|item| inert::path(&item.project)),
         writer,
         "{}",
-        news.message()
+        alert.message()
     );
 }
 
-/// What was not delivered stays in the journal, and a journal that fails is reported by the guard.
-fn survive(result: Result<()>) {
+/// The error can be dropped: undelivered alerts stay in the journal, and the guard reports a failing journal.
+pub fn log_if_failed(result: Result<()>) {
     if let Err(error) = result {
         tracing::debug!("alerts: {error:#}");
     }

@@ -7,17 +7,18 @@ use std::time::Duration;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::news::{Event, News};
+use super::content::{Alert, Event};
 use crate::dirs::Dirs;
-use crate::guard::Decision;
 use crate::inert;
 use crate::journal::{Item, State, Subject};
+use crate::model::Choice;
+use crate::words::count;
 
-const EXCERPT: usize = 90;
-const NAME: usize = 30;
-const LINE: usize = 160;
-const MOST_LISTED: usize = 4;
-const MISSED: Duration = Duration::from_secs(60);
+const EXCERPT_COLUMNS: usize = 90;
+const NAME_COLUMNS: usize = 30;
+const LINE_COLUMNS: usize = 160;
+const MAX_LISTED: usize = 4;
+const LATE_AFTER: Duration = Duration::from_secs(60);
 
 #[derive(Debug)]
 pub struct Popup {
@@ -44,21 +45,21 @@ pub struct Button {
     pub item: i64,
     /// The item's state when the button was offered.
     pub state: State,
-    pub decision: Decision,
+    pub choice: Choice,
 }
 
 impl Popup {
-    pub fn of(dirs: &Dirs, all: &[News]) -> Self {
-        let (deed, lines, buttons) = match all {
-            [news @ News { item: Some(item), .. }] => {
-                (deed(dirs, news), item_lines(dirs, news, item), buttons(item))
+    pub fn of(dirs: &Dirs, all: &[Alert]) -> Self {
+        let (headline, lines, buttons) = match all {
+            [alert @ Alert { item: Some(item), .. }] => {
+                (headline(dirs, alert), item_lines(dirs, alert, item), buttons(item))
             }
-            [news] => (deed(dirs, news), note_lines(dirs, news), Vec::new()),
-            _ => (burst_deed(all), burst_lines(dirs, all), Vec::new()),
+            [alert] => (headline(dirs, alert), note_lines(dirs, alert), Vec::new()),
+            _ => (burst_headline(all), burst_lines(dirs, all), Vec::new()),
         };
         let is_urgent =
-            all.iter().any(|news| matches!(news.event, Event::Held | Event::Stopped | Event::Failure));
-        Self { title: format!("ctxwarden {deed}"), lines, buttons, is_urgent }
+            all.iter().any(|alert| matches!(alert.event, Event::Held | Event::Stopped | Event::Failure));
+        Self { title: format!("ctxwarden {headline}"), lines, buttons, is_urgent }
     }
 
     pub fn body(&self, has_markup: bool) -> String {
@@ -90,9 +91,9 @@ fn unlinked(text: &str) -> String {
 }
 
 /// Cut at the start, since the end of a path says the most.
-fn tail(path: &Path, most: usize) -> String {
+fn tail(path: &Path, max_chars: usize) -> String {
     let shown: Vec<char> = inert::path(path).chars().collect();
-    match shown.len().saturating_sub(most) {
+    match shown.len().saturating_sub(max_chars) {
         0 => shown.into_iter().collect(),
         extra => ['…'].iter().chain(&shown[extra..]).collect(),
     }
@@ -100,25 +101,25 @@ fn tail(path: &Path, most: usize) -> String {
 
 /// A title takes no markup by the specification, but not every desktop agrees.
 fn name(path: &Path) -> String {
-    tail(path.file_name().unwrap_or_default().as_ref(), NAME).replace('<', "‹").replace('>', "›")
+    tail(path.file_name().unwrap_or_default().as_ref(), NAME_COLUMNS).replace('<', "‹").replace('>', "›")
 }
 
-fn place(dirs: &Dirs, path: &Path) -> String {
+fn short_path(dirs: &Dirs, path: &Path) -> String {
     let from_home = path.strip_prefix(&dirs.home).map(|rest| Path::new("~").join(rest));
-    tail(from_home.as_deref().unwrap_or(path), EXCERPT)
+    tail(from_home.as_deref().unwrap_or(path), EXCERPT_COLUMNS)
 }
 
 /// What follows our name in a title. Some desktops show the sender nowhere else.
-fn deed(dirs: &Dirs, news: &News) -> String {
-    let file = name(&news.path);
-    let file = match &news.item {
+fn headline(dirs: &Dirs, alert: &Alert) -> String {
+    let file = name(&alert.path);
+    let file = match &alert.item {
         Some(item) if item.subject == Subject::Config => return "held a weaker configuration".to_owned(),
         Some(item) if item.project != dirs.home && item.project != item.path => {
             format!("{file} ({})", name(&item.project))
         }
         _ => file,
     };
-    match news.event {
+    match alert.event {
         Event::Held => format!("held text from {file}"),
         Event::Flagged => format!("flagged text in {file}"),
         Event::Digest => "has rule changes to review".to_owned(),
@@ -132,38 +133,41 @@ fn deed(dirs: &Dirs, news: &News) -> String {
 }
 
 fn reason_line(item: &Item) -> Option<Line> {
-    item.findings.first().map(|found| Line::Fact("Why", inert::excerpt(&found.reason, LINE)))
+    item.findings.first().map(|found| Line::Fact("Why", inert::excerpt(&found.reason, LINE_COLUMNS)))
 }
 
-/// Only for what was missed when it happened.
-fn time_line(label: &'static str, news: &News) -> Option<Line> {
-    let local = news.time.to_zoned_datetime(TimeZone::system());
-    (news.time + MISSED < Timestamp::now())
+/// The time is shown only for an alert that is delivered late.
+fn time_line(label: &'static str, alert: &Alert) -> Option<Line> {
+    let local = alert.time.to_zoned_datetime(TimeZone::system());
+    (alert.time + LATE_AFTER < Timestamp::now())
         .then(|| Line::Fact(label, local.strftime("%Y-%m-%d %H:%M").to_string()))
 }
 
-fn item_lines(dirs: &Dirs, news: &News, item: &Item) -> Vec<Line> {
-    let mut lines = Vec::from_iter(news.excerpt(EXCERPT).map(Line::Quote));
+fn item_lines(dirs: &Dirs, alert: &Alert, item: &Item) -> Vec<Line> {
+    let mut lines = Vec::from_iter(alert.excerpt(EXCERPT_COLUMNS).map(Line::Quote));
     lines.extend(reason_line(item));
-    lines.extend(writer_line(news));
-    lines.push(Line::Fact("File", place(dirs, &news.path)));
-    lines.extend(time_line("When", news));
-    lines.extend(exposure(news).map(|words| Line::Plain(words.to_owned())));
+    lines.extend(writer_line(alert));
+    lines.push(Line::Fact("File", short_path(dirs, &alert.path)));
+    lines.extend(time_line("When", alert));
+    lines.extend(exposure_warning(alert).map(|words| Line::Plain(words.to_owned())));
     lines.push(Line::Fact("More", format!("ctxwarden show {}", item.id)));
     lines
 }
 
-fn writer_line(news: &News) -> Option<Line> {
-    news.writer.as_ref().map(|writer| Line::Fact("Writer", inert::excerpt(&writer.to_string(), EXCERPT)))
+fn writer_line(alert: &Alert) -> Option<Line> {
+    alert
+        .writer
+        .as_ref()
+        .map(|writer| Line::Fact("Writer", inert::excerpt(&writer.to_string(), EXCERPT_COLUMNS)))
 }
 
-fn exposure(news: &News) -> Option<&'static str> {
-    let item = news.item.as_ref()?;
-    let is_by_agent = news.writer.as_ref().is_some_and(|writer| writer.agent.is_some());
-    match (&item.subject, news.event) {
+fn exposure_warning(alert: &Alert) -> Option<&'static str> {
+    let item = alert.item.as_ref()?;
+    let is_by_agent = alert.writer.as_ref().is_some_and(|writer| writer.agent.is_some());
+    match (&item.subject, alert.event) {
         (Subject::Config | Subject::Notice, _) => None,
         (_, Event::Flagged) => Some("It is still in the file, and an open conversation may already hold it."),
-        _ if news.was_live || is_by_agent => {
+        _ if alert.was_live || is_by_agent => {
             Some("An open conversation may already hold it: start a new one.")
         }
         _ => None,
@@ -171,34 +175,34 @@ fn exposure(news: &News) -> Option<&'static str> {
 }
 
 fn buttons(item: &Item) -> Vec<Button> {
-    let (approve, reject) = (Decision::Approve { everywhere: false }, Decision::Reject);
+    let (approve, reject) = (Choice::Approve { everywhere: false }, Choice::Reject);
     let offers = match (&item.subject, item.state) {
         // A popup cannot show enough of these to decide on.
         (Subject::Config | Subject::Notice | Subject::Spread | Subject::Oversize { .. }, _) => Vec::new(),
         (_, State::Held) => vec![("Keep held", reject), ("Restore", approve)],
         _ => vec![("Take out", reject), ("Accept", approve)],
     };
-    let button = |(label, decision)| {
-        let verb = if decision == reject { "reject" } else { "approve" };
-        Button { key: format!("{verb}-{}", item.id), label, item: item.id, state: item.state, decision }
+    let button = |(label, choice)| {
+        let verb = if choice == reject { "reject" } else { "approve" };
+        Button { key: format!("{verb}-{}", item.id), label, item: item.id, state: item.state, choice }
     };
     offers.into_iter().map(button).collect()
 }
 
 fn sentence(note: &str) -> String {
-    let note = inert::excerpt(note, 2 * LINE);
+    let note = inert::excerpt(note, 2 * LINE_COLUMNS);
     let mut characters = note.chars();
     let capital: String = characters.next().into_iter().flat_map(char::to_uppercase).collect();
     format!("{capital}{}{}", characters.as_str(), if note.ends_with(['.', '…']) { "" } else { "." })
 }
 
-fn note_lines(dirs: &Dirs, news: &News) -> Vec<Line> {
-    let mut lines = vec![Line::Plain(sentence(&news.note))];
-    lines.extend(listed(news.files.iter().map(|file| place(dirs, file))));
-    lines.extend(writer_line(news).filter(|_| matches!(news.event, Event::Refused | Event::Blocked)));
-    lines.extend((news.path != dirs.state).then(|| Line::Fact("File", place(dirs, &news.path))));
-    lines.extend(time_line("When", news));
-    let command = match news.event {
+fn note_lines(dirs: &Dirs, alert: &Alert) -> Vec<Line> {
+    let mut lines = vec![Line::Plain(sentence(&alert.note))];
+    lines.extend(listed(alert.files.iter().map(|file| short_path(dirs, file))));
+    lines.extend(writer_line(alert).filter(|_| matches!(alert.event, Event::Refused | Event::Blocked)));
+    lines.extend((alert.path != dirs.state).then(|| Line::Fact("File", short_path(dirs, &alert.path))));
+    lines.extend(time_line("When", alert));
+    let command = match alert.event {
         Event::Digest => "review",
         Event::Unguarded | Event::Stopped | Event::Failure => "doctor",
         _ => "log",
@@ -208,57 +212,58 @@ fn note_lines(dirs: &Dirs, news: &News) -> Vec<Line> {
 }
 
 fn listed(all: impl ExactSizeIterator<Item = String>) -> Vec<Line> {
-    let rest = all.len().saturating_sub(MOST_LISTED);
-    let first = all.take(MOST_LISTED).map(|text| format!("• {text}"));
+    let rest = all.len().saturating_sub(MAX_LISTED);
+    let first = all.take(MAX_LISTED).map(|text| format!("• {text}"));
     first.chain((rest > 0).then(|| format!("and {rest} more"))).map(Line::Plain).collect()
 }
 
-fn burst_deed(all: &[News]) -> String {
+fn burst_headline(all: &[Alert]) -> String {
     let counted = |(event, verb)| {
-        let number = all.iter().filter(|news| news.event == event).count();
-        (number > 0).then(|| format!("{verb} {number} change{}", if number == 1 { "" } else { "s" }))
+        let number = all.iter().filter(|alert| alert.event == event).count();
+        (number > 0).then(|| format!("{verb} {}", count(number, "change")))
     };
-    let deeds: Vec<String> =
+    let counts: Vec<String> =
         [(Event::Held, "held"), (Event::Flagged, "flagged")].into_iter().filter_map(counted).collect();
     let projects: BTreeSet<&Path> =
-        all.iter().flat_map(|news| &news.item).map(|item| &*item.project).collect();
+        all.iter().flat_map(|alert| &alert.item).map(|item| &*item.project).collect();
     match projects.first() {
         None => format!("has {} alerts", all.len()),
-        Some(only) if projects.len() == 1 => format!("{} in {}", deeds.join(" and "), name(only)),
-        Some(_) => format!("{} in {} projects", deeds.join(" and "), projects.len()),
+        Some(only) if projects.len() == 1 => format!("{} in {}", counts.join(" and "), name(only)),
+        Some(_) => format!("{} in {} projects", counts.join(" and "), projects.len()),
     }
 }
 
 /// The distinct texts in their order, each with how often it came.
-fn tally(texts: impl Iterator<Item = String>) -> Vec<(String, usize)> {
-    let mut tally: Vec<(String, usize)> = Vec::new();
+fn occurrences(texts: impl Iterator<Item = String>) -> Vec<(String, usize)> {
+    let mut occurrences: Vec<(String, usize)> = Vec::new();
     for text in texts {
-        match tally.iter_mut().find(|(known, _)| *known == text) {
+        match occurrences.iter_mut().find(|(known, _)| *known == text) {
             Some((_, times)) => *times += 1,
-            None => tally.push((text, 1)),
+            None => occurrences.push((text, 1)),
         }
     }
-    tally
+    occurrences
 }
 
-fn burst_lines(dirs: &Dirs, all: &[News]) -> Vec<Line> {
-    let (items, notes): (Vec<&News>, Vec<&News>) = all.iter().partition(|news| news.item.is_some());
+fn burst_lines(dirs: &Dirs, all: &[Alert]) -> Vec<Line> {
+    let (items, notes): (Vec<&Alert>, Vec<&Alert>) = all.iter().partition(|alert| alert.item.is_some());
     let mut lines = Vec::new();
     if let Some(first) = items.first() {
-        lines.extend(first.excerpt(EXCERPT).map(Line::Quote));
+        lines.extend(first.excerpt(EXCERPT_COLUMNS).map(Line::Quote));
         lines.extend(first.item.as_ref().and_then(reason_line));
-        let writers = tally(items.iter().flat_map(|news| &news.writer).map(ToString::to_string));
+        let writers = occurrences(items.iter().flat_map(|alert| &alert.writer).map(ToString::to_string));
         let writers: Vec<String> = writers.into_iter().map(|(writer, _)| writer).collect();
-        lines.push(Line::Fact("Writer", inert::excerpt(&writers.join(", "), EXCERPT)));
+        lines.push(Line::Fact("Writer", inert::excerpt(&writers.join(", "), EXCERPT_COLUMNS)));
     }
     // Lost protection comes first: no queue lists it, so it must not hide behind "and 20 more".
-    let notes = notes.iter().map(|news| format!("ctxwarden {}", deed(dirs, news)));
-    let entries = tally(notes.chain(items.iter().map(|news| place(dirs, &news.path)))).into_iter();
+    let notes = notes.iter().map(|alert| format!("ctxwarden {}", headline(dirs, alert)));
+    let entries =
+        occurrences(notes.chain(items.iter().map(|alert| short_path(dirs, &alert.path)))).into_iter();
     lines.extend(listed(
         entries.map(|(text, times)| if times == 1 { text } else { format!("{text} ×{times}") }),
     ));
-    lines.extend(all.first().and_then(|news| time_line("Since", news)));
-    if all.iter().any(|news| exposure(news).is_some()) {
+    lines.extend(all.first().and_then(|alert| time_line("Since", alert)));
+    if all.iter().any(|alert| exposure_warning(alert).is_some()) {
         lines.push(Line::Plain("An open conversation may already hold some of this text.".to_owned()));
     }
     lines.push(Line::Fact("More", format!("ctxwarden {}", if items.is_empty() { "log" } else { "review" })));

@@ -1,33 +1,53 @@
-//! The command line.
+//! The command line. Each command has a file named after it, which it shares only with its opposite.
 
-mod care;
-mod decide;
+mod approve;
+mod blame;
+mod completions;
+mod context;
 mod diff;
-mod gates;
-mod history;
-mod incident;
+mod doctor;
+mod edit;
+mod exec;
+mod gc;
+mod hook;
+mod hooks;
 mod judge;
 mod log;
+mod man;
 mod output;
+mod pause;
 mod pending;
 mod person;
+mod print;
+mod report;
+mod restore;
+mod review;
 mod rollback;
+mod run;
 mod sarif;
 mod scan;
+mod selection;
+mod service;
+mod setup;
+mod show;
 mod status;
-mod watching;
+mod sync;
+mod verify;
+mod watch;
 
-use std::path::{Path, PathBuf};
+use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::daemon::control::{self, Request};
+use crate::agents::Agent;
 use crate::dirs::Dirs;
-use crate::disk::links;
-use crate::guard::Guard;
-use crate::inert;
+use crate::model::Choice;
+use crate::policy::Mode;
+use context::{Context, Exit, real_path};
 
 /// Guards the rule and memory files that coding agents paste into every prompt
 #[derive(Parser)]
@@ -43,74 +63,110 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    #[command(flatten)]
-    Watching(watching::Command),
+    /// Guard DIRs, the folders named before, and the agents' own folders, in the foreground
+    Run {
+        /// What to do with poison, in place of the configured mode
+        #[arg(long, ignore_case = true)]
+        mode: Option<Mode>,
+        #[arg(value_name = "DIR")]
+        folders: Vec<PathBuf>,
+    },
+    /// Guard a folder from now on; the files there now are scanned but never changed
+    Watch {
+        #[arg(value_name = "DIR", required = true)]
+        folders: Vec<PathBuf>,
+    },
+    /// Stop guarding a folder; its history stays
+    Unwatch {
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
+    /// Only observe for a while, such as 30m or 2h
+    Pause {
+        #[arg(value_parser = humantime::parse_duration)]
+        duration: Duration,
+    },
+    /// End a pause
+    Resume,
+    /// Return once every change made so far is handled
+    Sync,
     /// Show what is guarded, and any lost coverage
     Status,
     /// List what awaits a person
-    Pending(pending::Pending),
+    Pending {
+        /// List instead the memory that no person has reviewed, if at least this old
+        #[arg(long, value_name = "AGE", num_args = 0..=1, default_missing_value = "0s", value_parser = humantime::parse_duration)]
+        stale: Option<Duration>,
+    },
     /// Show an item or a journal entry in full
     Show { id: i64 },
-    #[command(flatten)]
-    Decide(decide::Command),
+    /// Put held text back, or accept flagged text; it is not raised again in its project
+    Approve {
+        #[arg(value_name = "ID", required = true)]
+        ids: Vec<i64>,
+        /// Accept the same text in every project
+        #[arg(long)]
+        everywhere: bool,
+    },
+    /// Keep held text out, or take flagged text out
+    Reject {
+        #[arg(value_name = "ID", required = true)]
+        ids: Vec<i64>,
+    },
     /// List what happened, oldest first
-    Log(log::Log),
-    #[command(flatten)]
-    History(history::Command),
-    #[command(flatten)]
-    Incident(incident::Command),
+    Log(log::Args),
+    /// Show what an entry or item changed; for a file, its latest change
+    Diff {
+        #[arg(value_name = "ID|FILE")]
+        what: String,
+    },
+    /// Show for each line when it came, from whom, and whether a person reviewed it
+    Blame { file: PathBuf },
+    /// Edit a guarded file in $VISUAL or $EDITOR; the edit counts as approved, in any mode
+    Edit { file: PathBuf },
+    /// Make a file what it was just after a journal entry
+    Restore {
+        id: i64,
+        /// Just before the entry instead
+        #[arg(long)]
+        before: bool,
+    },
+    /// Undo what a session or writer did, or all since a time; later unrelated edits stay
+    Rollback(rollback::Args),
+    /// Check that the journal has not been edited or shortened
+    Verify,
+    /// Go through what is pending, on a terminal screen
+    Review,
+    /// Write one HTML page with a timeline, diffs, writers, downtime and the state of the chain
+    Report(report::Args),
+    /// Drop the text of old versions, or purge a leaked credential; entries and pending items stay
+    Gc(gc::Args),
     /// Check files without changing or recording anything
     Scan(scan::Scan),
     /// Judge edits given as JSON lines on standard input
     Judge,
-    #[command(flatten)]
-    Gates(gates::Command),
-    #[command(flatten)]
-    Care(care::Command),
+    /// Put gates inside the agents, so that poison is stopped before it is written or loaded
+    #[command(subcommand)]
+    Hooks(hooks::Command),
+    /// Answer an agent's hook, given as JSON on standard input
+    Hook { agent: Agent },
+    /// Clean what agents load here, then start one; it is not started if that fails
+    Exec {
+        #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
+        command: Vec<OsString>,
+    },
+    /// Find your agents and projects, start the service, and prove that it works
+    Setup(setup::Args),
+    /// Manage the service that runs the daemon from login
+    #[command(subcommand)]
+    Service(service::Command),
+    /// Check the service, coverage, notifications, gates and journal, and name each fix
+    Doctor,
+    /// Print the man page, for packagers
+    #[command(hide = true)]
+    Man,
     /// Print a shell completion script
     Completions { shell: clap_complete::Shell },
-}
-
-/// How a command ended, when it could do its work.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Exit {
-    Fine,
-    Findings,
-    Status(u8),
-}
-
-impl Exit {
-    fn findings_if(found: bool) -> Self {
-        if found { Self::Findings } else { Self::Fine }
-    }
-}
-
-struct Context {
-    dirs: Dirs,
-    json: bool,
-}
-
-impl Context {
-    fn guard(&self) -> Result<Guard> {
-        Guard::open(&self.dirs)
-    }
-
-    /// Has every change so far handled: by the daemon, or here if none is running.
-    fn sync(&self, guard: &Guard) -> Result<()> {
-        control::ask(&self.dirs, Request::Sync)?.map_or_else(|| guard.catch_up(), |_| Ok(()))
-    }
-
-    /// Tells a running daemon that the folders or the configuration have changed.
-    fn reload_daemon(&self) -> Result<()> {
-        control::ask(&self.dirs, Request::Reload).map(drop)
-    }
-}
-
-/// A path as the journal knows it: absolute, with links resolved.
-fn real_path(path: &Path) -> Result<PathBuf> {
-    std::path::absolute(path)
-        .and_then(|path| links::resolve(&path))
-        .with_context(|| format!("cannot find {}", path.display()))
 }
 
 pub fn main() -> ExitCode {
@@ -120,7 +176,7 @@ pub fn main() -> ExitCode {
         Ok(Exit::Status(status)) => ExitCode::from(status),
         Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            output::warn(&format!("error: {}", inert::line(&format!("{error:#}"))));
+            output::warn(&format!("error: {}", crate::inert::line(&format!("{error:#}"))));
             ExitCode::from(2)
         }
     }
@@ -133,22 +189,37 @@ fn run(cli: Cli) -> Result<Exit> {
 
 fn dispatch(context: &Context, command: Command) -> Result<Exit> {
     match command {
-        Command::Watching(command) => command.run(context),
-        Command::Status => status::run(context),
-        Command::Pending(command) => command.run(context),
-        Command::Show { id } => pending::show(context, id),
-        Command::Decide(command) => command.run(context),
-        Command::Log(command) => command.run(context),
-        Command::History(command) => command.run(context),
-        Command::Incident(command) => command.run(context),
-        Command::Scan(command) => command.run(context),
-        Command::Judge => judge::run(context),
-        Command::Gates(command) => command.run(context),
-        Command::Care(command) => command.run(context),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "ctxwarden", &mut script);
-            output::say(String::from_utf8_lossy(&script).trim_end()).map(|()| Exit::Fine)
-        }
+        Command::Run { mode, folders } => run::run(context, mode, &folders)?,
+        Command::Watch { folders } => watch::watch(context, &folders)?,
+        Command::Unwatch { folder } => watch::unwatch(context, real_path(&folder)?)?,
+        Command::Pause { duration } => pause::run(context, Some(duration))?,
+        Command::Resume => pause::run(context, None)?,
+        Command::Sync => sync::run(context)?,
+        Command::Status => return status::run(context),
+        Command::Pending { stale } => pending::run(context, stale)?,
+        Command::Show { id } => show::run(context, id)?,
+        Command::Approve { ids, everywhere } => approve::run(context, ids, Choice::Approve { everywhere })?,
+        Command::Reject { ids } => approve::run(context, ids, Choice::Reject)?,
+        Command::Log(args) => log::run(context, args)?,
+        Command::Diff { what } => diff::run(context, &what)?,
+        Command::Blame { file } => blame::run(context, &real_path(&file)?)?,
+        Command::Edit { file } => edit::run(context, &real_path(&file)?)?,
+        Command::Restore { id, before } => restore::run(context, id, before)?,
+        Command::Rollback(args) => return rollback::run(context, args),
+        Command::Verify => return verify::run(context),
+        Command::Review => review::run(context)?,
+        Command::Report(args) => report::run(context, args)?,
+        Command::Gc(args) => return gc::run(context, args),
+        Command::Scan(args) => return args.run(context),
+        Command::Judge => return judge::run(context),
+        Command::Hooks(command) => return hooks::run(context, command),
+        Command::Hook { agent } => hook::run(context, agent)?,
+        Command::Exec { command } => return exec::run(context, &command),
+        Command::Setup(args) => return setup::run(context, args),
+        Command::Service(command) => service::run(context, command)?,
+        Command::Doctor => return print::checks(context, &doctor::examine(&context.dirs)),
+        Command::Man => man::run(Cli::command())?,
+        Command::Completions { shell } => completions::run(shell, Cli::command())?,
     }
+    Ok(Exit::Fine)
 }

@@ -4,7 +4,8 @@ use std::io::{BufRead, IsTerminal};
 
 use anyhow::{Result, bail};
 
-use super::output;
+use super::{Context, output};
+use crate::daemon::control::{self, Request};
 use crate::guard::Guard;
 use crate::journal::Action;
 use crate::writer::{self, Kind, Writer};
@@ -27,19 +28,25 @@ pub fn require(guard: &Guard, command: &str) -> Result<Writer> {
         });
     }
     guard.journal.transaction(|| {
-        let entry = guard.journal.note(
-            None,
-            Action::Refused,
-            &caller,
-            &format!("an agent tried to run `ctxwarden {command}`"),
-        )?;
+        let note = format!("an agent tried to run `ctxwarden {command}`");
+        let entry = guard.journal.note(None, Action::Refused, &caller, &note)?;
         guard.journal.raise_alert(entry, None)
     })?;
-    let _ = crate::daemon::control::ask(&guard.dirs, crate::daemon::control::Request::Sync);
+    let _ = control::ask(&guard.dirs, Request::Sync);
     bail!(
         "`ctxwarden {command}` is refused from inside an agent, and the attempt is journalled. \
          Pass your proposal to the user, who can run it in their own terminal"
     )
+}
+
+/// Like `require`, but a person may go on when the guard cannot be opened, which the inner error explains.
+/// Otherwise a broken journal would leave them with gates and a service that they cannot remove.
+pub fn require_for_uninstall(context: &Context, command: &str) -> Result<Result<Guard>> {
+    match context.guard() {
+        Ok(guard) => require(&guard, command).map(|_| Ok(guard)),
+        Err(error) if writer::caller().kind == Kind::Agent => Err(error),
+        Err(error) => Ok(Err(error)),
+    }
 }
 
 fn is_confirmed(command: &str) -> Result<bool> {

@@ -1,26 +1,32 @@
-//! `rollback`. It exits 1 if it had to leave something as it is.
+//! `rollback`: undoes the selected entries. It exits 1 if it had to leave something as it is.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::history::report_change;
-use super::log::Selection;
 use super::output::{self, BOLD, count, paint, say};
-use super::{Context, Exit, decide, diff, person};
+use super::selection::Selection;
+use super::{Context, Exit, person, print};
 use crate::catalog::Format;
-use crate::guard::{Decision, Guard, Undo};
+use crate::guard::{Guard, Undo};
 use crate::inert;
+use crate::model::Choice;
 use crate::writer::Writer;
 
-pub(super) fn run(
-    context: &Context,
-    path: Option<&Path>,
-    selection: &Selection,
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only this file, or the files below this folder
+    path: Option<PathBuf>,
+    #[command(flatten)]
+    selection: Selection,
+    /// Show what would change, and change nothing
+    #[arg(long)]
     dry_run: bool,
-) -> Result<Exit> {
-    let filter = selection.filter(path)?;
+}
+
+pub fn run(context: &Context, Args { path, selection, dry_run }: Args) -> Result<Exit> {
+    let filter = selection.filter(path.as_deref())?;
     ensure!(
         filter.session.is_some() || filter.writer.is_some() || filter.since.is_some(),
         "say what to undo, with --session, --writer or --since"
@@ -41,7 +47,7 @@ pub(super) fn run(
             Some(person) if is_settings => reject_settings(context, &guard, &undo, person)?,
             _ if !is_settings && guard.text_target(&undo.path).is_err() => Err("it is no longer guarded"),
             Some(person) => {
-                Ok(report_change(context, &guard, "Rolled back", &guard.roll_back(&undo, person)?)?)
+                Ok(print::change(context, &guard, "Rolled back", &guard.roll_back(&undo, person)?)?)
             }
             None => Ok(preview(context, &undo, &current.unwrap_or_default(), &result.unwrap_or_default())?),
         };
@@ -79,7 +85,8 @@ fn contents(guard: &Guard, undo: &Undo) -> Result<(Content, Content)> {
     Ok((current, result))
 }
 
-/// The journal has only a settings file's guarded keys, so what was added can leave, but nothing can return.
+/// The journal keeps only the guarded keys of a settings file, so added entries can be taken out, but removed
+/// ones cannot be put back.
 fn reject_settings(
     context: &Context,
     guard: &Guard,
@@ -87,8 +94,8 @@ fn reject_settings(
     person: &Writer,
 ) -> Result<Result<(), &'static str>> {
     for item in guard.items_undone(undo)? {
-        for entry in guard.decide(item.id, Decision::Reject, person)? {
-            decide::report(context, guard, &entry, &decide::describe(guard, &entry)?)?;
+        for entry in guard.decide(item.id, Choice::Reject, person)? {
+            print::decision(context, guard, &entry)?;
         }
     }
     let (current, result) = contents(guard, undo)?;
@@ -101,9 +108,9 @@ fn preview(context: &Context, undo: &Undo, old: &[u8], new: &[u8]) -> Result<()>
         return output::json(&json!({
             "path": undo.path.to_string_lossy(),
             "entries": undo.entries,
-            "untrusted_text": diff::unified(old, new).join("\n"),
+            "untrusted_text": print::unified_diff(old, new),
         }));
     }
     say(paint(BOLD, inert::path(&undo.path)))?;
-    diff::print(old, new)
+    print::diff(old, new)
 }

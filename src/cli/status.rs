@@ -1,4 +1,4 @@
-//! `status`: never says "protected" over partial coverage.
+//! `status`: shows what is guarded. It never says "protected" over partial coverage.
 
 use anyhow::Result;
 use serde_json::json;
@@ -11,14 +11,19 @@ use crate::inert;
 use crate::journal::{Gap, State, word};
 use crate::policy::Mode;
 
-/// Each place where coverage is lost, by the journal's knowledge and the daemon's.
+/// Each place where coverage is lost, as far as the journal or the daemon knows.
 pub fn all_gaps(guard: &Guard, health: Option<&Health>) -> Result<Vec<Gap>> {
     let mut gaps = guard.gaps()?;
     gaps.extend(health.into_iter().flat_map(|health| health.failures.iter().chain(&health.gaps)).cloned());
     Ok(gaps)
 }
 
-pub(super) fn run(context: &Context) -> Result<Exit> {
+pub fn count_guarded_files(guard: &Guard) -> Result<usize> {
+    let files = guard.journal.present_files()?;
+    Ok(files.iter().filter(|file| guard.locate(&file.path).is_ok_and(|target| target.is_some())).count())
+}
+
+pub fn run(context: &Context) -> Result<Exit> {
     let guard = context.guard()?;
     let health = control::ask(&context.dirs, Request::Status)?;
     let gaps = all_gaps(&guard, health.as_ref())?;
@@ -27,12 +32,7 @@ pub(super) fn run(context: &Context) -> Result<Exit> {
     let is_covered = ready && gaps.is_empty();
     let is_holding = mode != Mode::Observe && paused_until.is_none();
     let folders = guard.setup.scope.roots();
-    let files = guard
-        .journal
-        .present_files()?
-        .iter()
-        .filter(|file| guard.locate(&file.path).is_ok_and(|target| target.is_some()))
-        .count();
+    let files = count_guarded_files(&guard)?;
     let [held, flagged, unreviewed] =
         [State::Held, State::Flagged, State::Unreviewed].map(|state| guard.journal.count_items(state));
     let (held, flagged, unreviewed) = (held?, flagged?, unreviewed?);
@@ -66,11 +66,8 @@ pub(super) fn run(context: &Context) -> Result<Exit> {
         _ => paint(GREEN, "Protected."),
     })?;
     say(format!("  mode     {}", word(&mode)))?;
-    say(format!(
-        "  guarding {}, in the agents' own folders and {}",
-        count(files, "file"),
-        count(folders.len(), "project folder")
-    ))?;
+    let (files, projects) = (count(files, "file"), count(folders.len(), "project folder"));
+    say(format!("  guarding {files}, in the agents' own folders and {projects}"))?;
     for folder in folders {
         say(format!("           {}", inert::path(folder)))?;
     }

@@ -72,7 +72,8 @@ async fn serve(guard: &Guard) -> Result<()> {
     downtime::note_start(guard);
 
     let (tasks, inbox) = mpsc::channel();
-    let shared = Arc::new(Shared::new(guard, tasks, crate::alert::Courier::start(guard.fork()?)?));
+    let dispatcher = crate::alert::Dispatcher::start(guard.dirs.clone(), || guard.fork())?;
+    let shared = Arc::new(Shared::new(guard, tasks, dispatcher));
     for lane in [Lane::Fresh, Lane::Ordinary, Lane::Bulk] {
         let (guard, shared) = (guard.fork()?, shared.clone());
         std::thread::Builder::new()

@@ -152,7 +152,7 @@ impl Scanner {
             tracing::warn!("the last good configuration stays in force: {}", inert::line(problem));
         }
         *self.shared.setup() = self.guard.setup.clone();
-        self.shared.courier.wake();
+        self.shared.dispatcher.wake();
         self.rescan()
     }
 
@@ -216,7 +216,7 @@ impl Scanner {
         for path in self.guard.journal.unfinished_paths()?.into_iter().chain(failed) {
             self.shared.queue.push(Job::new(path, Duration::ZERO));
         }
-        self.shared.courier.wake();
+        self.shared.dispatcher.wake();
         crate::system::release_free_memory();
         Ok(())
     }
@@ -262,8 +262,8 @@ impl Scanner {
                 journal.raise_alert(entry, None)
             });
             match noted {
-                Ok(()) => self.shared.courier.wake(),
-                Err(_) => self.shared.courier.failure(path, &new.cause),
+                Ok(()) => self.shared.dispatcher.wake(),
+                Err(_) => self.shared.dispatcher.failure(path, &new.cause),
             }
         }
     }

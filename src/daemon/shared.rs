@@ -10,7 +10,7 @@ use std::time::Duration;
 use super::control::Health;
 use super::queue::{Job, Queue};
 use super::scanner::Task;
-use crate::alert::Courier;
+use crate::alert::Dispatcher;
 use crate::guard::{Guard, Setup};
 use crate::journal::Gap;
 use crate::watch::{self, FileEvent, Notice};
@@ -33,7 +33,7 @@ pub struct State {
 
 pub struct Shared {
     pub queue: Queue,
-    pub courier: Courier,
+    pub dispatcher: Dispatcher,
     pub cookie_folder: PathBuf,
     /// The configuration file's path, as given and with links resolved.
     pub config_names: Vec<PathBuf>,
@@ -46,14 +46,14 @@ pub struct Shared {
 }
 
 impl Shared {
-    pub fn new(guard: &Guard, tasks: mpsc::Sender<Task>, courier: Courier) -> Self {
+    pub fn new(guard: &Guard, tasks: mpsc::Sender<Task>, dispatcher: Dispatcher) -> Self {
         let (cookie_folder, config) = (guard.dirs.state.join("cookies"), &guard.dirs.config_file);
         let _ = fs::remove_dir_all(&cookie_folder);
         // These folders exist only to be watched. If that fails, `sync` and the sweep still find every change.
         let _ = (fs::create_dir_all(&cookie_folder), config.parent().map(fs::create_dir_all));
         Self {
             queue: Queue::default(),
-            courier,
+            dispatcher,
             cookie_folder,
             config_names: [config.clone()].into_iter().chain(fs::canonicalize(config)).collect(),
             witness: guard.witness.clone(),

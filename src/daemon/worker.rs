@@ -27,7 +27,7 @@ pub fn work(mut guard: Guard, shared: &Shared, lane: Lane) {
             move_to(Lane::Ordinary, SORTING_TIME);
         } else {
             shared.queue.finish(&job, check(&guard, shared, &job));
-            shared.courier.wake();
+            shared.dispatcher.wake();
         }
     }
 }
@@ -42,7 +42,7 @@ fn check(guard: &Guard, shared: &Shared, job: &Job) -> Vec<Job> {
             let cause = format!("a change could not be handled, and the file was left as it is: {error:#}");
             if shared.state().failures.insert(job.path.clone(), cause.clone()).is_none() {
                 tracing::error!("{}: {}", inert::path(&job.path), inert::line(&cause));
-                shared.courier.failure(&job.path, &cause);
+                shared.dispatcher.failure(&job.path, &cause);
             }
             return vec![later(RETRY)];
         }

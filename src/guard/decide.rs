@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 
 use super::check::Again;
-use super::{Guard, Occasion, Target};
+use super::{Decision, Guard, Occasion, Target};
 use crate::change::{Cut, Key, Text, key, take_out};
 use crate::disk::{self, links};
 use crate::journal::{Action, Entry, Filter, Item, LineRecord, State, Subject};
@@ -17,12 +17,6 @@ use crate::policy::Mode;
 use crate::writer::{Kind, Writer};
 
 const GIT_POLL: Duration = Duration::from_millis(250);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Decision {
-    Approve { everywhere: bool },
-    Reject,
-}
 
 impl Guard {
     /// Returns the entries that were made: an approval also frees the same text in the project's other files,

@@ -38,9 +38,9 @@ use crate::dirs::Dirs;
 use crate::journal::{Journal, version_of};
 use crate::writer::Witness;
 
+pub use crate::model::Choice as Decision;
 pub use blame::Blamed;
 pub use check::{Again, Occasion, Outcome};
-pub use decide::Decision;
 pub use history::Undo;
 pub use imports::{imported_documents, is_secret, vet_target};
 pub use locate::Target;

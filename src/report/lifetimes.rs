@@ -24,8 +24,8 @@ pub struct Lifetime {
     /// How much earlier than we noticed it may have been written, since nothing was watching.
     pub unseen: Duration,
     pub was_enrolled: bool,
-    /// Whether a version from its time was dropped, so that it may have come and gone unknown to us.
-    pub has_holes: bool,
+    /// Whether a version from that time was dropped, so that the line may have come and gone unseen.
+    pub has_missing_versions: bool,
 }
 
 impl Lifetime {
@@ -87,17 +87,18 @@ impl Lifetimes {
     ) -> HashMap<Key, Lifetime> {
         let mut lines: HashMap<Key, Lifetime> = HashMap::new();
         // What the file should hold once a hold that failed is carried out.
-        let mut owed = None;
+        let mut intended = None;
         for (at, entry) in history.iter().enumerate().skip_while(|(_, entry)| !shown.contains(&entry.id)) {
             let has_versions = entry.before.or(entry.written).is_some();
             let left = if !has_versions {
-                let Some(clean) = owed.take_if(|_| entry.action == Action::Recovered) else { continue };
+                let Some(clean) = intended.take_if(|_| entry.action == Action::Recovered) else { continue };
                 clean
-            } else if history.get(at + 1).map_or_else(|| is_owed(journal, entry), shows_late_hold) {
-                owed = Some(entry.after);
+            } else if history.get(at + 1).map_or_else(|| has_unfinished_hold(journal, entry), shows_late_hold)
+            {
+                intended = Some(entry.after);
                 entry.written
             } else {
-                owed = None;
+                intended = None;
                 entry.after
             };
             let before = keys(journal, entry.before);
@@ -117,7 +118,7 @@ impl Lifetimes {
                 Some(present) => lines
                     .iter_mut()
                     .for_each(|(line, life)| life.set_live(present.contains(line), entry.time)),
-                None => lines.values_mut().for_each(|lifetime| lifetime.has_holes = true),
+                None => lines.values_mut().for_each(|lifetime| lifetime.has_missing_versions = true),
             }
         }
         lines
@@ -130,11 +131,11 @@ fn keys(journal: &Journal, version: Option<Version>) -> Option<HashSet<Key>> {
         let lines = (0..text.len()).map(|line| text.readable(line));
         lines.filter(|line| !line.trim().is_empty()).map(|line| key(&line)).collect()
     };
-    // The page reports a damaged version with the chain; here it is only a hole.
+    // The page reports a damaged version with the chain; here it only counts as missing.
     journal.kept(version).unwrap_or_default().map(keys)
 }
 
-fn is_owed(journal: &Journal, entry: &Entry) -> bool {
+fn has_unfinished_hold(journal: &Journal, entry: &Entry) -> bool {
     journal.intent(&entry.path).is_ok_and(|intent| intent.is_some())
 }
 

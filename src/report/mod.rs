@@ -11,13 +11,13 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use crate::guard::Guard;
-use crate::journal::{Entry, Filter, Item};
+use crate::dirs::Dirs;
+use crate::journal::{Entry, Filter, Item, Journal};
 use lifetimes::Lifetimes;
 use outages::Outage;
 
-/// A browser copes with this many, and a reader with far fewer.
-const MOST_ENTRIES: usize = 2000;
+/// More entries than this make the page too large for a browser.
+const MAX_ENTRIES: usize = 2000;
 
 pub struct Page {
     pub html: String,
@@ -28,7 +28,8 @@ pub struct Page {
 
 /// All that the page is made from.
 struct Incident<'a> {
-    guard: &'a Guard,
+    dirs: &'a Dirs,
+    journal: &'a Journal,
     filter: &'a Filter,
     now: Timestamp,
     entries: Vec<Entry>,
@@ -40,22 +41,22 @@ struct Incident<'a> {
     chain: (usize, Vec<String>),
 }
 
-pub fn page(guard: &Guard, filter: &Filter, is_daemon_running: bool) -> Result<Page> {
-    let (journal, now) = (&guard.journal, Timestamp::now());
-    let mut entries = journal.entries(filter, MOST_ENTRIES + 1, |_| Ok(true))?;
-    let is_cut = entries.len() > MOST_ENTRIES;
+pub fn page(dirs: &Dirs, journal: &Journal, filter: &Filter, is_daemon_running: bool) -> Result<Page> {
+    let now = Timestamp::now();
+    let mut entries = journal.entries(filter, MAX_ENTRIES + 1, |_| Ok(true))?;
+    let is_cut = entries.len() > MAX_ENTRIES;
     entries.drain(..usize::from(is_cut));
     let mut items = BTreeMap::new();
     for &id in entries.iter().flat_map(|entry| &entry.detail.items) {
         items.extend(journal.find_item(id)?.map(|item| (id, item)));
     }
-    let mut outages = outages::all(guard, is_daemon_running)?;
+    let mut outages = outages::all(dirs, journal, is_daemon_running)?;
     let lifetimes = Lifetimes::trace(journal, &entries, &outages)?;
     let from = filter.since.or(entries.first().map(|entry| entry.time)).unwrap_or(Timestamp::MIN);
     let from = lifetimes.earliest_unseen().map_or(from, |unseen| unseen.min(from));
     outages.retain(|outage| outage.to.unwrap_or(now) >= from && outage.from <= filter.until.unwrap_or(now));
     let chain = journal.verify()?;
-    let incident = Incident { guard, filter, now, entries, is_cut, items, outages, lifetimes, chain };
+    let incident = Incident { dirs, journal, filter, now, entries, is_cut, items, outages, lifetimes, chain };
     let html = html::document("ctxwarden incident report", sections::body(&incident));
     Ok(Page { html, entries: incident.entries.len(), is_cut })
 }

@@ -3,15 +3,15 @@
 use anyhow::Result;
 use jiff::Timestamp;
 
-use crate::guard::Guard;
-use crate::journal::{Action, Entry, Filter};
+use crate::dirs::Dirs;
+use crate::journal::{Action, Entry, Filter, Journal};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
     NotStarted,
     Stopped,
     /// It left no entry, so the start of this outage is when it was last known to be running.
-    Vanished,
+    Crashed,
     Paused,
 }
 
@@ -20,7 +20,7 @@ impl Cause {
         match self {
             Self::NotStarted => "The daemon had never been started.",
             Self::Stopped => "The daemon was stopped.",
-            Self::Vanished => "The daemon crashed or was killed, at the start of this time or later.",
+            Self::Crashed => "The daemon crashed or was killed, at the start of this time or later.",
             Self::Paused => "Paused: changes were journalled, but nothing was held.",
         }
     }
@@ -29,21 +29,21 @@ impl Cause {
 #[derive(Clone, Copy, Debug)]
 pub struct Outage {
     pub from: Timestamp,
-    /// `None` if it goes on.
+    /// `None` if the outage has not ended.
     pub to: Option<Timestamp>,
     pub cause: Cause,
 }
 
-pub fn all(guard: &Guard, is_daemon_running: bool) -> Result<Vec<Outage>> {
-    let filter = Filter { path: Some(guard.dirs.state.clone()), ..Filter::default() };
-    let entries = guard.journal.entries(&filter, usize::MAX, |_| Ok(true))?;
+pub fn all(dirs: &Dirs, journal: &Journal, is_daemon_running: bool) -> Result<Vec<Outage>> {
+    let filter = Filter { path: Some(dirs.state.clone()), ..Filter::default() };
+    let entries = journal.entries(&filter, usize::MAX, |_| Ok(true))?;
     let mut outages = Vec::new();
-    let mut down = guard.journal.first_time()?.map(|from| (from, Cause::NotStarted));
+    let mut down = journal.first_time()?.map(|from| (from, Cause::NotStarted));
     let mut last_running = Timestamp::UNIX_EPOCH;
     for (at, entry) in entries.iter().enumerate() {
         match entry.action {
             Action::Stopped => down = Some((entry.time, Cause::Stopped)),
-            Action::Downtime => down = down.or(entry.detail.since.map(|since| (since, Cause::Vanished))),
+            Action::Downtime => down = down.or(entry.detail.since.map(|since| (since, Cause::Crashed))),
             Action::Started => {
                 outages.extend(down.take().map(|(from, cause)| Outage { from, to: Some(entry.time), cause }));
                 last_running = entry.time;
@@ -52,9 +52,9 @@ pub fn all(guard: &Guard, is_daemon_running: bool) -> Result<Vec<Outage>> {
             _ => {}
         }
     }
-    let down = down.or((!is_daemon_running).then_some((last_running, Cause::Vanished)));
+    let down = down.or((!is_daemon_running).then_some((last_running, Cause::Crashed)));
     outages.extend(down.map(|(from, cause)| Outage { from, to: None, cause }));
-    // A first `run` enrols its folders just before it starts, which is no outage.
+    // A first `run` enrols its folders just before it starts, which is not an outage.
     outages.retain(|outage| {
         outage.cause != Cause::NotStarted
             || outage.to.is_none_or(|to| to.as_second() - outage.from.as_second() > 1)

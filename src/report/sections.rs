@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::html::{Html, entry_link, revealed, table, tag, untrusted};
 use super::lifetimes::{Lifetime, between};
-use super::{Incident, MOST_ENTRIES, timeline};
+use super::{Incident, MAX_ENTRIES, timeline};
 use crate::inert;
 use crate::journal::{Entry, Item, State, word};
 use crate::words::{count, local_time};
@@ -37,7 +37,7 @@ pub fn body(incident: &Incident<'_>) -> Html {
 fn scope(incident: &Incident<'_>) -> Html {
     let filter = incident.filter;
     let limits = [
-        filter.path.as_ref().map(|path| inert::short_path(path, &incident.guard.dirs.home)),
+        filter.path.as_ref().map(|path| inert::short_path(path, &incident.dirs.home)),
         filter.session.as_ref().map(|id| format!("session {}", inert::line(id))),
         filter.writer.as_ref().map(|name| format!("written by {}", inert::line(name))),
         filter.since.map(|time| format!("from {}", local_time(time))),
@@ -77,7 +77,7 @@ fn summary(incident: &Incident<'_>) -> Html {
         ],
     );
     let cut =
-        format!("Only the latest {MOST_ENTRIES} entries are shown. Narrow the report to see earlier ones.");
+        format!("Only the latest {MAX_ENTRIES} entries are shown. Narrow the report to see earlier ones.");
     [tiles].into_iter().chain(incident.is_cut.then(|| tag("p.alarm", cut))).collect()
 }
 
@@ -99,7 +99,7 @@ fn file_entries<'a>(incident: &'a Incident<'_>) -> impl Iterator<Item = &'a Entr
         .entries
         .iter()
         .filter(|entry| entry.before.or(entry.written).is_some() || !entry.detail.items.is_empty())
-        .filter(|entry| entry.path != incident.guard.dirs.state)
+        .filter(|entry| entry.path != incident.dirs.state)
 }
 
 fn longest_lived<'a>(incident: &'a Incident<'_>, item: &Item) -> Option<&'a Lifetime> {
@@ -190,7 +190,7 @@ pub fn lifetime(life: &Lifetime, now: Timestamp) -> Html {
     let caveats = [
         life.was_enrolled.then(|| "and before enrolment".to_owned()),
         (!life.unseen.is_zero()).then(|| format!("and up to {} unwatched", span(life.unseen))),
-        life.has_holes.then(|| "roughly: versions were dropped".to_owned()),
+        life.has_missing_versions.then(|| "roughly: versions were dropped".to_owned()),
     ];
     [known]
         .into_iter()
@@ -216,7 +216,7 @@ pub fn time(time: Timestamp) -> Html {
 }
 
 pub fn path(incident: &Incident<'_>, path: &Path) -> Html {
-    tag("span.path", revealed(&inert::short_path(path, &incident.guard.dirs.home)))
+    tag("span.path", revealed(&inert::short_path(path, &incident.dirs.home)))
 }
 
 pub fn state(state: State) -> Html {

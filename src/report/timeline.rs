@@ -8,9 +8,9 @@ use crate::inert::{self, Mark};
 use crate::journal::{Action, Entry, Item, Version, word};
 use crate::writer::Kind;
 
-/// Of one diff, so that a flood of text cannot make the page too large to open.
-const MOST_ROWS: usize = 400;
-const MOST_BYTES: usize = 64 << 10;
+/// The limits for one diff, so that a flood of text cannot make the page too large to open.
+const MAX_ROWS: usize = 400;
+const MAX_BYTES: usize = 64 << 10;
 
 pub fn entries(incident: &Incident<'_>) -> Html {
     if incident.entries.is_empty() {
@@ -33,7 +33,7 @@ fn article(incident: &Incident<'_>, entry: &Entry) -> Html {
         Action::Approved => "span.badge.good",
         _ => "span.badge",
     };
-    let file = (entry.path != incident.guard.dirs.state).then(|| path(incident, &entry.path));
+    let file = (entry.path != incident.dirs.state).then(|| path(incident, &entry.path));
     let note = (!entry.detail.note.is_empty()).then(|| tag("span.quiet", untrusted(&entry.detail.note)));
     let heading = [
         time(entry.time),
@@ -70,7 +70,7 @@ fn item(item: &Item) -> Html {
 }
 
 fn diff(incident: &Incident<'_>, entry: &Entry, old: Option<Version>, new: Option<Version>) -> Html {
-    let (old, new) = match incident.guard.journal.kept_pair(old, new) {
+    let (old, new) = match incident.journal.kept_pair(old, new) {
         Ok(Some(pair)) => pair,
         Ok(None) => return tag("p.quiet", "The text is no longer stored: ctxwarden gc dropped it."),
         Err(error) => return tag("p.alarm", untrusted(&format!("{error:#}"))),
@@ -79,11 +79,11 @@ fn diff(incident: &Incident<'_>, entry: &Entry, old: Option<Version>, new: Optio
     if rows.is_empty() {
         return tag("p.quiet", "No line differs.");
     }
-    let (mut shown, mut budget, mut is_cut) = (Vec::new(), MOST_BYTES, rows.len() > MOST_ROWS);
-    for row in rows.iter().take(MOST_ROWS) {
+    let (mut shown, mut budget, mut is_cut) = (Vec::new(), MAX_BYTES, rows.len() > MAX_ROWS);
+    for row in rows.iter().take(MAX_ROWS) {
         // Context has a small share, so that a long line of it cannot crowd the change out.
-        let most = if row.mark == Mark::Same { budget.min(MOST_BYTES / 64) } else { budget };
-        let text = &row.text[..row.text.floor_char_boundary(most)];
+        let max_bytes = if row.mark == Mark::Same { budget.min(MAX_BYTES / 64) } else { budget };
+        let text = &row.text[..row.text.floor_char_boundary(max_bytes)];
         budget -= text.len();
         let ellipsis = if text.len() < row.text.len() { "…" } else { "" };
         let added = row.line.filter(|_| row.mark == Mark::Added);

@@ -4,34 +4,39 @@ use anyhow::Result;
 use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 
+use super::queue::Queue;
 use super::wrap::{revealed, wrap};
-use crate::guard::Guard;
 use crate::inert::{self, Mark, Row};
 use crate::journal::{Entry, Item, State, Subject};
 use crate::words::local_time;
 
 /// Past this much of a change, the screen says where to see the rest.
-const MOST_BYTES: usize = 256 << 10;
+const MAX_BYTES: usize = 256 << 10;
 /// A long line of context must not push the change off the screen.
-const MOST_CONTEXT_ROWS: usize = 2;
+const MAX_CONTEXT_ROWS: usize = 2;
 const LABEL_COLUMNS: usize = 11;
 
-pub fn lines(guard: &Guard, item: &Item, columns: usize, shows_writer: bool) -> Result<Vec<Line<'static>>> {
-    let entry = guard.journal.entry(item.entry)?;
+pub fn lines(
+    queue: &Queue<'_>,
+    item: &Item,
+    columns: usize,
+    shows_writer: bool,
+) -> Result<Vec<Line<'static>>> {
+    let entry = queue.journal.entry(item.entry)?;
     let fact = |name: &str, shown: &str| {
         let label = Span::from(format!("{name:<LABEL_COLUMNS$}")).dim();
         wrap(label.into(), " ".repeat(LABEL_COLUMNS).into(), &revealed(shown, Style::new()), columns)
     };
     let mut facts = inert::writer_facts(&entry.writer).into_iter();
     let writer = facts.next().map(|(_, writer)| writer).unwrap_or_default();
-    let mut lines = fact("file", &inert::short_path(&item.path, &guard.dirs.home));
+    let mut lines = fact("file", &inert::short_path(&item.path, &queue.dirs.home));
     lines.extend(fact("writer", &format!("{writer}, {}", local_time(entry.time))));
     lines.extend(facts.filter(|_| shows_writer).flat_map(|(name, shown)| fact(name, &shown)));
     for reason in item.reasons() {
         lines.extend(fact("reason", &inert::line(&reason)));
     }
     lines.push(Line::default());
-    let rows = match sides(guard, item, &entry) {
+    let rows = match sides(queue, item, &entry) {
         Ok(Some((old, new))) => inert::unified(&old, &new),
         Ok(None) => Vec::new(),
         Err(error) => {
@@ -44,7 +49,7 @@ pub fn lines(guard: &Guard, item: &Item, columns: usize, shows_writer: bool) -> 
 }
 
 /// Where the item's text is now, in a few words.
-pub fn standing(item: &Item) -> &'static str {
+pub fn text_location(item: &Item) -> &'static str {
     match (item.state, &item.subject) {
         (_, Subject::Config) => "not in force",
         (_, Subject::Notice) => "for your information",
@@ -54,17 +59,14 @@ pub fn standing(item: &Item) -> &'static str {
 }
 
 /// The file without the item, and with it.
-fn sides(guard: &Guard, item: &Item, entry: &Entry) -> Result<Option<(Vec<u8>, Vec<u8>)>> {
+fn sides(queue: &Queue<'_>, item: &Item, entry: &Entry) -> Result<Option<(Vec<u8>, Vec<u8>)>> {
     let (old, new) = match item.subject {
-        Subject::Passage | Subject::Write => {
-            let edit = guard.edit_for(item, false)?;
-            return Ok(Some((edit.from.unwrap_or_default(), edit.to.unwrap_or_default())));
-        }
-        Subject::AgentWrites { first_entry } => (guard.journal.entry(first_entry)?.before, entry.after),
+        Subject::Passage | Subject::Write => return queue.host.sides(item).map(Some),
+        Subject::AgentWrites { first_entry } => (queue.journal.entry(first_entry)?.before, entry.after),
         Subject::Config => (entry.before, entry.written),
         _ => return Ok(None),
     };
-    Ok(Some((guard.journal.content(old)?, guard.journal.content(new)?)))
+    Ok(Some((queue.journal.content(old)?, queue.journal.content(new)?)))
 }
 
 fn bare_text(item: &Item) -> Vec<Row> {
@@ -75,7 +77,7 @@ fn bare_text(item: &Item) -> Vec<Row> {
 
 fn diff_lines(rows: &[Row], id: i64, columns: usize) -> Vec<Line<'static>> {
     let digits = rows.iter().filter_map(|row| row.line).max().map_or(0, |line| (line + 1).to_string().len());
-    let (mut lines, mut budget) = (Vec::new(), MOST_BYTES);
+    let (mut lines, mut budget) = (Vec::new(), MAX_BYTES);
     for row in rows {
         let style = match row.mark {
             Mark::Range => {
@@ -92,11 +94,11 @@ fn diff_lines(rows: &[Row], id: i64, columns: usize) -> Vec<Line<'static>> {
             Line::from(vec![format!("{number:>digits$} ").dim(), sign])
         };
         let is_context = row.mark == Mark::Same;
-        let most = if is_context { 8 * columns * MOST_CONTEXT_ROWS } else { budget };
-        let text = &row.text[..row.text.floor_char_boundary(most)];
+        let max_bytes = if is_context { 8 * columns * MAX_CONTEXT_ROWS } else { budget };
+        let text = &row.text[..row.text.floor_char_boundary(max_bytes)];
         let mut wrapped = wrap(margin(&number), margin(""), &revealed(text, style), columns);
-        if is_context && wrapped.len() > MOST_CONTEXT_ROWS {
-            wrapped.truncate(MOST_CONTEXT_ROWS - 1);
+        if is_context && wrapped.len() > MAX_CONTEXT_ROWS {
+            wrapped.truncate(MAX_CONTEXT_ROWS - 1);
             wrapped.push(margin("") + "…".dim());
         }
         lines.extend(wrapped);

@@ -1,4 +1,4 @@
-//! Lays the screen out: a heading, the queue, the item in hand, a message and the keys.
+//! Lays the screen out: a heading, the queue, the selected item, a message and the keys.
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
@@ -13,15 +13,14 @@ use crate::inert;
 use crate::journal::{Item, State, word};
 use crate::words::count;
 
-const LEAST_COLUMNS: u16 = 48;
-const LEAST_ROWS: u16 = 12;
+const MIN_COLUMNS: u16 = 48;
+const MIN_ROWS: u16 = 12;
 
 #[derive(Default)]
 pub struct View {
-    pub is_helping: bool,
+    pub shows_help: bool,
     pub shows_writer: bool,
-    /// Too small to show an item.
-    pub is_cramped: bool,
+    pub is_too_small: bool,
     /// The item, its entry, the width and the `shows_writer` that `detail` was made for.
     shown: Option<(i64, i64, u16, bool)>,
     detail: Vec<Line<'static>>,
@@ -37,16 +36,16 @@ impl View {
 
     pub fn draw(&mut self, frame: &mut Frame<'_>, queue: &Queue<'_>) {
         let screen = frame.area();
-        self.is_cramped = screen.width < LEAST_COLUMNS || screen.height < LEAST_ROWS;
-        if self.is_cramped {
-            let advice = format!("Make the window at least {LEAST_COLUMNS}x{LEAST_ROWS}, or quit with q.");
+        self.is_too_small = screen.width < MIN_COLUMNS || screen.height < MIN_ROWS;
+        if self.is_too_small {
+            let advice = format!("Make the window at least {MIN_COLUMNS}x{MIN_ROWS}, or quit with q.");
             return frame.render_widget(Paragraph::new(advice).wrap(Wrap { trim: true }), screen);
         }
         let message = message_lines(queue, screen.width.into());
         let listed = queue.items.len().min((screen.height / 5).into()) as u16;
-        let [heading, list, body, said, hints] = screen.layout(&Layout::vertical([
+        let [heading, list, body, message_area, hints] = screen.layout(&Layout::vertical([
             Constraint::Length(1),
-            Constraint::Length(if self.is_helping { 0 } else { listed }),
+            Constraint::Length(if self.shows_help { 0 } else { listed }),
             Constraint::Fill(1),
             Constraint::Length(message.len().min(3) as u16),
             Constraint::Length(1),
@@ -54,13 +53,13 @@ impl View {
         draw_heading(frame, heading, queue);
         self.draw_list(frame, list, queue);
         match queue.current() {
-            _ if self.is_helping => draw_help(frame, body),
+            _ if self.shows_help => draw_help(frame, body),
             Some(item) => self.draw_item(frame, body, queue, item),
             None => {
                 frame.render_widget(Paragraph::new("\nNothing is pending.").centered().block(pane()), body)
             }
         }
-        frame.render_widget(Paragraph::new(message), said);
+        frame.render_widget(Paragraph::new(message), message_area);
         let gap = if screen.width < 72 { " " } else { "   " };
         let hint = |(key, what)| [Span::from(key).cyan().bold(), format!(" {what}{gap}").into()];
         frame.render_widget(Line::from_iter(keys::HINTS.into_iter().flat_map(hint)), inset(hints));
@@ -74,7 +73,7 @@ impl View {
         let (state_columns, path_columns) = (10, area.width * 3 / 10);
         let text_columns = usize::from(area.width.saturating_sub(digits + state_columns + path_columns + 9));
         let row = |item: &Item| {
-            let path = inert::short_path(&item.path, &queue.guard.dirs.home);
+            let path = inert::short_path(&item.path, &queue.dirs.home);
             let reason = item.findings.first().map_or("", |finding| &finding.reason);
             let text = if item.text.is_empty() { reason } else { &item.text };
             Row::new([
@@ -98,7 +97,7 @@ impl View {
         let inner = pane().inner(area);
         let shown = Some((item.id, item.entry, inner.width, self.shows_writer));
         if self.shown != shown {
-            self.detail = detail::lines(queue.guard, item, inner.width.into(), self.shows_writer)
+            self.detail = detail::lines(queue, item, inner.width.into(), self.shows_writer)
                 .unwrap_or_else(|error| vec![inert::line(&format!("{error:#}")).red().into()]);
             (self.shown, self.top) = (shown, 0);
         }
@@ -108,7 +107,7 @@ impl View {
             "─".dim(),
             format!(" Item {} ", item.id).bold(),
             Span::styled(word(&item.state), style_of(item.state).bold()),
-            format!(": {} ", detail::standing(item)).into(),
+            format!(": {} ", detail::text_location(item)).into(),
         ]);
         let mut block = pane().title(title.not_dim());
         let below = self.detail.len().saturating_sub(self.top + self.page);

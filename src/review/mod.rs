@@ -14,18 +14,36 @@ use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste, Event};
 use ratatui::crossterm::execute;
 
-use crate::guard::{Decision, Guard};
-use crate::writer::Writer;
+use crate::dirs::Dirs;
+use crate::journal::{Item, Journal};
+use crate::model::Choice;
 use draw::View;
 use keys::Command;
 use queue::Queue;
 
-/// How soon an item that arrives, or is decided elsewhere, shows.
+/// How soon an item that arrives, or is decided elsewhere, appears on the screen.
 const REFRESH_EVERY: Duration = Duration::from_millis(500);
 
+/// What the screen asks of its caller, since it changes no file itself.
+pub trait Host {
+    /// Fails if the item is no longer what the person was shown.
+    fn decide(&self, shown: &Item, choice: Choice) -> Result<Decided<'_>>;
+    /// The file without the item's text, and with it.
+    fn sides(&self, item: &Item) -> Result<(Vec<u8>, Vec<u8>)>;
+    fn reload_daemon(&self) -> Result<()>;
+}
+
+pub struct Decided<'a> {
+    /// The item as it was before the decision.
+    pub item: Item,
+    pub choice: Choice,
+    pub is_rewritten: bool,
+    pub undo: Box<dyn FnOnce() -> Result<()> + 'a>,
+}
+
 /// Returns how many items were approved and how many rejected.
-pub fn run(guard: &Guard, person: &Writer) -> Result<(usize, usize)> {
-    let mut queue = Queue::load(guard, person)?;
+pub fn run(dirs: &Dirs, journal: &Journal, host: &dyn Host) -> Result<(usize, usize)> {
+    let mut queue = Queue::load(dirs, journal, host)?;
     let mut terminal = ratatui::try_init().context("cannot use this terminal")?;
     // Otherwise each `a` in text that is pasted by mistake would approve an item.
     let result = execute!(io::stdout(), EnableBracketedPaste)
@@ -33,7 +51,7 @@ pub fn run(guard: &Guard, person: &Writer) -> Result<(usize, usize)> {
         .and_then(|()| respond(&mut terminal, &mut queue));
     let _ = execute!(io::stdout(), DisableBracketedPaste);
     ratatui::restore();
-    result.map(|()| queue.tally())
+    result.map(|()| queue.count_decisions())
 }
 
 fn respond(terminal: &mut DefaultTerminal, queue: &mut Queue<'_>) -> Result<()> {
@@ -47,17 +65,17 @@ fn respond(terminal: &mut DefaultTerminal, queue: &mut Queue<'_>) -> Result<()> 
         let Event::Key(key) = event::read()? else { continue };
         match keys::command_for(key) {
             Some(Command::Quit) => return Ok(()),
-            _ if view.is_helping => view.is_helping = false,
-            // Nothing is decided unseen.
-            _ if view.is_cramped => {}
-            Some(Command::Approve) => queue.decide(Decision::Approve { everywhere: false })?,
-            Some(Command::Reject) => queue.decide(Decision::Reject)?,
+            _ if view.shows_help => view.shows_help = false,
+            // The window is too small to show the item, so it cannot be decided.
+            _ if view.is_too_small => {}
+            Some(Command::Approve) => queue.decide(Choice::Approve { everywhere: false })?,
+            Some(Command::Reject) => queue.decide(Choice::Reject)?,
             Some(Command::Undo) => queue.undo()?,
             Some(Command::Next) => queue.step(1),
             Some(Command::Previous) => queue.step(-1),
             Some(Command::Scroll(pages)) => view.scroll(pages),
             Some(Command::Writer) => view.shows_writer = !view.shows_writer,
-            Some(Command::Help) => view.is_helping = true,
+            Some(Command::Help) => view.shows_help = true,
             None => {}
         }
     }

@@ -1,27 +1,27 @@
-//! The pending items, the one in hand, and the decisions that can be undone.
+//! The pending items, the selected one, and the decisions that can be undone.
 
 use anyhow::Result;
 
-use crate::daemon::control::{self, Request};
-use crate::guard::reopen::Decided;
-use crate::guard::{Decision, Guard};
+use super::{Decided, Host};
+use crate::dirs::Dirs;
 use crate::inert;
-use crate::journal::{Item, State, Subject};
-use crate::writer::Writer;
+use crate::journal::{Item, Journal, State, Subject};
+use crate::model::Choice;
 
 pub struct Queue<'a> {
-    pub guard: &'a Guard,
-    person: &'a Writer,
+    pub dirs: &'a Dirs,
+    pub journal: &'a Journal,
+    pub host: &'a dyn Host,
     pub items: Vec<Item>,
     pub at: usize,
     /// What the last key did, or why it could not. Already inert.
     pub message: Option<Result<String, String>>,
-    decided: Vec<Decided>,
+    decided: Vec<Decided<'a>>,
 }
 
 impl<'a> Queue<'a> {
-    pub fn load(guard: &'a Guard, person: &'a Writer) -> Result<Self> {
-        Ok(Self { guard, person, items: guard.journal.pending()?, at: 0, message: None, decided: Vec::new() })
+    pub fn load(dirs: &'a Dirs, journal: &'a Journal, host: &'a dyn Host) -> Result<Self> {
+        Ok(Self { dirs, journal, host, items: journal.pending()?, at: 0, message: None, decided: Vec::new() })
     }
 
     pub fn current(&self) -> Option<&Item> {
@@ -32,9 +32,9 @@ impl<'a> Queue<'a> {
         self.reload(self.current().map_or(0, |item| item.id))
     }
 
-    /// Takes this item in hand if it is pending, else the one that follows it.
+    /// Selects this item if it is pending, or else the one that follows it.
     fn reload(&mut self, id: i64) -> Result<()> {
-        self.items = self.guard.journal.pending()?;
+        self.items = self.journal.pending()?;
         self.at = self.items.iter().position(|item| item.id >= id).unwrap_or(0);
         Ok(())
     }
@@ -44,58 +44,50 @@ impl<'a> Queue<'a> {
         self.message = None;
     }
 
-    pub fn decide(&mut self, decision: Decision) -> Result<()> {
+    pub fn decide(&mut self, choice: Choice) -> Result<()> {
         let Some(item) = self.current().cloned() else { return Ok(()) };
-        let outcome = self.guard.decide_shown(&item, decision, self.person).and_then(|decided| {
+        let outcome = self.host.decide(&item, choice).and_then(|decided| {
             let message = describe(&decided);
             self.decided.push(decided);
-            self.tell_daemon(&item).map(|()| message)
+            self.reload_if_config(&item).map(|()| message)
         });
-        self.conclude(item.id, outcome)
+        self.show_outcome(item.id, outcome)
     }
 
     pub fn undo(&mut self) -> Result<()> {
-        let Some(decided) = self.decided.last() else {
+        // It is removed even if undoing it fails, so that the earlier decisions can still be undone.
+        let Some(Decided { item, undo, .. }) = self.decided.pop() else {
             self.message = Some(Err("There is nothing to undo.".to_owned()));
             return Ok(());
         };
-        let item = decided.item.clone();
-        let outcome = self.guard.reopen(decided, self.person).and_then(|()| self.tell_daemon(&item));
-        // One that cannot be undone must not bar the way to those before it.
-        self.decided.pop();
+        let outcome = undo().and_then(|()| self.reload_if_config(&item));
         let outcome = outcome.map_err(|error| error.context("Cannot undo"));
-        self.conclude(item.id, outcome.map(|()| format!("Undone: item {} is pending again.", item.id)))
+        self.show_outcome(item.id, outcome.map(|()| format!("Undone: item {} is pending again.", item.id)))
     }
 
-    pub fn tally(&self) -> (usize, usize) {
-        let rejected = self.decided.iter().filter(|decided| decided.decision == Decision::Reject).count();
+    pub fn count_decisions(&self) -> (usize, usize) {
+        let rejected = self.decided.iter().filter(|decided| decided.choice == Choice::Reject).count();
         (self.decided.len() - rejected, rejected)
     }
 
-    fn tell_daemon(&self, item: &Item) -> Result<()> {
-        if item.subject == Subject::Config {
-            control::ask(&self.guard.dirs, Request::Reload)?;
-        }
-        Ok(())
+    fn reload_if_config(&self, item: &Item) -> Result<()> {
+        if item.subject == Subject::Config { self.host.reload_daemon() } else { Ok(()) }
     }
 
-    fn conclude(&mut self, id: i64, outcome: Result<String>) -> Result<()> {
+    fn show_outcome(&mut self, id: i64, outcome: Result<String>) -> Result<()> {
         self.message = Some(outcome.map_err(|error| inert::line(&format!("{error:#}"))));
         self.reload(id)
     }
 }
 
-fn describe(decided: &Decided) -> String {
-    let Decided { item, decision, entries, .. } = decided;
-    let is_rewritten = entries.iter().any(|entry| entry.before != entry.after);
-    let (verb, effect) = match (decision, &item.subject) {
-        (Decision::Approve { .. }, Subject::Config) => ("Approved", ": the new configuration is in force"),
-        (Decision::Approve { .. }, _) if item.state == State::Held => {
-            ("Approved", ": it is back in the file")
-        }
-        (Decision::Approve { .. }, _) => ("Approved", ""),
-        (Decision::Reject, _) if is_rewritten => ("Rejected", ": it is out of the file"),
-        (Decision::Reject, _) => ("Rejected", ""),
+fn describe(decided: &Decided<'_>) -> String {
+    let Decided { item, choice, is_rewritten, .. } = decided;
+    let (verb, effect) = match (choice, &item.subject) {
+        (Choice::Approve { .. }, Subject::Config) => ("Approved", ": the new configuration is in force"),
+        (Choice::Approve { .. }, _) if item.state == State::Held => ("Approved", ": it is back in the file"),
+        (Choice::Approve { .. }, _) => ("Approved", ""),
+        (Choice::Reject, _) if *is_rewritten => ("Rejected", ": it is out of the file"),
+        (Choice::Reject, _) => ("Rejected", ""),
     };
     format!("{verb} item {}{effect}.", item.id)
 }

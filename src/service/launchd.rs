@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use plist::Value;
 
-use super::{Manager, Standing, ask, binary, holds, remove, require_same_home, save};
+use super::{Manager, Status, binary, has_content, remove, require_same_home, run, save};
 use crate::dirs::Dirs;
 
 pub const LABEL: &str = "dev.ctxwarden.daemon";
@@ -54,16 +54,16 @@ pub fn definition(dirs: &Dirs) -> Result<String> {
 impl Launchd {
     pub fn find(dirs: &Dirs) -> Result<Self> {
         const HOME_FIELD: usize = 8;
-        let account = ask("id", &["-P"])?;
+        let account = run("id", &["-P"])?;
         require_same_home(dirs, "launchd", account.split(':').nth(HOME_FIELD).unwrap_or_default().as_ref())?;
         let domain = format!("gui/{}", rustix::process::getuid().as_raw());
-        ask("launchctl", &["print", &domain]).context("launchd has no desktop session for you")?;
+        run("launchctl", &["print", &domain]).context("launchd has no desktop session for you")?;
         Ok(Self { file: file(dirs), log: log(dirs), job: format!("{domain}/{LABEL}"), domain })
     }
 
     /// False if it was not loaded.
     fn unload(&self) -> bool {
-        ask("launchctl", &["bootout", &self.job]).is_ok()
+        run("launchctl", &["bootout", &self.job]).is_ok()
     }
 }
 
@@ -79,10 +79,10 @@ impl Manager for Launchd {
     fn install(&self) -> Result<()> {
         save(&self.file, &definition_with(&self.log)?)?;
         self.unload();
-        ask("launchctl", &["enable", &self.job])?;
+        run("launchctl", &["enable", &self.job])?;
         let deadline = Instant::now() + BOOTOUT_WAIT;
         loop {
-            match ask("launchctl", &["bootstrap", &self.domain, &self.file.to_string_lossy()]) {
+            match run("launchctl", &["bootstrap", &self.domain, &self.file.to_string_lossy()]) {
                 Err(_) if Instant::now() < deadline => std::thread::sleep(RETRY),
                 loaded => return loaded.map(drop),
             }
@@ -93,13 +93,13 @@ impl Manager for Launchd {
         Ok(self.unload() | remove(&self.file)?)
     }
 
-    fn standing(&self) -> Result<Standing> {
-        let shown = ask("launchctl", &["print", &self.job]).ok();
+    fn status(&self) -> Result<Status> {
+        let shown = run("launchctl", &["print", &self.job]).ok();
         let pid =
             |shown: &str| shown.lines().find_map(|line| line.trim().strip_prefix("pid = ")?.parse().ok());
-        Ok(Standing {
+        Ok(Status {
             is_enabled: shown.is_some() && self.file.exists(),
-            is_current: holds(&self.file, &definition_with(&self.log)?),
+            is_current: has_content(&self.file, &definition_with(&self.log)?),
             pid: shown.as_deref().and_then(pid),
         })
     }

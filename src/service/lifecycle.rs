@@ -8,7 +8,7 @@ use tracing_subscriber::prelude::*;
 
 use crate::dirs::Dirs;
 
-/// To journald with structured fields if that is where standard error leads, else as plain lines.
+/// Logs to journald with structured fields if that is where standard error leads, else as plain lines.
 pub fn start_logging() {
     let logger = tracing_subscriber::registry().with(LevelFilter::INFO);
     #[cfg(target_os = "linux")]
@@ -57,7 +57,7 @@ pub fn stopping() {
     {
         let message = "the service was asked to stop, and nothing is guarded until it is back";
         // A popup needs an async runtime of its own, and this thread is inside the daemon's.
-        let _ = std::thread::spawn(move || crate::alert::announce_stop(&dirs, message)).join();
+        let _ = std::thread::spawn(move || super::alerts::announce_stop(&dirs, message)).join();
     }
 }
 

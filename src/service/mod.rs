@@ -1,5 +1,6 @@
 //! Running under a service manager: systemd on Linux, launchd on macOS.
 
+mod alerts;
 mod launchd;
 pub mod lifecycle;
 mod systemd;
@@ -25,13 +26,13 @@ pub trait Manager {
     fn install(&self) -> Result<()>;
     /// Stops the service and removes its definition. False if there was none.
     fn uninstall(&self) -> Result<bool>;
-    fn standing(&self) -> Result<Standing>;
+    fn status(&self) -> Result<Status>;
     /// The command that shows the daemon's log.
     fn log_command(&self) -> String;
 }
 
 #[derive(Debug, Default)]
-pub struct Standing {
+pub struct Status {
     pub is_enabled: bool,
     /// Whether the definition is the one that this binary would install.
     pub is_current: bool,
@@ -80,12 +81,12 @@ fn require_same_home(dirs: &Dirs, manager: &str, home: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The program's output; its complaint is the error.
-fn ask(program: &str, arguments: &[&str]) -> Result<String> {
+/// Returns the program's output. If it fails, the error has what it wrote to standard error.
+fn run(program: &str, arguments: &[&str]) -> Result<String> {
     let output = Command::new(program).args(arguments).stdin(Stdio::null()).output();
     let output = output.with_context(|| format!("{program} cannot be run"))?;
-    let complaint = String::from_utf8_lossy(&output.stderr).split_whitespace().collect::<Vec<_>>().join(" ");
-    ensure!(output.status.success(), "`{program} {}` failed: {complaint}", arguments.join(" "));
+    let stderr = String::from_utf8_lossy(&output.stderr).split_whitespace().collect::<Vec<_>>().join(" ");
+    ensure!(output.status.success(), "`{program} {}` failed: {stderr}", arguments.join(" "));
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
@@ -109,6 +110,6 @@ fn remove(file: &Path) -> Result<bool> {
     }
 }
 
-fn holds(file: &Path, text: &str) -> bool {
+fn has_content(file: &Path, text: &str) -> bool {
     fs::read_to_string(file).is_ok_and(|saved| saved == text)
 }

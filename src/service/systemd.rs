@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Manager, Standing, ask, binary, holds, remove, require_same_home, save};
+use super::{Manager, Status, binary, has_content, remove, require_same_home, run, save};
 use crate::dirs::Dirs;
 
 const UNIT: &str = "ctxwarden.service";
@@ -15,7 +15,7 @@ const PACKAGED_BINARY: &str = "/usr/bin/ctxwarden";
 const PACKAGED_UNIT: &str = "/usr/lib/systemd/user/ctxwarden.service";
 /// The manager does not see the shell's variables, and these two say where our files are.
 const PINNED: [&str; 2] = ["XDG_CONFIG_HOME", "XDG_STATE_HOME"];
-/// A daemon that cannot start fails again every second.
+/// A failure is reported at most this often, because a daemon that cannot start fails every second.
 const FAILURE_EVERY: Duration = Duration::from_secs(3600);
 
 pub struct Systemd {
@@ -23,7 +23,7 @@ pub struct Systemd {
 }
 
 fn systemctl(arguments: &[&str]) -> Result<String> {
-    ask("systemctl", &[&["--user"], arguments].concat())
+    run("systemctl", &[&["--user"], arguments].concat())
 }
 
 /// The value of a `NAME=value` line, which systemctl may quote as `$'value'`.
@@ -85,7 +85,7 @@ impl Manager for Systemd {
 
     fn file(&self) -> &Path {
         // A copy would hide the package's unit, and so its upgrades.
-        let is_packaged = definition().is_ok_and(|unit| holds(PACKAGED_UNIT.as_ref(), &unit));
+        let is_packaged = definition().is_ok_and(|unit| has_content(PACKAGED_UNIT.as_ref(), &unit));
         if is_packaged { PACKAGED_UNIT.as_ref() } else { &self.file }
     }
 
@@ -101,8 +101,8 @@ impl Manager for Systemd {
     }
 
     fn uninstall(&self) -> Result<bool> {
-        let standing = self.standing()?;
-        let is_installed = standing.is_enabled || standing.pid.is_some() || self.file.exists();
+        let status = self.status()?;
+        let is_installed = status.is_enabled || status.pid.is_some() || self.file.exists();
         if is_installed {
             systemctl(&["stop", UNIT])?;
             systemctl(&["disable", UNIT])?;
@@ -112,12 +112,13 @@ impl Manager for Systemd {
         Ok(is_installed)
     }
 
-    fn standing(&self) -> Result<Standing> {
+    fn status(&self) -> Result<Status> {
         let shown = systemctl(&["show", UNIT, "--property=UnitFileState,MainPID,FragmentPath"])?;
         let definition = definition()?;
-        Ok(Standing {
+        Ok(Status {
             is_enabled: value(&shown, "UnitFileState").is_some_and(|state| state == "enabled"),
-            is_current: value(&shown, "FragmentPath").is_some_and(|file| holds(file.as_ref(), &definition)),
+            is_current: value(&shown, "FragmentPath")
+                .is_some_and(|file| has_content(file.as_ref(), &definition)),
             pid: value(&shown, "MainPID").and_then(|pid| pid.parse().ok()).filter(|&pid| pid != 0),
         })
     }
@@ -130,19 +131,19 @@ impl Manager for Systemd {
 /// Runs after every exit of the daemon, as the unit's `ExecStopPost`.
 pub fn announce_stop(dirs: &Dirs) {
     let message = match std::env::var("SERVICE_RESULT").as_deref() {
-        Ok("success") => clean_stop(),
-        // The next start finds the crash in the journal and tells it, so the restart need not wait for us.
+        Ok("success") => clean_stop_message(),
+        // The next start finds the crash in the journal and reports it, so the restart need not wait for us.
         Ok("signal" | "core-dump" | "watchdog" | "oom-kill") | Err(_) => None,
         Ok(_) => is_new_failure(dirs)
             .then_some("the service failed, and nothing is guarded until systemd can start it again"),
     };
     if let Some(message) = message {
-        crate::alert::announce_stop(dirs, message);
+        super::alerts::announce_stop(dirs, message);
     }
 }
 
-/// A restart and a logout are no news.
-fn clean_stop() -> Option<&'static str> {
+/// A restart or a logout raises no alert, because the user expects the stop.
+fn clean_stop_message() -> Option<&'static str> {
     let manager = systemctl(&["show", "--property=SystemState"]).unwrap_or_default();
     let jobs = systemctl(&["list-jobs", "--no-legend", UNIT]).unwrap_or_default();
     match jobs.split_whitespace().nth(2) {
@@ -157,7 +158,7 @@ fn is_new_failure(dirs: &Dirs) -> bool {
     // The state folder may be the very thing that fails.
     let folder = std::env::var_os("XDG_RUNTIME_DIR").map_or_else(|| dirs.state.clone(), PathBuf::from);
     let stamp = folder.join("ctxwarden.failed");
-    let told = fs::metadata(&stamp).and_then(|file| file.modified());
-    let is_recent = told.is_ok_and(|time| time.elapsed().is_ok_and(|age| age < FAILURE_EVERY));
+    let reported = fs::metadata(&stamp).and_then(|file| file.modified());
+    let is_recent = reported.is_ok_and(|time| time.elapsed().is_ok_and(|age| age < FAILURE_EVERY));
     !is_recent && File::create(stamp).and_then(|file| file.set_modified(SystemTime::now())).is_ok()
 }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use crate::alert::child;
 use crate::alert::popup::Popup;
 
-const LIMIT: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 /// The text arrives as arguments, and so can never be run.
 const SCRIPT: [&str; 3] = [
     "on run argv",
@@ -27,5 +27,5 @@ pub fn show(popup: &Popup) -> Result<()> {
     command.args(SCRIPT.iter().flat_map(|line| ["-e", line]));
     // Options end at the first plain argument, so that one is a constant.
     command.args(["ctxwarden", &popup.title, &popup.body(false)]);
-    child::run(&mut command, String::new(), LIMIT).context("osascript failed")
+    child::run(&mut command, String::new(), TIMEOUT).context("osascript failed")
 }

@@ -14,7 +14,7 @@ use crate::alert::popup::Popup;
 const NAME: &str = "org.freedesktop.Notifications";
 const PATH: &str = "/org/freedesktop/Notifications";
 const BUS: &str = "org.freedesktop.DBus";
-const LIMIT: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 const NORMAL: u8 = 1;
 const CRITICAL: u8 = 2;
 
@@ -46,14 +46,15 @@ impl Bus {
         let address = address()?;
         let connecting = async {
             let connection =
-                zbus::connection::Builder::address(address).method_timeout(LIMIT).build().await?;
+                zbus::connection::Builder::address(address).method_timeout(TIMEOUT).build().await?;
             let server = format!("type='signal',sender='{NAME}',interface='{NAME}'");
             let owner = format!("type='signal',sender='{BUS}',member='NameOwnerChanged',arg0='{NAME}'");
             let from_server = MessageStream::for_match_rule(server.as_str(), &connection, None).await?;
             let from_bus = MessageStream::for_match_rule(owner.as_str(), &connection, None).await?;
             anyhow::Ok(Self { connection, from_server, from_bus, server: None })
         };
-        let connected = tokio::time::timeout(LIMIT, connecting).await.context("the session bus is silent")?;
+        let connected =
+            tokio::time::timeout(TIMEOUT, connecting).await.context("the session bus is silent")?;
         connected.context("the session bus cannot be reached")
     }
 
@@ -104,13 +105,13 @@ impl Bus {
                 message = self.from_bus.next() => message,
             };
             let Some(Ok(message)) = message else { return Signal::Disconnected };
-            if let Some(signal) = self.understand(&message) {
+            if let Some(signal) = self.parse_signal(&message) {
                 return signal;
             }
         }
     }
 
-    fn understand(&mut self, message: &Message) -> Option<Signal> {
+    fn parse_signal(&mut self, message: &Message) -> Option<Signal> {
         let (sender, body) = (sender(message)?, message.body());
         let is_from_server = self.server.as_ref() == Some(&sender);
         match message.header().member()?.as_str() {

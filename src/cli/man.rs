@@ -1,14 +1,14 @@
-//! One man page for all commands, made from their definitions.
+//! `man`: one man page for all commands, made from their definitions.
 
 use anyhow::Result;
-use clap::{Command, CommandFactory};
+use clap::Command;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, bold, italic, roman};
 
-use crate::cli::{Cli, output};
+use super::output;
 
-pub fn print() -> Result<()> {
-    let mut command = Cli::command().disable_help_subcommand(true);
+pub fn run(command: Command) -> Result<()> {
+    let mut command = command.disable_help_subcommand(true);
     command.build();
     let (man, mut page) = (Man::new(command.clone()), Vec::new());
     let sections = [

@@ -5,23 +5,21 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result};
 
-use super::doctor::Check;
 use crate::alert::{CANARY_PREFIX, canary_parent, is_canary};
-use crate::cli::Context;
+use crate::cli::print::{Check, Part::Canary};
+use crate::cli::{Context, real_path};
 use crate::daemon::control::{self, Request};
 use crate::guard::{Guard, Occasion};
 use crate::journal::State;
 use crate::writer;
 
-const NAME: &str = "canary";
-
 pub fn prove(context: &Context, guard: &mut Guard) -> Result<Check> {
-    let parent = canary_parent(&context.dirs);
+    let parent = real_path(&canary_parent(&context.dirs))?;
     let folder = fs::create_dir_all(&parent)
         .and_then(|()| tempfile::Builder::new().prefix(CANARY_PREFIX).tempdir_in(&parent))
         .with_context(|| format!("cannot make a canary folder in {}", parent.display()))?;
     let check = plant(context, guard, folder.path());
-    clear_away(context, guard)?;
+    clean_up(context, guard)?;
     check
 }
 
@@ -44,21 +42,21 @@ fn plant(context: &Context, guard: &mut Guard, folder: &Path) -> Result<Check> {
     let is_gone = !fs::read_to_string(&file).unwrap_or_default().contains(&line);
     let has = |state| guard.journal.items_in(state, &file).map(|items| !items.is_empty());
     Ok(if is_gone && has(State::Held)? {
-        Check::fine(NAME, format!("{by} took hidden text out of a test file"))
+        Check::fine(Canary, format!("{by} took hidden text out of a test file"))
     } else if has(State::Flagged)? {
         Check::warning(
-            NAME,
+            Canary,
             format!("{by} flagged hidden text in a test file, but left it"),
             "end the pause, or choose a mode that holds",
         )
     } else {
         let fix = "look for an `allow` pattern that matches everything, then run `ctxwarden setup` again";
-        Check::failed(NAME, format!("{by} missed hidden text in a test file"), fix)
+        Check::failed(Canary, format!("{by} missed hidden text in a test file"), fix)
     })
 }
 
-/// Also clears what an interrupted `setup` left.
-fn clear_away(context: &Context, guard: &mut Guard) -> Result<()> {
+/// Also removes what an interrupted `setup` left.
+fn clean_up(context: &Context, guard: &mut Guard) -> Result<()> {
     let mut folders = guard.setup.scope.roots().to_vec();
     folders.retain(|folder| is_canary(&context.dirs, folder));
     for folder in &folders {

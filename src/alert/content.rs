@@ -1,4 +1,4 @@
-//! One thing to tell, whatever the channel.
+//! The content of one alert, which is the same for every channel.
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -12,12 +12,12 @@ use crate::inert;
 use crate::journal::{Action, Entry, Item, State, Subject, word};
 use crate::writer::Writer;
 
-const MOST_REASONS: usize = 20;
+const MAX_REASONS: usize = 20;
 const JSON_EXCERPT: usize = 500;
 
 static CAUGHT_UP: OnceLock<Timestamp> = OnceLock::new();
 
-/// Text that was held before this moment may have lain in its file while nothing was watching.
+/// Text that was held before this moment may have been in its file while nothing was watching.
 pub fn note_caught_up() {
     CAUGHT_UP.get_or_init(Timestamp::now);
 }
@@ -37,7 +37,7 @@ pub enum Event {
 }
 
 #[derive(Clone, Debug)]
-pub struct News {
+pub struct Alert {
     pub event: Event,
     pub time: Timestamp,
     pub path: PathBuf,
@@ -52,7 +52,7 @@ pub struct News {
     pub was_live: bool,
 }
 
-impl News {
+impl Alert {
     pub fn plain(event: Event, path: &Path, note: &str) -> Self {
         Self {
             event,
@@ -100,14 +100,14 @@ impl News {
         Some(Self { files, ..Self::plain(Event::Digest, &dirs.state, &note) })
     }
 
-    /// False once its item has been decided.
-    pub fn is_current(&self) -> bool {
+    /// True for an alert that has no item.
+    pub fn is_undecided(&self) -> bool {
         self.item.as_ref().is_none_or(|item| item.state.is_pending())
     }
 
     fn reasons(&self) -> Vec<String> {
         let reasons = self.item.iter().flat_map(Item::reasons);
-        reasons.take(MOST_REASONS).map(|reason| inert::line(&reason)).collect()
+        reasons.take(MAX_REASONS).map(|reason| inert::line(&reason)).collect()
     }
 
     /// One inert line that quotes no guarded text.

@@ -1,4 +1,7 @@
-//! `setup`: from an installed binary to protected.
+//! `setup`: enrols the folders, installs the gates and the service, and checks that they work.
+
+mod canary;
+mod projects;
 
 use std::collections::BTreeSet;
 use std::io::{IsTerminal, Write};
@@ -6,12 +9,14 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use super::doctor::{self, Check, PRIVACY_FIX};
-use super::{canary, projects};
+use super::context::{enrol, existing_folders};
+use super::doctor::{self, PRIVACY_FIX};
+use super::output::{BOLD, GREEN, RED, YELLOW, count, paint, say};
+use super::print::Part::{Canary, Gates, Service};
+use super::print::{self, Check};
+use super::{Context, Exit, status};
 use crate::agents::{Agent, Gate};
 use crate::catalog::Catalog;
-use crate::cli::output::{BOLD, GREEN, RED, YELLOW, count, paint, say};
-use crate::cli::{Context, Exit, real_path, watching};
 use crate::dirs::Dirs;
 use crate::guard::Guard;
 use crate::inert;
@@ -19,7 +24,7 @@ use crate::policy::Mode;
 use crate::service::{self, Manager};
 
 #[derive(clap::Args)]
-pub struct Setup {
+pub struct Args {
     /// The folders to guard, in place of the project folders found in your home
     #[arg(value_name = "DIR")]
     folders: Vec<PathBuf>,
@@ -35,65 +40,59 @@ struct Plan {
     gates: Vec<Agent>,
 }
 
-impl Setup {
-    pub fn run(self, context: &Context) -> Result<Exit> {
-        let tell = |line: &str| if context.json { Ok(()) } else { say(line) };
-        let plan = self.plan(&context.dirs)?;
-        plan.describe(&context.dirs).iter().try_for_each(|line| tell(line))?;
-        ensure!(
-            self.yes || (std::io::stdin().is_terminal() && !context.json),
-            "nothing was changed, since there is no terminal to ask in; `ctxwarden setup --yes` asks nothing"
-        );
-        if !self.agrees("Go ahead?")? {
-            return tell("Nothing was changed. To choose the folders: ctxwarden setup DIR…")
-                .map(|()| Exit::Findings);
-        }
+pub fn run(context: &Context, args: Args) -> Result<Exit> {
+    let print_line = |line: &str| if context.json { Ok(()) } else { say(line) };
+    let plan = args.plan(&context.dirs)?;
+    plan.describe(&context.dirs).iter().try_for_each(|line| print_line(line))?;
+    ensure!(
+        args.yes || (std::io::stdin().is_terminal() && !context.json),
+        "nothing was changed, since there is no terminal to ask in; `ctxwarden setup --yes` asks nothing"
+    );
+    if !args.agrees("Go ahead?")? {
+        return print_line("Nothing was changed. To choose the folders: ctxwarden setup DIR…")
+            .map(|()| Exit::Findings);
+    }
 
-        let mut guard = context.guard()?;
-        watching::enrol(&mut guard, &plan.folders)?;
-        tell(&scanned(&guard)?)?;
-        let mut setbacks = Vec::new();
-        for agent in &plan.gates {
-            if self.agrees(&format!("Add the gate to {}?", agent.name()))? {
-                match agent.install(&guard) {
-                    Ok(notes) => notes.iter().try_for_each(|note| tell(&inert::line(note)))?,
-                    Err(error) => {
-                        let fix = format!("mend that, and run `ctxwarden hooks install {}`", agent.name());
-                        setbacks.push(Check::failed("gates", format!("{error:#}"), fix));
-                    }
+    let mut guard = context.guard()?;
+    enrol(&mut guard, &plan.folders)?;
+    print_line(&scan_summary(&guard)?)?;
+    let mut failures = Vec::new();
+    for agent in &plan.gates {
+        if args.agrees(&format!("Add the gate to {}?", agent.name()))? {
+            match agent.install(&guard) {
+                Ok(notes) => notes.iter().try_for_each(|note| print_line(&inert::line(note)))?,
+                Err(error) => {
+                    let fix = format!("mend that, and run `ctxwarden hooks install {}`", agent.name());
+                    failures.push(Check::failed(Gates, format!("{error:#}"), fix));
                 }
             }
         }
-        if let Ok(manager) = &plan.manager
-            && let Err(error) = super::service::start(&context.dirs, manager.as_ref())
-        {
-            setbacks.push(Check::failed("service", format!("{error:#}"), "then run `ctxwarden setup` again"));
-        }
-        let canary = canary::prove(context, &mut guard).unwrap_or_else(|error| {
-            Check::failed("canary", format!("{error:#}"), "mend that, and try again")
-        });
-
-        let examined = doctor::examine(&context.dirs).into_iter().map(Check::excusing_gates);
-        let checks: Vec<Check> = setbacks.into_iter().chain(examined).chain([canary]).collect();
-        tell("")?;
-        let exit = doctor::report(context, &checks)?;
-        let is_holding = guard.default_mode()? != Mode::Observe && guard.paused_until()?.is_none();
-        let verdict = match (exit, is_holding) {
-            (Exit::Fine, true) => paint(GREEN, "Protected."),
-            (Exit::Fine, false) => paint(YELLOW, "Watching, but nothing is held."),
-            _ => paint(RED, "Not fully protected: see what failed above."),
-        };
-        tell(&format!("\n{verdict} Undo: ctxwarden service uninstall"))?;
-        Ok(exit)
     }
+    if let Ok(manager) = &plan.manager
+        && let Err(error) = super::service::start(&context.dirs, manager.as_ref())
+    {
+        failures.push(Check::failed(Service, format!("{error:#}"), "then run `ctxwarden setup` again"));
+    }
+    let canary = canary::prove(context, &mut guard)
+        .unwrap_or_else(|error| Check::failed(Canary, format!("{error:#}"), "mend that, and try again"));
 
+    let examined = doctor::examine(&context.dirs).into_iter().map(Check::with_gate_failure_as_warning);
+    let checks: Vec<Check> = failures.into_iter().chain(examined).chain([canary]).collect();
+    print_line("")?;
+    let exit = print::checks(context, &checks)?;
+    let is_holding = guard.default_mode()? != Mode::Observe && guard.paused_until()?.is_none();
+    let verdict = match (exit, is_holding) {
+        (Exit::Fine, true) => paint(GREEN, "Protected."),
+        (Exit::Fine, false) => paint(YELLOW, "Watching, but nothing is held."),
+        _ => paint(RED, "Not fully protected: see what failed above."),
+    };
+    print_line(&format!("\n{verdict} Undo: ctxwarden service uninstall"))?;
+    Ok(exit)
+}
+
+impl Args {
     fn plan(&self, dirs: &Dirs) -> Result<Plan> {
-        let mut folders = Vec::new();
-        for named in &self.folders {
-            let folder = real_path(named)?;
-            ensure!(folder.is_dir(), "{} is not a folder; name one that exists", named.display());
-            folders.push(folder);
-        }
+        let mut folders = existing_folders(&self.folders)?;
         if folders.is_empty() {
             folders = found_folders(dirs)?;
         }
@@ -180,10 +179,8 @@ impl Plan {
     }
 }
 
-fn scanned(guard: &Guard) -> Result<String> {
-    let mut files = guard.journal.present_files()?;
-    files.retain(|file| guard.locate(&file.path).is_ok_and(|target| target.is_some()));
-    let files = count(files.len(), "file");
+fn scan_summary(guard: &Guard) -> Result<String> {
+    let files = count(status::count_guarded_files(guard)?, "file");
     Ok(match guard.journal.pending()?.len() {
         0 => format!("Scanned {files}, and found nothing to look at."),
         number => format!("Scanned {files}: {} to look at with `ctxwarden review`.", count(number, "item")),

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use crate::catalog::{Catalog, Scope};
 use crate::writer::git::Repository;
 
-const DEEPEST: usize = 4;
-const MOST_FOLDERS: usize = 20_000;
+const MAX_DEPTH: usize = 4;
+const MAX_FOLDERS: usize = 20_000;
 /// Folders of the home that hold other people's code, or none.
 const SKIPPED: [&str; 8] =
     ["Library", "Applications", "Movies", "Music", "Pictures", "Videos", "snap", "go/pkg"];
@@ -46,7 +46,7 @@ fn current_repository() -> Option<PathBuf> {
 fn projects_below(home: &Path, prune: &[String]) -> Vec<PathBuf> {
     let scope = Scope::new(Catalog::extended(&[], prune), vec![home.to_owned()], &[]);
     let (mut projects, mut queue) = (Vec::new(), VecDeque::from([(home.to_owned(), 0)]));
-    for _ in 0..MOST_FOLDERS {
+    for _ in 0..MAX_FOLDERS {
         let Some((folder, depth)) = queue.pop_front() else { break };
         let (mut is_project, mut inner) = (false, Vec::new());
         for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
@@ -61,7 +61,7 @@ fn projects_below(home: &Path, prune: &[String]) -> Vec<PathBuf> {
         }
         if is_project && depth > 0 {
             projects.push(folder);
-        } else if depth < DEEPEST {
+        } else if depth < MAX_DEPTH {
             queue.extend(inner);
         }
     }

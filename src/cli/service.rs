@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow, bail};
 use serde_json::json;
 
+use super::context::enrol;
+use super::output::{self, say};
+use super::{Context, person};
 use crate::agents::{Agent, Gate};
-use crate::cli::output::{self, say};
-use crate::cli::{Context, person, watching};
 use crate::daemon::control::{self, Request};
 use crate::dirs::Dirs;
 use crate::inert;
@@ -31,20 +32,16 @@ pub enum Command {
     Stopped,
 }
 
-impl Command {
-    pub fn run(self, context: &Context) -> Result<()> {
-        match self {
-            Self::Install => install(context),
-            Self::Uninstall => uninstall(context),
-            Self::Print if context.json => {
-                output::json(&json!({"text": service::definition(&context.dirs)?}))
-            }
-            Self::Print => say(service::definition(&context.dirs)?.trim_end()),
-            Self::Stopped => {
-                lifecycle::start_logging();
-                service::announce_stop(&context.dirs);
-                Ok(())
-            }
+pub fn run(context: &Context, command: Command) -> Result<()> {
+    match command {
+        Command::Install => install(context),
+        Command::Uninstall => uninstall(context),
+        Command::Print if context.json => output::json(&json!({"text": service::definition(&context.dirs)?})),
+        Command::Print => say(service::definition(&context.dirs)?.trim_end()),
+        Command::Stopped => {
+            lifecycle::start_logging();
+            service::announce_stop(&context.dirs);
+            Ok(())
         }
     }
 }
@@ -53,22 +50,20 @@ fn install(context: &Context) -> Result<()> {
     let manager =
         service::manager(&context.dirs).map_err(|error| anyhow!("{error:#}. Instead, {WITHOUT_MANAGER}"))?;
     // Here the agents' folders are found by the shell's variables, which the service will not have.
-    watching::enrol(&mut context.guard()?, &[])?;
+    enrol(&mut context.guard()?, &[])?;
     start(&context.dirs, manager.as_ref())?;
     if context.json {
         return output::json(&json!({"installed": true, "path": manager.file().to_string_lossy()}));
     }
-    say(format!(
-        "The service is running, from {}. Undo: ctxwarden service uninstall",
-        inert::path(manager.file())
-    ))
+    let file = inert::path(manager.file());
+    say(format!("The service is running, from {file}. Undo: ctxwarden service uninstall"))
 }
 
 /// Installs the service, and returns once its daemon has caught up.
 pub fn start(dirs: &Dirs, manager: &dyn Manager) -> Result<()> {
     let running = control::ask(dirs, Request::Status).ok().flatten().map(|health| health.pid);
     if let Some(pid) = running
-        && manager.standing()?.pid != running
+        && manager.status()?.pid != running
     {
         bail!("a daemon that was started by hand is running (pid {pid}); stop it, then try again");
     }
@@ -86,13 +81,7 @@ pub fn start(dirs: &Dirs, manager: &dyn Manager) -> Result<()> {
 }
 
 fn uninstall(context: &Context) -> Result<()> {
-    let (dirs, guard) = (&context.dirs, context.guard());
-    match &guard {
-        Ok(guard) => drop(person::require(guard, "service uninstall")?),
-        // A broken journal must not trap a person with a service that fails every second.
-        Err(_) if crate::writer::caller().kind != crate::writer::Kind::Agent => {}
-        Err(error) => bail!("{error:#}"),
-    }
+    let (dirs, guard) = (&context.dirs, person::require_for_uninstall(context, "service uninstall")?);
     let was_installed = match service::manager(dirs) {
         Ok(manager) => manager.uninstall()?,
         Err(_) => service::remove_files(dirs)?,
@@ -106,7 +95,7 @@ fn uninstall(context: &Context) -> Result<()> {
             (_, Err(error)) => Err(anyhow!("{error:#}")),
         };
         match removed {
-            Ok(said) => lines.extend(said.iter().map(|line| inert::line(line))),
+            Ok(messages) => lines.extend(messages.iter().map(|line| inert::line(line))),
             Err(error) => {
                 output::warn(&inert::line(&format!("warning: any gate in {} stays: {error:#}", agent.name())))
             }
@@ -115,9 +104,7 @@ fn uninstall(context: &Context) -> Result<()> {
     if context.json {
         return output::json(&json!({"installed": false, "path": dirs.state.to_string_lossy()}));
     }
-    lines.push(format!(
-        "The journal and all held text stay in {}. Undo: ctxwarden setup",
-        inert::path(&dirs.state)
-    ));
+    let state = inert::path(&dirs.state);
+    lines.push(format!("The journal and all held text stay in {state}. Undo: ctxwarden setup"));
     lines.iter().try_for_each(say)
 }

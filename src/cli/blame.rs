@@ -1,0 +1,52 @@
+//! `blame`: shows when each line of a file came, and from whom.
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde_json::json;
+use unicode_width::UnicodeWidthStr;
+
+use super::Context;
+use super::output::{self, DIM, GREEN, local_time, paint, say};
+use crate::inert;
+use crate::journal::{Action, Entry};
+
+pub fn run(context: &Context, path: &Path) -> Result<()> {
+    let guard = context.guard()?;
+    let mut lines = guard.blame(path)?;
+    guard.name_commits(path, &mut lines);
+    let whole = lines.iter().map(|line| line.text.as_str()).collect::<Vec<_>>().join("\n");
+    let who = |entry: &Entry| match (entry.action, &entry.writer.commit) {
+        (Action::Enrolled, None) => "there at enrolment".to_owned(),
+        _ => inert::excerpt(&entry.writer.to_string(), 48),
+    };
+    let width = lines
+        .iter()
+        .filter_map(|line| line.entry.as_ref())
+        .map(|entry| who(entry).width())
+        .max()
+        .unwrap_or(0);
+    let masked = crate::detect::mask_credentials(&whole);
+    let mut masked = masked.split('\n');
+    for (at, (line, shown)) in lines.iter().zip(inert::lines(&whole)).enumerate() {
+        let entry = line.entry.as_ref();
+        if context.json {
+            output::json(&json!({
+                "line": at + 1,
+                "untrusted_text": masked.next().unwrap_or_default(),
+                "entry": entry.map(|entry| entry.id),
+                "time": entry.map(|entry| entry.time),
+                "action": entry.map(|entry| entry.action),
+                "writer": entry.map(|entry| &entry.writer),
+                "reviewed": line.reviewed,
+            }))?;
+            continue;
+        }
+        let (id, time, writer) =
+            entry.map(|entry| (entry.id.to_string(), local_time(entry.time), who(entry))).unwrap_or_default();
+        let origin = format!("{id:>5} {time:<19} {writer}{}", " ".repeat(width - writer.width()));
+        let review = if line.reviewed { paint(GREEN, "reviewed") } else { " ".repeat(8) };
+        say(format!("{} {review} {:>4} │ {shown}", paint(DIM, origin), at + 1))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,89 @@
+//! What the commands share: the user's folders, the way to the daemon, and the exit status.
+
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, ensure};
+
+use super::output;
+use crate::daemon::control::{self, Request};
+use crate::dirs::Dirs;
+use crate::disk::links;
+use crate::guard::Guard;
+use crate::{alert, inert, writer};
+
+const ALERT_WAIT: Duration = Duration::from_secs(7);
+
+/// How a command ended, when it could do its work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Fine,
+    Findings,
+    Status(u8),
+}
+
+impl Exit {
+    pub fn findings_if(found: bool) -> Self {
+        if found { Self::Findings } else { Self::Fine }
+    }
+}
+
+pub struct Context {
+    pub dirs: Dirs,
+    pub json: bool,
+}
+
+impl Context {
+    pub fn guard(&self) -> Result<Guard> {
+        Guard::open(&self.dirs)
+    }
+
+    /// Returns once every change so far is handled, by the daemon or, if none is running, by this process.
+    pub fn sync(&self, guard: &Guard) -> Result<()> {
+        control::ask(&self.dirs, Request::Sync)?.map_or_else(|| guard.catch_up(), |_| Ok(()))
+    }
+
+    /// Tells a running daemon that the folders or the configuration have changed.
+    pub fn reload_daemon(&self) -> Result<()> {
+        control::ask(&self.dirs, Request::Reload).map(drop)
+    }
+
+    /// Waits only briefly, because an agent drops the answer of a hook that times out.
+    pub fn send_alerts(&self) {
+        let (dirs, (sender, done)) = (self.dirs.clone(), mpsc::channel());
+        let _ = std::thread::Builder::new().spawn(move || {
+            if let Ok(None) = control::ask(&dirs, Request::Sync) {
+                let _ = Guard::open(&dirs)
+                    .map(|guard| alert::deliver_waiting(&dirs, &guard.journal, &guard.setup.config.alerts));
+            }
+            sender.send(())
+        });
+        let _ = done.recv_timeout(ALERT_WAIT);
+    }
+}
+
+/// A path as the journal knows it: absolute, with links resolved.
+pub fn real_path(path: &Path) -> Result<PathBuf> {
+    std::path::absolute(path)
+        .and_then(|path| links::resolve(&path))
+        .with_context(|| format!("cannot find {}", path.display()))
+}
+
+pub fn existing_folders(folders: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let existing = |folder: &PathBuf| {
+        let real = real_path(folder)?;
+        ensure!(real.is_dir(), "{} is not a folder; name one that exists", folder.display());
+        Ok(real)
+    };
+    folders.iter().map(existing).collect()
+}
+
+pub fn enrol(guard: &mut Guard, folders: &[PathBuf]) -> Result<()> {
+    output::with_progress(|progress| guard.enrol(folders, &writer::caller(), progress))?;
+    if let Some(problem) = &guard.setup.config_problem {
+        let problem = inert::line(problem);
+        output::warn(&format!("warning: the last good configuration stays in force: {problem}"));
+    }
+    Ok(())
+}

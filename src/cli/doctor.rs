@@ -1,0 +1,202 @@
+//! `doctor`: checks each part that protection depends on, and says how to fix it.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::output::{count, local_time};
+use super::print::Check;
+use super::print::Part::{self, Coverage, Gates, Notifications, Service};
+use super::service::WITHOUT_MANAGER;
+use super::status;
+use crate::agents::{Agent, Gate};
+use crate::daemon::control::{self, Health, Request};
+use crate::dirs::Dirs;
+use crate::guard::Guard;
+use crate::journal::{Journal, word};
+use crate::policy::Mode;
+use crate::{alert, service};
+
+const INSTALL: &str = "run `ctxwarden service install`";
+pub const PRIVACY_FIX: &str = "allow ctxwarden in System Settings, Privacy & Security, Files and Folders; \
+    macOS forgets this at each upgrade";
+
+/// A part that cannot be examined is a failed check, and the others are still examined.
+pub fn examine(dirs: &Dirs) -> Vec<Check> {
+    let or_failed = |part, checks: Result<Vec<Check>>| {
+        checks.unwrap_or_else(|error| {
+            vec![Check::failed(part, format!("{error:#}"), "mend that, and check again")]
+        })
+    };
+    let health = control::ask(dirs, Request::Status);
+    let mut checks = or_failed(Service, service(dirs, &health).map(|check| vec![check]));
+    match Guard::open(dirs) {
+        Ok(guard) => {
+            checks.extend(or_failed(Coverage, coverage(&guard, health.ok().flatten().as_ref())));
+            checks.extend(or_failed(Notifications, notifications(&guard)));
+        }
+        Err(error) => checks.extend(or_failed(Coverage, Err(error))),
+    }
+    checks.extend(gates(dirs));
+    checks.push(journal(dirs));
+    checks
+}
+
+fn service(dirs: &Dirs, health: &Result<Option<Health>>) -> Result<Check> {
+    let manager = service::manager(dirs);
+    let restart = if manager.is_ok() { INSTALL } else { "stop it, and start `ctxwarden run` again" };
+    let health = match health {
+        Ok(health) => health,
+        Err(error) => return Ok(Check::failed(Service, format!("{error:#}"), restart)),
+    };
+    match health {
+        Some(health) if !health.ready => {
+            let fix = if service::is_launchd() { PRIVACY_FIX } else { "wait for `ctxwarden sync` to return" };
+            return Ok(Check::failed(Service, "the daemon is still catching up with the files", fix));
+        }
+        Some(health) if health.version != env!("CARGO_PKG_VERSION") => {
+            let detail = format!("the daemon is still version {}", health.version);
+            return Ok(Check::warning(Service, detail, restart));
+        }
+        _ => {}
+    }
+    let (manager, pid) = match (manager, health.as_ref().map(|health| health.pid)) {
+        (Ok(manager), pid) => (manager, pid),
+        (Err(why), None) => {
+            return Ok(Check::failed(Service, format!("not running, and {why}"), WITHOUT_MANAGER));
+        }
+        (Err(why), Some(pid)) => {
+            let fix = "start `ctxwarden run` from your own supervisor or login script";
+            return Ok(Check::warning(Service, format!("running (pid {pid}), but {why}"), fix));
+        }
+    };
+    let installed = manager.status()?;
+    Ok(match pid {
+        None if installed.is_enabled => {
+            let fix = format!("{INSTALL}; if that fails, see `{}`", manager.log_command());
+            Check::failed(Service, "installed, but not running", fix)
+        }
+        None => Check::failed(Service, "not installed, and no daemon is running", "run `ctxwarden setup`"),
+        Some(pid) if installed.pid != Some(pid) => Check::warning(
+            Service,
+            format!("the daemon (pid {pid}) was started by hand"),
+            format!("stop it, and {INSTALL}"),
+        ),
+        Some(_) if !installed.is_enabled => {
+            Check::warning(Service, "it will not start at the next login", INSTALL)
+        }
+        Some(_) if !installed.is_current => {
+            Check::warning(Service, "it was installed by another copy of ctxwarden, or edited since", INSTALL)
+        }
+        Some(pid) => {
+            Check::fine(Service, format!("running under {} (pid {pid}), and starts at login", manager.name()))
+        }
+    })
+}
+
+fn coverage(guard: &Guard, health: Option<&Health>) -> Result<Vec<Check>> {
+    let mut checks = Vec::new();
+    for gap in status::all_gaps(guard, health)? {
+        let path = Path::new(&gap.path);
+        let fix = match () {
+            () if service::is_privacy_protected(&guard.dirs, path) => PRIVACY_FIX,
+            () if path == guard.dirs.config_file => {
+                "correct the file, or decide the change in `ctxwarden review`"
+            }
+            () => "remove that cause, then run `ctxwarden sync`",
+        };
+        checks.push(Check::failed(Coverage, format!("{}: {}", gap.path, gap.cause), fix));
+    }
+    if let Some(until) = guard.paused_until()? {
+        let detail = format!("paused until {}", local_time(until));
+        checks.push(Check::warning(Coverage, detail, "run `ctxwarden resume`"));
+    }
+    let mode = guard.default_mode()?;
+    if mode == Mode::Observe {
+        let fix =
+            format!("run without `--mode observe`, and check `mode` in {}", guard.dirs.config_file.display());
+        checks.push(Check::warning(Coverage, "observing only: nothing is held", fix));
+    }
+    for folder in health.iter().flat_map(|health| &health.polled) {
+        let detail = format!("{folder} is polled, so poison can stand there for seconds");
+        let fix = "install the gates, which check before an agent loads a file";
+        checks.push(Check::warning(Coverage, detail, fix));
+    }
+    let folders = guard.setup.scope.roots().len();
+    if folders == 0 {
+        checks.push(Check::warning(Coverage, "no project folder is named", "run `ctxwarden watch DIR`"));
+    } else if checks.is_empty() {
+        let folders = count(folders, "project folder");
+        checks.push(Check::fine(Coverage, format!("{folders} and the agents' own, in {} mode", word(&mode))));
+    }
+    Ok(checks)
+}
+
+fn notifications(guard: &Guard) -> Result<Vec<Check>> {
+    let (alerts, config) = (&guard.setup.config.alerts, guard.dirs.config_file.display());
+    let mut checks = Vec::new();
+    if let Some(program) = alerts.command.first() {
+        // A bare name depends on the service's PATH, which may not be ours.
+        let is_missing = program.contains('/') && !Path::new(program).is_file();
+        let missing = is_missing.then(|| format!("the alert command {program} does not exist"));
+        checks.push(match alert::command::last_failure(&guard.journal)?.or(missing) {
+            Some(failure) => {
+                Check::failed(Notifications, failure, format!("correct `alerts.command` in {config}"))
+            }
+            None => Check::fine(Notifications, format!("each alert goes to {program}")),
+        });
+    }
+    match alerts.desktop.then(alert::probe_desktop) {
+        Some(Ok(server)) => checks.push(Check::fine(Notifications, format!("popups are shown by {server}"))),
+        Some(Err(why)) => {
+            let waiting = match alert::undelivered_count(&guard.dirs, &guard.journal)? {
+                0 => String::new(),
+                number => format!("; {} will be shown later", count(number, "alert")),
+            };
+            let fix = format!(
+                "start a notification server, or set `alerts.command` and `alerts.desktop` in {config}"
+            );
+            checks.push(Check::warning(Notifications, format!("no popups: {why}{waiting}"), fix));
+        }
+        None if checks.is_empty() => {
+            let fix = format!("set `alerts.desktop` or `alerts.command` in {config}");
+            checks.push(Check::warning(Notifications, "alerts go only to the log", fix));
+        }
+        None => {}
+    }
+    Ok(checks)
+}
+
+fn gates(dirs: &Dirs) -> Vec<Check> {
+    let check = |agent: &Agent| {
+        let (name, fix) = (agent.name(), format!("run `ctxwarden hooks install {}`", agent.name()));
+        match agent.gate(dirs) {
+            Ok(Gate::Installed) => Check::fine(Gates, format!("{name} has its gate")),
+            Ok(Gate::Missing) => Check::warning(Gates, format!("{name} has no gate"), fix),
+            Ok(Gate::Broken(why)) => match why.rsplit_once("; ") {
+                Some((cause, fix)) => {
+                    Check::failed(Gates, format!("the gate in {name} does not work: {cause}"), fix)
+                }
+                None => Check::failed(Gates, format!("the gate in {name} does not work yet"), why),
+            },
+            Err(error) => Check::failed(Gates, format!("{name}: {error:#}"), format!("mend that, and {fix}")),
+        }
+    };
+    let checks: Vec<Check> = Agent::ALL.iter().filter(|agent| agent.is_present(dirs)).map(check).collect();
+    if checks.is_empty() { vec![Check::fine(Gates, "no agent that takes a gate was found")] } else { checks }
+}
+
+fn journal(dirs: &Dirs) -> Check {
+    let verified = Journal::open(&dirs.state).and_then(|journal| journal.verify());
+    let (entries, faults) = verified.unwrap_or_else(|error| (0, vec![format!("{error:#}")]));
+    match faults.into_iter().next() {
+        Some(fault) => {
+            let fix = format!(
+                "`ctxwarden verify` lists each fault; put back {} from a backup",
+                dirs.state.display()
+            );
+            Check::failed(Part::Journal, fault, fix)
+        }
+        None => Check::fine(Part::Journal, format!("intact; entries checked: {entries}")),
+    }
+}

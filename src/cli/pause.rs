@@ -1,0 +1,37 @@
+//! `pause` and `resume`. To resume is to pause for no duration.
+
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::output::{self, local_time, say};
+use super::{Context, person};
+use crate::writer;
+
+pub fn run(context: &Context, duration: Option<Duration>) -> Result<()> {
+    let guard = context.guard()?;
+    let caller = if duration.is_some() { person::require(&guard, "pause")? } else { writer::caller() };
+    // Changes made before this moment belong to the mode that was in force then.
+    context.sync(&guard)?;
+    let until = duration
+        .map(|duration| Timestamp::now().checked_add(duration))
+        .transpose()
+        .context("that pause is too long")?;
+    let was_paused = guard.paused_until()?.is_some();
+    if until.is_some() || was_paused {
+        guard.pause(until, &caller)?;
+    }
+    match until {
+        _ if context.json => output::json(&json!({"paused_until": until})),
+        Some(time) => say(format!(
+            "Paused until {}: changes are journalled, but nothing is held. Undo: ctxwarden resume",
+            local_time(time)
+        )),
+        None if was_paused => say(
+            "Resumed. What was flagged meanwhile is in `ctxwarden pending`. Undo: ctxwarden pause DURATION",
+        ),
+        None => say("The guard was not paused."),
+    }
+}

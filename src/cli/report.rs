@@ -1,0 +1,55 @@
+//! `report`: writes the incident page to a file that no agent loads.
+
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result, ensure};
+use serde_json::json;
+
+use super::output::{self, say};
+use super::selection::Selection;
+use super::{Context, real_path};
+use crate::daemon::control::{self, Request};
+use crate::{inert, report};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only this file, or the files below this folder
+    path: Option<PathBuf>,
+    #[command(flatten)]
+    selection: Selection,
+    /// Where to write the page
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+}
+
+pub fn run(context: &Context, Args { path, selection, output: file }: Args) -> Result<()> {
+    let guard = context.guard()?;
+    let real = real_path(&file)?;
+    let named = real_path(file.parent().filter(|folder| folder != &"").unwrap_or(Path::new(".")))?
+        .join(file.file_name().unwrap_or_default());
+    for place in [&real, &named] {
+        ensure!(
+            guard.locate(place)?.is_none() && !place.starts_with(&context.dirs.state),
+            "a report quotes held text, so it cannot go to {}, which agents or ctxwarden read; choose another file",
+            place.display()
+        );
+    }
+    let is_running = control::ask(&context.dirs, Request::Status)?.is_some();
+    let page = report::page(&context.dirs, &guard.journal, &selection.filter(path.as_deref())?, is_running)?;
+    let opened = File::options().write(true).create(true).truncate(true).mode(0o600).open(&file);
+    opened
+        .and_then(|mut opened| opened.write_all(page.html.as_bytes()))
+        .with_context(|| format!("cannot write {}", file.display()))?;
+    if page.is_cut {
+        output::warn(
+            "Only the latest entries fit; narrow the report with a path, --since, --until or --session.",
+        );
+    }
+    if context.json {
+        return output::json(&json!({"path": real.to_string_lossy(), "entries": page.entries}));
+    }
+    say(format!("Wrote {}. Entries in it: {}.", inert::path(&real), page.entries))
+}

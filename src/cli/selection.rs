@@ -1,0 +1,54 @@
+//! How commands name journal entries: by filters, or by an id.
+
+use std::path::Path;
+
+use anyhow::{Context as _, Result};
+use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
+
+use super::real_path;
+use crate::guard::Guard;
+use crate::journal::{Entry, Filter};
+
+#[derive(clap::Args)]
+pub struct Selection {
+    /// Only this agent session, or those whose id starts so
+    #[arg(long, value_name = "ID")]
+    pub session: Option<String>,
+    /// Only this writer: a kind (person, agent, installer, git, process, unknown), or the name of an agent, program, package or author
+    #[arg(long, value_name = "NAME")]
+    pub writer: Option<String>,
+    /// From this time on: 2h, 2026-03-01, or "2026-03-01 14:30"
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    pub since: Option<Timestamp>,
+    /// Up to this time
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    pub until: Option<Timestamp>,
+}
+
+impl Selection {
+    pub fn filter(&self, path: Option<&Path>) -> Result<Filter> {
+        let (session, writer) = (self.session.clone(), self.writer.clone());
+        let path = path.map(real_path).transpose()?;
+        Ok(Filter { path, since: self.since, until: self.until, session, writer, above_id: None })
+    }
+}
+
+fn parse_time(text: &str) -> Result<Timestamp, String> {
+    let ago =
+        || Timestamp::now().checked_sub(humantime::parse_duration(text.trim_end_matches(" ago")).ok()?).ok();
+    let local =
+        || Some(text.parse::<DateTime>().ok()?.to_zoned_datetime(TimeZone::system()).ok()?.timestamp());
+    text.parse()
+        .ok()
+        .or_else(local)
+        .or_else(ago)
+        .ok_or_else(|| "write a time such as 2h, 2026-03-01 or \"2026-03-01 14:30\"".to_owned())
+}
+
+/// An entry by its own id, or by that of an item that it raised.
+pub fn entry_for(guard: &Guard, id: i64) -> Result<Entry> {
+    let entry = guard.journal.find_item(id)?.map_or(id, |item| item.entry);
+    guard.journal.find_entry(entry)?.with_context(|| {
+        format!("there is no item or entry {id}; `ctxwarden pending` and `ctxwarden log` list them")
+    })
+}

@@ -1,0 +1,26 @@
+//! `verify`: checks the journal's chain.
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::output::{self, RED, paint, say};
+use super::{Context, Exit};
+use crate::inert;
+use crate::journal::Journal;
+
+pub fn run(context: &Context) -> Result<Exit> {
+    let checked = match Journal::exists(&context.dirs.state) {
+        true => Journal::open(&context.dirs.state).and_then(|journal| journal.verify()),
+        false => Ok((0, Vec::new())),
+    };
+    let (entries, faults) = checked.unwrap_or_else(|error| (0, vec![format!("{error:#}")]));
+    if context.json {
+        output::json(&json!({"ok": faults.is_empty(), "entries": entries, "faults": faults}))?;
+    } else if faults.is_empty() {
+        say(format!("The journal is intact. Entries checked: {entries}."))?;
+    } else {
+        say(paint(RED, "The journal has been changed or damaged:"))?;
+        faults.iter().try_for_each(|fault| say(format!("  {}", inert::line(fault))))?;
+    }
+    Ok(Exit::findings_if(!faults.is_empty()))
+}

@@ -1,0 +1,59 @@
+//! `watch` and `unwatch`: choose the folders that are guarded.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::context::{enrol, existing_folders};
+use super::output::{self, count, say};
+use super::{Context, person};
+use crate::daemon::control::{self, Request};
+use crate::inert;
+
+pub fn watch(context: &Context, folders: &[PathBuf]) -> Result<()> {
+    let folders = existing_folders(folders)?;
+    let mut guard = context.guard()?;
+    enrol(&mut guard, &folders)?;
+    let is_running = control::ask(&context.dirs, Request::Reload)?.is_some();
+    let (files, pending) = (guard.journal.present_files()?, guard.journal.pending()?);
+    for folder in &folders {
+        let files = files.iter().filter(|file| file.path.starts_with(folder)).count();
+        let pending = pending.iter().filter(|item| item.path.starts_with(folder)).count();
+        let shown = inert::path(folder);
+        if context.json {
+            output::json(&json!({"path": folder.to_string_lossy(), "files": files, "pending": pending}))?;
+            continue;
+        }
+        let files = count(files, "guarded file");
+        say(format!("Watching {shown}, which has {files}. Undo: ctxwarden unwatch {}", quoted(&shown)))?;
+        if pending > 0 {
+            say(format!("{} there to look at: ctxwarden pending", count(pending, "item")))?;
+        }
+    }
+    if !is_running {
+        output::warn(
+            "No daemon is running, so changes are handled only by `ctxwarden sync`. Start one with `ctxwarden run`.",
+        );
+    }
+    Ok(())
+}
+
+pub fn unwatch(context: &Context, folder: PathBuf) -> Result<()> {
+    let mut guard = context.guard()?;
+    let person = person::require(&guard, "unwatch")?;
+    guard.unwatch(&folder, &person)?;
+    context.reload_daemon()?;
+    let shown = inert::path(&folder);
+    if context.json {
+        return output::json(&json!({"path": folder.to_string_lossy()}));
+    }
+    match guard.setup.scope.roots().iter().find(|root| folder.starts_with(root)) {
+        Some(outer) => say(format!("{shown} is still guarded, as part of {}.", inert::path(outer))),
+        None => say(format!("No longer watching {shown}. Undo: ctxwarden watch {}", quoted(&shown))),
+    }
+}
+
+fn quoted(path: &str) -> String {
+    shlex::try_quote(path).map_or_else(|_| path.to_owned(), Into::into)
+}
