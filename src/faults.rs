@@ -1,21 +1,25 @@
-//! Faults that tests switch on through `CTXWARDEN_FAULTS`. Release builds ignore the variable.
+//! Faults that tests switch on through `CTXWARDEN_FAULTS`. They exist only with the `faults` feature.
+//!
+//! The switches are `encoder-panic`, `macos-session`, `no-leases`, `portable-events` and `short-hook-deadline`.
 
+use std::sync::Once;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{LazyLock, Once};
 
-static FAULTS: LazyLock<String> = LazyLock::new(|| std::env::var("CTXWARDEN_FAULTS").unwrap_or_default());
-
+/// Inlined, so that without the feature not even the name reaches the binary.
+#[inline(always)]
 pub fn is_set(name: &str) -> bool {
-    cfg!(debug_assertions) && FAULTS.split(',').any(|fault| fault == name)
+    cfg!(feature = "faults")
+        && std::env::var("CTXWARDEN_FAULTS").is_ok_and(|faults| faults.split(',').any(|fault| fault == name))
 }
 
 /// Dies here as if killed, when the test names this point, or asks for `step-N` and this is the Nth
 /// point passed. With `pause-NAME` it instead makes the file `paused` in the working folder, the
 /// first time, and waits until the test removes it.
+#[inline(always)]
 pub fn crash_point(name: &str) {
     static STEPS: AtomicU64 = AtomicU64::new(1);
     static PAUSE: Once = Once::new();
-    if !cfg!(debug_assertions) {
+    if !cfg!(feature = "faults") {
         return;
     }
     if is_set(name) || is_set(&format!("step-{}", STEPS.fetch_add(1, Ordering::Relaxed))) {
