@@ -3,6 +3,7 @@
 
 use std::fs::File;
 use std::io;
+use std::time::Duration;
 
 /// While a lease is held, the kernel makes other processes wait to open the file.
 #[derive(Debug)]
@@ -29,6 +30,14 @@ impl Drop for Lease<'_> {
         // Closing the file ends the lease too, so a failure here changes nothing.
         let _ = set_lease(self.0, None);
     }
+}
+
+/// The processor time that this thread has used.
+pub fn cpu_time() -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the pointer is to a local value, and Linux and macOS both have this clock.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
 /// glibc keeps freed memory for later, so one large file would leave the daemon large for good.

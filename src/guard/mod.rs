@@ -58,9 +58,7 @@ impl Guard {
     pub fn open(dirs: &Dirs) -> Result<Self> {
         let journal = Journal::open(&dirs.state)?;
         let setup = Arc::new(Setup::load(dirs, &journal)?);
-        let witness =
-            if crate::faults::is_set("unhurried") { Witness::unhurried() } else { Witness::default() };
-        Ok(Self { dirs: dirs.clone(), journal, setup, witness: Arc::new(witness) })
+        Ok(Self { dirs: dirs.clone(), journal, setup, witness: Arc::default() })
     }
 
     /// A handle for another thread.

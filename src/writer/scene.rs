@@ -10,6 +10,7 @@ use super::lineage::{Lineage, Member, OWN};
 use super::os::{self, Identity};
 use super::program::Role;
 use super::table::Table;
+use crate::system::cpu_time;
 
 /// Start times and file times are both rounded to clock ticks.
 const CLOCK_SLACK_MS: u64 = 30;
@@ -146,14 +147,14 @@ impl Scene {
         }
     }
 
-    /// Examines processes, likeliest first, until the deadline. `hints` come before all others.
-    pub fn look(&mut self, table: &mut Table, hints: &[u32], thorough: bool, deadline: Instant) {
+    /// Examines processes, likeliest first, until [`cpu_time`] reaches the deadline. `hints` come first.
+    pub fn look(&mut self, table: &mut Table, hints: &[u32], thorough: bool, deadline: Duration) {
         self.looks += 1;
         let latest = table.begin();
         self.recheck_holders();
         let mut look =
             Look { seen: HashSet::from([std::process::id()]), changed: None, scene: self, table, deadline };
-        // The first few are examined even if we were descheduled past the deadline.
+        // The first few are examined whatever they cost.
         let (newest, latest) = latest.split_at(latest.len().min(4));
         hints.iter().chain(newest).for_each(|pid| look.examine(*pid));
         look.each(|_, _| latest.to_vec());
@@ -182,9 +183,9 @@ impl Scene {
         }
     }
 
-    fn grip(&self, pid: u32, deadline: Option<Instant>) -> Option<Grip> {
+    fn grip(&self, pid: u32, deadline: Option<Duration>) -> Option<Grip> {
         let paths = || [Some(&self.path), self.temporary.as_ref()].into_iter().flatten();
-        let in_time = |index| index < 32 || deadline.is_none_or(|end| Instant::now() < end);
+        let in_time = |index| index < 32 || deadline.is_none_or(|end| cpu_time() < end);
         let files = os::open_files(pid).enumerate();
         let mut files = files.map_while(|(index, file)| in_time(index).then_some(file));
         files.find_map(|(descriptor, open)| {
@@ -207,15 +208,15 @@ struct Look<'a> {
     table: &'a mut Table,
     seen: HashSet<u32>,
     changed: Option<SystemTime>,
-    deadline: Instant,
+    deadline: Duration,
 }
 
 impl Look<'_> {
     fn each(&mut self, pids: impl FnOnce(&mut Table, &Path) -> Vec<u32>) {
         let deadline = self.deadline;
-        if Instant::now() < deadline {
+        if cpu_time() < deadline {
             (pids(self.table, &self.scene.path).into_iter())
-                .take_while(|_| Instant::now() < deadline)
+                .take_while(|_| cpu_time() < deadline)
                 .for_each(|pid| self.examine(pid));
         }
     }

@@ -13,7 +13,9 @@ use super::lineage::OWN;
 use super::scene::{Scene, Stamp};
 use super::table::Table;
 use super::weigh::{Case, Earlier};
+use crate::system::cpu_time;
 
+// These three are processor time, so that a look sees as much on a busy machine as on an idle one.
 const GLIMPSE_TIME: Duration = Duration::from_micros(300);
 const IDENTIFY_TIME: Duration = Duration::from_micros(700);
 const HOLDER_TIME: Duration = Duration::from_millis(50);
@@ -24,6 +26,8 @@ const SHARE: u32 = 4;
 /// After this, what runs now says nothing about an event.
 const TRAIL_LIFE: Duration = Duration::from_secs(1);
 const SCENE_LIFE: Duration = Duration::from_secs(60);
+const MAX_NEW_PROCESSES: usize = 256;
+const MAX_NEARBY: usize = 16;
 const MAX_PATHS: usize = 4096;
 
 /// Keeps what was seen of each changing file until [`Witness::identify`] asks.
@@ -39,18 +43,9 @@ struct State {
     earlier: HashMap<PathBuf, Earlier>,
     /// When the time spent on looks will have been earned.
     paid_until: Option<Instant>,
-    /// Added to each look's time.
-    leeway: Duration,
 }
 
 impl Witness {
-    /// One that sees the same on a busy machine as on an idle one.
-    pub fn unhurried() -> Self {
-        let witness = Self::default();
-        witness.state().leeway = Duration::from_secs(60);
-        witness
-    }
-
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -100,7 +95,7 @@ impl Witness {
         }
     }
 
-    /// A glimpse can run out of time on a busy machine. A writer that still has the file open is
+    /// A glimpse can run out of time among many processes. A writer that still has the file open is
     /// worth a longer look, since no rewrite can have a lease until it is done.
     pub fn look_for_holder(&self, path: &Path, is_open: impl FnOnce() -> bool) {
         let is_seen =
@@ -110,7 +105,7 @@ impl Witness {
         }
         let mut state = self.state();
         let mut scene = state.scenes.remove(path).unwrap_or_else(|| Scene::new(path));
-        let deadline = Instant::now() + HOLDER_TIME + state.leeway;
+        let deadline = cpu_time() + HOLDER_TIME;
         scene.last_event = Instant::now();
         scene.look(&mut state.table, &[], true, deadline);
         scene.note_stamp();
@@ -186,9 +181,20 @@ impl State {
             return;
         }
         let allowed = if thorough { IDENTIFY_TIME } else { GLIMPSE_TIME };
-        scene.look(&mut self.table, hints, thorough, start + allowed + self.leeway);
-        // Time spent waiting for a CPU is not ours to pay for.
-        self.paid_until = Some(paid_until + start.elapsed().min(allowed) * SHARE);
+        let used = cpu_time();
+        let hints = if thorough { &self.nearby(&scene.path) } else { hints };
+        scene.look(&mut self.table, hints, thorough, used + allowed);
+        self.paid_until = Some(paid_until + (cpu_time() - used).min(allowed) * SHARE);
+    }
+
+    /// The processes that work near `path`. Those started elsewhere since must not crowd them out of a look.
+    fn nearby(&mut self, path: &Path) -> Vec<u32> {
+        self.table.begin();
+        self.table.list();
+        for pid in self.table.unread().into_iter().take(MAX_NEW_PROCESSES) {
+            self.table.member(pid);
+        }
+        self.table.near(path).into_iter().take(MAX_NEARBY).collect()
     }
 
     fn settle(&mut self, path: &Path, scene: Option<Scene>, mut earlier: Earlier, now: Option<Stamp>) {

@@ -124,8 +124,6 @@ impl Sandbox {
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().env("HOME", &self.home).env("PATH", std::env::var_os("PATH").unwrap());
-        // So that a busy machine does not cut short the search for a writer.
-        command.env("CTXWARDEN_FAULTS", "unhurried");
         command.envs(self.variables.iter().cloned()).current_dir(&self.project);
         command
     }

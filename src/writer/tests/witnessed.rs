@@ -52,7 +52,7 @@ impl Stage {
         let root = folder.path().canonicalize().unwrap();
         let file = root.join("notes.md");
         fs::write(&file, "first\n").unwrap();
-        Self { _folder: folder, root, file, witness: Witness::unhurried() }
+        Self { _folder: folder, root, file, witness: Witness::default() }
     }
 
     /// Runs a script in a shell that goes by another program's name.
@@ -72,6 +72,12 @@ impl Stage {
 
     fn identify(&self) -> Writer {
         self.witness.identify(&self.file, &self.root)
+    }
+
+    /// What the guard does while a writer keeps the file open.
+    fn see_holder(&self) {
+        self.witness.glimpse(&self.file);
+        self.witness.look_for_holder(&self.file, || true);
     }
 
     fn glimpse_and_identify(&self) -> Writer {
@@ -105,7 +111,7 @@ fn a_process_seen_writing_is_exact() {
 fn it_stays_exact_after_it_has_written_more_and_gone() {
     let stage = Stage::new();
     let mut shell = stage.start("tool", "exec 3>notes.md; pause; echo new >&3; exec 3>&-", &[]);
-    stage.witness.glimpse(&stage.file);
+    stage.see_holder();
     shell.resume();
     drop(shell);
     stage.witness.glimpse_closed(&stage.file);
@@ -136,6 +142,14 @@ fn a_writer_that_has_closed_the_file_is_only_inferred() {
     let _editor = stage.start("vim", "echo line >>notes.md", &[]);
     let writer = stage.glimpse_and_identify();
     assert_eq!((writer.kind, &*writer.to_string()), (Kind::Person, "probably vim"));
+}
+
+#[test]
+fn a_crowd_of_newer_processes_does_not_hide_the_writer() {
+    let (stage, elsewhere) = (Stage::new(), Stage::new());
+    let _editor = stage.start("vim", "echo line >>notes.md", &[]);
+    let _crowd: Vec<Actor> = (0..60).map(|_| elsewhere.start("tool", ":", &[])).collect();
+    assert_eq!(stage.glimpse_and_identify().to_string(), "probably vim");
 }
 
 #[test]
@@ -189,7 +203,7 @@ fn a_shared_change_is_never_exact() {
             stage.witness.glimpse(&stage.file);
         }
         let _agent = stage.start("claude", HOLD_AFTER_APPEND, &[]);
-        stage.witness.glimpse(&stage.file);
+        stage.see_holder();
         match order {
             "after" => stage.append_unseen(),
             "at once" => stage.witness.glimpse_closed(&stage.file),
@@ -203,7 +217,7 @@ fn a_shared_change_is_never_exact() {
 fn a_write_right_behind_a_seen_one_is_not_credited_to_it() {
     let stage = Stage::new();
     let agent = stage.start("claude", HOLD_AFTER_APPEND, &[]);
-    stage.witness.glimpse(&stage.file);
+    stage.see_holder();
     drop(agent);
     stage.append_unseen();
     stage.witness.glimpse_closed(&stage.file);
