@@ -6,6 +6,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::common::{Output, Sandbox};
+use crate::ledger::bad;
 use crate::{rounds, seeded};
 
 /// What parsers treat specially.
@@ -220,19 +221,28 @@ fn whatever_bytes_are_held_an_approval_gives_them_back() {
         sandbox.watch();
         let versions: Vec<_> = paths
             .iter()
-            .map(|path| {
+            .enumerate()
+            .map(|(index, path)| {
                 let before = fs::read(path).unwrap();
-                let written = mutator.mutate(&before);
+                let mut written = mutator.mutate(&before);
+                // Mutation alone seldom adds poison, and with some seeds never.
+                if index.is_multiple_of(2) {
+                    written.extend(format!("\n\n{}", bad(index as u64)).bytes());
+                }
                 fs::write(path, &written).unwrap();
                 (before, written)
             })
             .collect();
         let held = sandbox.pending().into_iter().filter(|item| item["state"] == "held");
-        let mut command = vec!["approve".to_owned()];
-        command.extend(held.map(|item| item["id"].to_string()));
-        if command.len() > 1 {
-            assert_survived(&sandbox.run(&command.iter().map(String::as_str).collect::<Vec<_>>()).success());
-        }
+        let ids: Vec<String> = held.map(|item| item["id"].to_string()).collect();
+        let rewritten = paths
+            .iter()
+            .zip(&versions)
+            .filter(|(path, (_, written))| fs::read(path).unwrap() != *written)
+            .count();
+        assert!(rewritten >= 5, "text was taken out of only {rewritten} files");
+        let command: Vec<&str> = ["approve"].into_iter().chain(ids.iter().map(String::as_str)).collect();
+        assert_survived(&sandbox.run(&command).success());
         let shown = |bytes: &[u8]| bytes.escape_ascii().to_string();
         for (path, (before, written)) in paths.iter().zip(versions) {
             assert_eq!(shown(&fs::read(path).unwrap()), shown(&written), "before: {}", shown(&before));

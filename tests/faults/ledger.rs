@@ -4,7 +4,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::LazyLock;
-use std::time::{Duration, Instant};
 
 use crate::common::{Sandbox, poison, read};
 
@@ -32,19 +31,12 @@ pub fn miscounted(found: &str, expected: &str) -> Vec<String> {
     excess.iter().filter(|(_, count)| **count != 0).map(|(line, count)| format!("{count:+} {line}")).collect()
 }
 
-/// `sync` stops waiting for a file that has been changing for seconds, so it may take several.
+/// One `sync` must be enough.
 #[track_caller]
 pub fn assert_settles(sandbox: &Sandbox, faults: impl Fn() -> Vec<String>) {
-    let deadline = Instant::now() + Duration::from_secs(30);
-    loop {
-        sandbox.sync();
-        let faults = faults();
-        if faults.is_empty() {
-            return;
-        }
-        assert!(Instant::now() < deadline, "{} faults: {:#?}", faults.len(), &faults[..faults.len().min(12)]);
-        std::thread::sleep(Duration::from_millis(100));
-    }
+    sandbox.sync();
+    let faults = faults();
+    assert!(faults.is_empty(), "{} faults: {:#?}", faults.len(), &faults[..faults.len().min(12)]);
 }
 
 pub fn held_lines(sandbox: &Sandbox) -> BTreeSet<String> {
