@@ -79,7 +79,7 @@ impl Scanner {
     }
 
     pub fn work(mut self, inbox: &mpsc::Receiver<Task>) {
-        self.guard.witness.survey();
+        self.guard.witness.read_process_table();
         loop {
             let result = self.do_timed_work();
             self.publish(result);
@@ -135,7 +135,7 @@ impl Scanner {
             self.poll()?;
         }
         if now >= self.next_sweep {
-            self.guard.witness.survey();
+            self.guard.witness.read_process_table();
             self.sweep()?;
         }
         if now >= self.next_upkeep {

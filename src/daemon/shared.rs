@@ -88,7 +88,7 @@ impl Shared {
             }
             Notice::File(path, _) if self.config_names.contains(&path) => self.ask(Task::ConfigChanged),
             Notice::File(path, event) => self.file_changed(path, event),
-            Notice::Temporary { temporary, target } => self.witness.glimpse_temporary(&temporary, &target),
+            Notice::Temporary { temporary, target } => self.witness.observe_temporary(&temporary, &target),
             Notice::Folder { path, is_new } => self.ask(Task::Folder { path, is_new }),
             Notice::Flood(folder) => self.ask(Task::Flood(folder)),
             Notice::Overflow => self.ask(Task::Rescan),
@@ -97,8 +97,8 @@ impl Shared {
 
     fn file_changed(&self, path: PathBuf, event: FileEvent) {
         match event {
-            FileEvent::Closed => self.witness.glimpse_closed(&path),
-            FileEvent::Writing | FileEvent::Replaced => self.witness.glimpse(&path),
+            FileEvent::Closed => self.witness.observe_close(&path),
+            FileEvent::Writing | FileEvent::Replaced => self.witness.observe(&path),
         }
         self.queue.push(Job::new(path, if event == FileEvent::Writing { SETTLE } else { Duration::ZERO }));
     }

@@ -1,16 +1,16 @@
 //! Who made a change.
 
 mod caller;
+mod evidence;
 pub mod git;
 mod lineage;
+mod observation;
 mod os;
 mod program;
-mod scene;
 mod small_file;
 mod table;
 #[cfg(test)]
 mod tests;
-mod weigh;
 mod witness;
 
 use std::fmt;
@@ -53,7 +53,7 @@ pub struct Process {
     pub command: String,
 }
 
-/// What is known about who made a change. Every string is the writer's own choice: untrusted text.
+/// What is known about who made a change. The writer can choose every string, so all are untrusted.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Writer {

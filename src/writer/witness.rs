@@ -1,7 +1,7 @@
-//! Catches writers in the act.
+//! Finds the process that writes a file, while it is still running.
 //!
 //! File events carry no PID, and most writers are done in under a millisecond. So the process
-//! table is glimpsed on the event thread, and what was seen is weighed when the change is judged.
+//! table is sampled on the event thread, and what was seen is evaluated when the change is judged.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -9,23 +9,23 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
 use super::Writer;
+use super::evidence::{Earlier, Evidence};
 use super::lineage::OWN;
-use super::scene::{Scene, Stamp};
+use super::observation::{Observation, Stamp};
 use super::table::Table;
-use super::weigh::{Case, Earlier};
 use crate::system::cpu_time;
 
-// These three are processor time, so that a look sees as much on a busy machine as on an idle one.
-const GLIMPSE_TIME: Duration = Duration::from_micros(300);
+// These three are processor time, so that a search sees as much on a busy machine as on an idle one.
+const OBSERVE_TIME: Duration = Duration::from_micros(300);
 const IDENTIFY_TIME: Duration = Duration::from_micros(700);
 const HOLDER_TIME: Duration = Duration::from_millis(50);
-const LOOKS_PER_CHANGE: u32 = 6;
-/// Looks may run this far ahead of their share of the time, which is one part in `SHARE`.
+const SEARCHES_PER_CHANGE: u32 = 6;
+/// Searches get one part in `SHARE` of the time, and may run this far ahead of that limit.
 const BURST: Duration = Duration::from_millis(40);
 const SHARE: u32 = 4;
-/// After this, what runs now says nothing about an event.
-const TRAIL_LIFE: Duration = Duration::from_secs(1);
-const SCENE_LIFE: Duration = Duration::from_secs(60);
+/// The processes that are running now say nothing about an event that is older than this.
+const MAX_EVENT_AGE: Duration = Duration::from_secs(1);
+const OBSERVATION_LIFE: Duration = Duration::from_secs(60);
 const MAX_NEW_PROCESSES: usize = 256;
 const MAX_NEARBY: usize = 16;
 const MAX_PATHS: usize = 4096;
@@ -39,9 +39,9 @@ pub struct Witness {
 #[derive(Default)]
 struct State {
     table: Table,
-    scenes: HashMap<PathBuf, Scene>,
+    observations: HashMap<PathBuf, Observation>,
     earlier: HashMap<PathBuf, Earlier>,
-    /// When the time spent on looks will have been earned.
+    /// When the searches made so far will be back within their share of the time.
     paid_until: Option<Instant>,
 }
 
@@ -50,9 +50,9 @@ impl Witness {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Reads the whole process table, which a glimpse has no time for. Call it at start and now
+    /// Reads the whole process table, which a quick search has no time for. Call it at start and now
     /// and then, off the event thread, so that long-running writers are known before they write.
-    pub fn survey(&self) {
+    pub fn read_process_table(&self) {
         LazyLock::force(&OWN);
         let pids = {
             let table = &mut self.state().table;
@@ -69,125 +69,128 @@ impl Witness {
     }
 
     /// Call at once when `path` is created or modified.
-    pub fn glimpse(&self, path: &Path) {
-        self.state().glimpse(path, None, |_| ());
+    pub fn observe(&self, path: &Path) {
+        self.state().observe(path, None, |_| ());
     }
 
-    /// Call in place of [`Witness::glimpse`] when a writer closes `path`. Counting these shows a
+    /// Call in place of [`Witness::observe`] when a writer closes `path`. Counting these shows a
     /// second writer that was too quick to be seen.
-    pub fn glimpse_closed(&self, path: &Path) {
+    pub fn observe_close(&self, path: &Path) {
         let mut state = self.state();
-        state.glimpse(path, None, |_| ());
-        if let Some(scene) = state.scenes.get_mut(path) {
-            scene.note_close();
+        state.observe(path, None, |_| ());
+        if let Some(seen) = state.observations.get_mut(path) {
+            seen.note_close();
         }
     }
 
     /// Call for an event on a file that is, or may be, renamed onto `target`.
-    pub fn glimpse_temporary(&self, temporary: &Path, target: &Path) {
+    pub fn observe_temporary(&self, temporary: &Path, target: &Path) {
         let pid = pid_in_name(temporary, target);
         let mut state = self.state();
-        state.glimpse(target, pid, |scene| scene.use_temporary(temporary));
-        let State { table, scenes, .. } = &mut *state;
-        if let Some(scene) = scenes.get_mut(target).filter(|scene| scene.named.is_none()) {
+        state.observe(target, pid, |seen| seen.use_temporary(temporary));
+        let State { table, observations, .. } = &mut *state;
+        if let Some(seen) = observations.get_mut(target).filter(|seen| seen.named.is_none()) {
             let process = pid.and_then(|pid| table.member(pid));
-            scene.named = process.map(|process| table.lineage(process));
+            seen.named = process.map(|process| table.lineage(process));
         }
     }
 
-    /// A glimpse can run out of time among many processes. A writer that still has the file open is
-    /// worth a longer look, since no rewrite can have a lease until it is done.
+    /// A quick search can run out of time among many processes. A writer that still has the file open is
+    /// worth a longer one, since no rewrite can have a lease until it is done.
     pub fn look_for_holder(&self, path: &Path, is_open: impl FnOnce() -> bool) {
-        let is_seen =
-            self.state().scenes.get(path).is_some_and(|scene| scene.closes > 0 || !scene.holders.is_empty());
+        let is_seen = self
+            .state()
+            .observations
+            .get(path)
+            .is_some_and(|seen| seen.closes > 0 || !seen.holders.is_empty());
         if is_seen || !is_open() {
             return;
         }
         let mut state = self.state();
-        let mut scene = state.scenes.remove(path).unwrap_or_else(|| Scene::new(path));
+        let mut seen = state.observations.remove(path).unwrap_or_else(|| Observation::new(path));
         let deadline = cpu_time() + HOLDER_TIME;
-        scene.last_event = Instant::now();
-        scene.look(&mut state.table, &[], true, deadline);
-        scene.note_stamp();
-        state.scenes.insert(path.to_owned(), scene);
+        seen.last_event = Instant::now();
+        seen.search(&mut state.table, &[], true, deadline);
+        seen.note_stamp();
+        state.observations.insert(path.to_owned(), seen);
     }
 
-    /// Who made the change to `path` that is being judged. Uses up the glimpses of it.
+    /// Who made the change to `path` that is being judged. Uses up the observations of it.
     pub fn identify(&self, path: &Path, project: &Path) -> Writer {
         let mut state = self.state();
         let mut earlier = state.earlier.remove(path).unwrap_or_default();
-        let mut scene = state.scenes.remove(path);
+        let mut seen = state.observations.remove(path);
         let now = Stamp::of(path);
         let mut writer = Writer::default();
-        if let Some(scene) = scene.as_mut().filter(|scene| scene.explains(now)) {
-            scene.recheck_holders();
-            let weigh = |scene: &Scene, last_chance: bool| {
-                let case = Case { scene, earlier: &earlier, now, project };
-                case.proven().or_else(|| last_chance.then(|| case.likeliest()))
+        if let Some(seen) = seen.as_mut().filter(|seen| seen.explains(now)) {
+            seen.recheck_holders();
+            let evaluate = |seen: &Observation, last_chance: bool| {
+                let evidence = Evidence { seen, earlier: &earlier, now, project };
+                evidence.proven().or_else(|| last_chance.then(|| evidence.likeliest()))
             };
-            let found = weigh(scene, false).or_else(|| {
-                if scene.last_event.elapsed() < TRAIL_LIFE {
-                    state.look(scene, &[], true);
+            let found = evaluate(seen, false).or_else(|| {
+                if seen.last_event.elapsed() < MAX_EVENT_AGE {
+                    state.search(seen, &[], true);
                 }
-                weigh(scene, true)
+                evaluate(seen, true)
             });
             writer = found.unwrap_or_default();
         }
         if let Some(process) = &writer.process {
             earlier.writer = Some(process.pid);
         }
-        state.settle(path, scene, earlier, now);
+        state.remember(path, seen, earlier, now);
         writer
     }
 
-    /// Drops the glimpses of an event that turned out to be no change.
+    /// Drops the observations of an event that turned out to be no change.
     pub fn forget(&self, path: &Path) {
         let mut state = self.state();
         let earlier = state.earlier.remove(path).unwrap_or_default();
-        let scene = state.scenes.remove(path);
-        state.settle(path, scene, earlier, Stamp::of(path));
+        let seen = state.observations.remove(path);
+        state.remember(path, seen, earlier, Stamp::of(path));
     }
 }
 
 impl State {
-    fn glimpse(&mut self, path: &Path, hint: Option<u32>, note: impl FnOnce(&mut Scene)) {
-        let is_live = |scene: &Scene| scene.last_event.elapsed() < SCENE_LIFE;
-        let known = self.scenes.remove(path).filter(is_live);
-        let mut scene = known.unwrap_or_else(|| Scene::new(path));
-        scene.last_event = Instant::now();
-        note(&mut scene);
-        if scene.looks < LOOKS_PER_CHANGE {
+    fn observe(&mut self, path: &Path, hint: Option<u32>, note: impl FnOnce(&mut Observation)) {
+        let is_live = |seen: &Observation| seen.last_event.elapsed() < OBSERVATION_LIFE;
+        let known = self.observations.remove(path).filter(is_live);
+        let mut seen = known.unwrap_or_else(|| Observation::new(path));
+        seen.last_event = Instant::now();
+        note(&mut seen);
+        if seen.searches < SEARCHES_PER_CHANGE {
             let earlier = self.earlier.get(path);
             let holders = earlier.iter().flat_map(|earlier| &earlier.holders);
             let hints: Vec<u32> = (hint.into_iter().chain(holders.map(|(id, _)| id.pid)))
                 .chain(earlier.and_then(|earlier| earlier.writer))
                 .collect();
-            self.look(&mut scene, &hints, false);
+            self.search(&mut seen, &hints, false);
         }
-        scene.note_stamp();
-        if self.scenes.len() >= MAX_PATHS {
-            self.scenes.retain(|_, scene| scene.last_event.elapsed() < TRAIL_LIFE);
+        seen.note_stamp();
+        if self.observations.len() >= MAX_PATHS {
+            self.observations.retain(|_, seen| seen.last_event.elapsed() < MAX_EVENT_AGE);
         }
-        if self.scenes.len() < MAX_PATHS {
-            self.scenes.insert(path.to_owned(), scene);
+        if self.observations.len() < MAX_PATHS {
+            self.observations.insert(path.to_owned(), seen);
         }
     }
 
-    /// Looks, unless a storm of events has used up the time for it.
-    fn look(&mut self, scene: &mut Scene, hints: &[u32], thorough: bool) {
+    /// Searches for the writer, unless earlier events have used up the time for that.
+    fn search(&mut self, seen: &mut Observation, hints: &[u32], thorough: bool) {
         let start = Instant::now();
         let paid_until = self.paid_until.map_or(start, |time| time.max(start));
         if paid_until - start > BURST {
             return;
         }
-        let allowed = if thorough { IDENTIFY_TIME } else { GLIMPSE_TIME };
+        let allowed = if thorough { IDENTIFY_TIME } else { OBSERVE_TIME };
         let used = cpu_time();
-        let hints = if thorough { &self.nearby(&scene.path) } else { hints };
-        scene.look(&mut self.table, hints, thorough, used + allowed);
+        let hints = if thorough { &self.nearby(&seen.path) } else { hints };
+        seen.search(&mut self.table, hints, thorough, used + allowed);
         self.paid_until = Some(paid_until + (cpu_time() - used).min(allowed) * SHARE);
     }
 
-    /// The processes that work near `path`. Those started elsewhere since must not crowd them out of a look.
+    /// The processes that work near `path`. Those started elsewhere since must not crowd them out of a search.
     fn nearby(&mut self, path: &Path) -> Vec<u32> {
         self.table.begin();
         self.table.list();
@@ -197,14 +200,14 @@ impl State {
         self.table.near(path).into_iter().take(MAX_NEARBY).collect()
     }
 
-    fn settle(&mut self, path: &Path, scene: Option<Scene>, mut earlier: Earlier, now: Option<Stamp>) {
+    fn remember(&mut self, path: &Path, seen: Option<Observation>, mut earlier: Earlier, now: Option<Stamp>) {
         earlier.file = now;
-        let went_on = scene.as_ref().is_some_and(|scene| scene.went_on(now));
-        if went_on {
-            earlier.crowded = Some(Instant::now());
+        let was_written_again = seen.as_ref().is_some_and(|seen| seen.was_written_again(now));
+        if was_written_again {
+            earlier.last_overlap = Some(Instant::now());
         }
-        if let Some(scene) = scene {
-            let holders = scene.holders.iter().filter(|holder| !holder.released);
+        if let Some(seen) = seen {
+            let holders = seen.holders.iter().filter(|holder| !holder.released);
             earlier.holders = holders.map(|holder| (holder.id, holder.last)).collect();
         }
         if self.earlier.len() >= MAX_PATHS {

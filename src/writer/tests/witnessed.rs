@@ -76,12 +76,12 @@ impl Stage {
 
     /// What the guard does while a writer keeps the file open.
     fn see_holder(&self) {
-        self.witness.glimpse(&self.file);
+        self.witness.observe(&self.file);
         self.witness.look_for_holder(&self.file, || true);
     }
 
-    fn glimpse_and_identify(&self) -> Writer {
-        self.witness.glimpse(&self.file);
+    fn observe_and_identify(&self) -> Writer {
+        self.witness.observe(&self.file);
         self.identify()
     }
 
@@ -99,7 +99,7 @@ fn pid(writer: &Writer) -> Option<u32> {
 fn a_process_seen_writing_is_exact() {
     let stage = Stage::new();
     let shell = stage.start("tool", HOLD_AFTER_APPEND, &[("SECRET", "hush")]);
-    let writer = stage.glimpse_and_identify();
+    let writer = stage.observe_and_identify();
     assert_eq!((writer.kind, writer.certainty), (Kind::Process, Exact));
     assert_eq!(pid(&writer), Some(shell.0.id()));
     assert_eq!(writer.cwd.as_deref().map(Path::new), Some(&*stage.root));
@@ -114,7 +114,7 @@ fn it_stays_exact_after_it_has_written_more_and_gone() {
     stage.see_holder();
     shell.resume();
     drop(shell);
-    stage.witness.glimpse_closed(&stage.file);
+    stage.witness.observe_close(&stage.file);
     assert_eq!(stage.identify().to_string(), "tool");
 }
 
@@ -123,7 +123,7 @@ fn the_child_of_a_headless_agent_is_that_agent() {
     let stage = Stage::new();
     let child = "sh -c 'exec 3>>notes.md; echo line >&3; echo paused; read _'; exit";
     let _agent = stage.start("claude", child, &[("CLAUDE_CODE_SESSION_ID", "1234abcd-5678")]);
-    let writer = stage.glimpse_and_identify();
+    let writer = stage.observe_and_identify();
     assert_eq!(writer.to_string(), "claude (session 1234abcd, unattended)");
     assert_eq!(writer.ancestry, ["claude"]);
 }
@@ -133,14 +133,14 @@ fn an_install_script_names_its_package() {
     let stage = Stage::new();
     let variables = [("npm_lifecycle_event", "postinstall"), ("npm_package_name", "left-pad")];
     let _script = stage.start("tool", HOLD_AFTER_APPEND, &variables);
-    assert_eq!(stage.glimpse_and_identify().to_string(), "npm install script of left-pad");
+    assert_eq!(stage.observe_and_identify().to_string(), "npm install script of left-pad");
 }
 
 #[test]
 fn a_writer_that_has_closed_the_file_is_only_inferred() {
     let stage = Stage::new();
     let _editor = stage.start("vim", "echo line >>notes.md", &[]);
-    let writer = stage.glimpse_and_identify();
+    let writer = stage.observe_and_identify();
     assert_eq!((writer.kind, &*writer.to_string()), (Kind::Person, "probably vim"));
 }
 
@@ -149,22 +149,22 @@ fn a_crowd_of_newer_processes_does_not_hide_the_writer() {
     let (stage, elsewhere) = (Stage::new(), Stage::new());
     let _editor = stage.start("vim", "echo line >>notes.md", &[]);
     let _crowd: Vec<Actor> = (0..60).map(|_| elsewhere.start("tool", ":", &[])).collect();
-    assert_eq!(stage.glimpse_and_identify().to_string(), "probably vim");
+    assert_eq!(stage.observe_and_identify().to_string(), "probably vim");
 }
 
 #[test]
 fn equal_suspects_make_the_writer_unknown() {
     let stage = Stage::new();
     let _both = ["vim", "claude"].map(|name| stage.start(name, "echo line >>notes.md", &[]));
-    assert_eq!(stage.glimpse_and_identify(), Writer::default());
+    assert_eq!(stage.observe_and_identify(), Writer::default());
 }
 
 #[test]
-fn nobody_is_blamed_without_a_glimpse() {
+fn nobody_is_blamed_without_an_observation() {
     let stage = Stage::new();
     let _agent = stage.start("claude", HOLD_AFTER_APPEND, &[]);
     assert_eq!(stage.identify(), Writer::default());
-    stage.witness.glimpse(&stage.file);
+    stage.witness.observe(&stage.file);
     stage.witness.forget(&stage.file);
     assert_eq!(stage.identify(), Writer::default());
 }
@@ -175,7 +175,7 @@ fn a_reader_or_a_stale_holder_is_never_exact() {
         let stage = Stage::new();
         let _agent = stage.start("claude", script, &[]);
         stage.append_unseen();
-        assert_eq!(stage.glimpse_and_identify().certainty, Inferred, "{script}");
+        assert_eq!(stage.observe_and_identify().certainty, Inferred, "{script}");
     }
 }
 
@@ -184,12 +184,12 @@ fn a_lasting_holder_is_exact_only_for_its_own_writes() {
     let stage = Stage::new();
     let script = format!("{HOLD_AFTER_APPEND}; echo two >&3; pause; echo three >&3");
     let mut shell = stage.start("tool", &script, &[]);
-    assert_eq!(stage.glimpse_and_identify().certainty, Exact);
+    assert_eq!(stage.observe_and_identify().certainty, Exact);
     shell.resume();
-    assert_eq!(stage.glimpse_and_identify().certainty, Exact);
+    assert_eq!(stage.observe_and_identify().certainty, Exact);
     stage.append_unseen();
     shell.resume();
-    assert_eq!(stage.glimpse_and_identify().to_string(), "probably tool");
+    assert_eq!(stage.observe_and_identify().to_string(), "probably tool");
 }
 
 #[test]
@@ -200,13 +200,13 @@ fn a_shared_change_is_never_exact() {
             stage.append_unseen();
         }
         if order == "before" {
-            stage.witness.glimpse(&stage.file);
+            stage.witness.observe(&stage.file);
         }
         let _agent = stage.start("claude", HOLD_AFTER_APPEND, &[]);
         stage.see_holder();
         match order {
             "after" => stage.append_unseen(),
-            "at once" => stage.witness.glimpse_closed(&stage.file),
+            "at once" => stage.witness.observe_close(&stage.file),
             _ => {}
         }
         assert_eq!(stage.identify().certainty, Inferred, "{order}");
@@ -220,15 +220,15 @@ fn a_write_right_behind_a_seen_one_is_not_credited_to_it() {
     stage.see_holder();
     drop(agent);
     stage.append_unseen();
-    stage.witness.glimpse_closed(&stage.file);
+    stage.witness.observe_close(&stage.file);
     assert_eq!(stage.identify().certainty, Inferred);
 }
 
 fn renamed_by(stage: &Stage, pid: u32) -> Writer {
     let temporary = stage.root.join(format!("notes.md.tmp.{pid}.0123456789ab"));
     fs::rename(&temporary, &stage.file).unwrap();
-    stage.witness.glimpse_temporary(&temporary, &stage.file);
-    stage.glimpse_and_identify()
+    stage.witness.observe_temporary(&temporary, &stage.file);
+    stage.observe_and_identify()
 }
 
 #[test]

@@ -14,7 +14,7 @@ use crate::system::cpu_time;
 
 /// Start times and file times are both rounded to clock ticks.
 const CLOCK_SLACK_MS: u64 = 30;
-const MAX_SUSPECTS: usize = 64;
+const MAX_CANDIDATES: usize = 64;
 
 /// Tells one state of a file from the next.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,11 +26,8 @@ pub struct Stamp {
 
 impl Stamp {
     fn new(file: &Metadata) -> Self {
-        Self {
-            inode: (file.dev(), file.ino()),
-            size: file.len(),
-            modified: file.modified().unwrap_or(UNIX_EPOCH),
-        }
+        let modified = file.modified().unwrap_or(UNIX_EPOCH);
+        Self { inode: (file.dev(), file.ino()), size: file.len(), modified }
     }
 
     pub fn of(path: &Path) -> Option<Self> {
@@ -44,7 +41,7 @@ impl Stamp {
 
 /// A descriptor that is open for writing on the file.
 #[derive(Clone, Copy)]
-pub struct Grip {
+pub struct OpenFile {
     pub offset: u64,
     pub file: Stamp,
     /// Everything the process had written by then, to any file.
@@ -54,13 +51,13 @@ pub struct Grip {
 pub struct Holder {
     pub lineage: Lineage,
     pub id: Identity,
-    pub first: Grip,
-    pub last: Grip,
+    pub first: OpenFile,
+    pub last: OpenFile,
     pub released: bool,
 }
 
 /// A process that was alive, and may have written something, when the file changed.
-pub struct Suspect {
+pub struct Candidate {
     pub lineage: Lineage,
     pub id: Identity,
     pub running: bool,
@@ -68,7 +65,7 @@ pub struct Suspect {
     pub age: Duration,
 }
 
-pub struct Scene {
+pub struct Observation {
     pub path: PathBuf,
     /// The latest file that was to be renamed onto it, and how many there were.
     pub temporary: Option<PathBuf>,
@@ -76,7 +73,7 @@ pub struct Scene {
     /// The live process whose PID is in the temporary file's name.
     pub named: Option<Lineage>,
     pub holders: Vec<Holder>,
-    pub suspects: Vec<Suspect>,
+    pub candidates: Vec<Candidate>,
     /// The states of the file at each event, without repeats.
     pub stamps: Vec<Stamp>,
     pub closes: u32,
@@ -84,11 +81,11 @@ pub struct Scene {
     pub closed: Option<Stamp>,
     /// Somebody closed the file while a holder still had it open.
     pub overlapped: bool,
-    pub looks: u32,
+    pub searches: u32,
     pub last_event: Instant,
 }
 
-impl Scene {
+impl Observation {
     pub fn new(path: &Path) -> Self {
         Self {
             path: path.to_owned(),
@@ -96,12 +93,12 @@ impl Scene {
             temporaries: 0,
             named: None,
             holders: Vec::new(),
-            suspects: Vec::new(),
+            candidates: Vec::new(),
             stamps: Vec::new(),
             closes: 0,
             closed: None,
             overlapped: false,
-            looks: 0,
+            searches: 0,
             last_event: Instant::now(),
         }
     }
@@ -114,7 +111,7 @@ impl Scene {
         }
     }
 
-    /// False when the file changed well after the last event, so that nothing seen bears on it.
+    /// False when the file changed well after the last event, so that these observations do not apply.
     pub fn explains(&self, now: Option<Stamp>) -> bool {
         let age = now.and_then(|now| now.modified.elapsed().ok());
         let unseen = age.is_some_and(|age| age + Duration::from_secs(1) < self.last_event.elapsed());
@@ -131,8 +128,8 @@ impl Scene {
         self.holders.iter().any(|holder| !holder.released)
     }
 
-    /// Whether writing went on after a finished write, which may be all that the judge has read.
-    pub fn went_on(&self, now: Option<Stamp>) -> bool {
+    /// Whether writing went on after a finished write, so that the judged text may lack the later part.
+    pub fn was_written_again(&self, now: Option<Stamp>) -> bool {
         self.closes > 1 || self.overlapped || self.closed.is_some() && self.closed != now
     }
 
@@ -148,53 +145,58 @@ impl Scene {
     }
 
     /// Examines processes, likeliest first, until [`cpu_time`] reaches the deadline. `hints` come first.
-    pub fn look(&mut self, table: &mut Table, hints: &[u32], thorough: bool, deadline: Duration) {
-        self.looks += 1;
+    pub fn search(&mut self, table: &mut Table, hints: &[u32], thorough: bool, deadline: Duration) {
+        self.searches += 1;
         let latest = table.begin();
         self.recheck_holders();
-        let mut look =
-            Look { seen: HashSet::from([std::process::id()]), changed: None, scene: self, table, deadline };
+        let mut search = Search {
+            examined: HashSet::from([std::process::id()]),
+            changed: None,
+            seen: self,
+            table,
+            deadline,
+        };
         // The first few are examined whatever they cost.
         let (newest, latest) = latest.split_at(latest.len().min(4));
-        hints.iter().chain(newest).for_each(|pid| look.examine(*pid));
-        look.each(|_, _| latest.to_vec());
-        look.each(|table, path| table.near(path));
-        look.each(|table, _| table.notable());
-        if thorough || look.scene.holders.is_empty() {
-            look.each(|table, _| {
+        hints.iter().chain(newest).for_each(|pid| search.examine(*pid));
+        search.each(|_, _| latest.to_vec());
+        search.each(|table, path| table.near(path));
+        search.each(|table, _| table.notable());
+        if thorough || search.seen.holders.is_empty() {
+            search.each(|table, _| {
                 table.list();
                 table.unread()
             });
         }
         if thorough {
-            look.each(|table, _| table.all());
+            search.each(|table, _| table.all());
         }
     }
 
     pub fn recheck_holders(&mut self) {
         for index in 0..self.holders.len() {
             let holder = &self.holders[index];
-            let grip = (!holder.released).then(|| self.grip(holder.id.pid, None));
+            let open = (!holder.released).then(|| self.open_file(holder.id.pid, None));
             let holder = &mut self.holders[index];
-            match grip.flatten() {
-                Some(grip) => holder.last = grip,
+            match open.flatten() {
+                Some(open) => holder.last = open,
                 None => holder.released = true,
             }
         }
     }
 
-    fn grip(&self, pid: u32, deadline: Option<Duration>) -> Option<Grip> {
+    fn open_file(&self, pid: u32, deadline: Option<Duration>) -> Option<OpenFile> {
         let paths = || [Some(&self.path), self.temporary.as_ref()].into_iter().flatten();
         let in_time = |index| index < 32 || deadline.is_none_or(|end| cpu_time() < end);
         let files = os::open_files(pid).enumerate();
         let mut files = files.map_while(|(index, file)| in_time(index).then_some(file));
-        files.find_map(|(descriptor, open)| {
-            paths().find(|path| path.file_name() == open.file_name())?;
+        files.find_map(|(descriptor, target)| {
+            paths().find(|path| path.file_name() == target.file_name())?;
             let (offset, file) = os::writing(pid, descriptor)?;
             let file = Stamp::new(&file);
             // The temporary file is tried first, as it may be renamed between the two.
             let mut stamps = paths().rev().filter_map(|path| Stamp::of(path));
-            stamps.any(|stamp| stamp.is_same_file(&file)).then(|| Grip {
+            stamps.any(|stamp| stamp.is_same_file(&file)).then(|| OpenFile {
                 offset,
                 file,
                 written: os::bytes_written(pid),
@@ -203,65 +205,58 @@ impl Scene {
     }
 }
 
-struct Look<'a> {
-    scene: &'a mut Scene,
+struct Search<'a> {
+    seen: &'a mut Observation,
     table: &'a mut Table,
-    seen: HashSet<u32>,
+    examined: HashSet<u32>,
     changed: Option<SystemTime>,
     deadline: Duration,
 }
 
-impl Look<'_> {
+impl Search<'_> {
     fn each(&mut self, pids: impl FnOnce(&mut Table, &Path) -> Vec<u32>) {
         let deadline = self.deadline;
         if cpu_time() < deadline {
-            (pids(self.table, &self.scene.path).into_iter())
+            (pids(self.table, &self.seen.path).into_iter())
                 .take_while(|_| cpu_time() < deadline)
                 .for_each(|pid| self.examine(pid));
         }
     }
 
     fn examine(&mut self, pid: u32) {
-        if !self.seen.insert(pid) {
+        if !self.examined.insert(pid) {
             return;
         }
-        let Some(member) = self.table.member(pid) else {
-            return;
-        };
-        match self.scene.grip(pid, Some(self.deadline)) {
-            Some(grip) => self.add_holder(member, grip),
-            None => self.add_suspect(member),
+        let Some(member) = self.table.member(pid) else { return };
+        match self.seen.open_file(pid, Some(self.deadline)) {
+            Some(open) => self.add_holder(member, open),
+            None => self.add_candidate(member),
         }
     }
 
-    fn add_holder(&mut self, member: Member, grip: Grip) {
+    fn add_holder(&mut self, member: Member, open: OpenFile) {
         let (id, parent) = (member.status.id, member.status.parent);
-        let holders = &self.scene.holders;
+        let holders = &self.seen.holders;
         if holders.iter().any(|known| known.id == id && !known.released) {
             return;
         }
-        self.scene.holders.push(Holder {
-            lineage: self.table.lineage(member),
-            id,
-            first: grip,
-            last: grip,
-            released: false,
-        });
-        // The descriptor may only be inherited.
+        let lineage = self.table.lineage(member);
+        self.seen.holders.push(Holder { lineage, id, first: open, last: open, released: false });
+        // The descriptor may be inherited, in which case the parent is the one that opened the file.
         self.examine(parent);
     }
 
     /// When the file was last written, or now if it has gone.
     fn changed(&mut self) -> SystemTime {
         *self.changed.get_or_insert_with(|| {
-            let temporary = self.scene.temporary.as_deref().and_then(Stamp::of);
-            let stamp = temporary.or_else(|| Stamp::of(&self.scene.path));
+            let temporary = self.seen.temporary.as_deref().and_then(Stamp::of);
+            let stamp = temporary.or_else(|| Stamp::of(&self.seen.path));
             let now = SystemTime::now();
             stamp.map_or(now, |stamp| stamp.modified.min(now))
         })
     }
 
-    fn add_suspect(&mut self, member: Member) {
+    fn add_candidate(&mut self, member: Member) {
         let id = member.status.id;
         if member.role() == Role::Bystander || OWN.includes(id) {
             return;
@@ -271,22 +266,18 @@ impl Look<'_> {
         if member.role() != Role::FileTool && !self.table.may_have_written(id.pid, changed) {
             return;
         }
-        let event = self.scene.last_event.elapsed().as_millis() as u64;
+        let event = self.seen.last_event.elapsed().as_millis() as u64;
         let event = self.table.clock().saturating_sub(event);
         if id.born > event + CLOCK_SLACK_MS {
             return;
         }
         let running = member.status.running || member.status.ended;
-        let suspects = &mut self.scene.suspects;
-        if let Some(known) = suspects.iter_mut().find(|known| known.id == id) {
+        let candidates = &mut self.seen.candidates;
+        if let Some(known) = candidates.iter_mut().find(|known| known.id == id) {
             known.running |= running;
-        } else if suspects.len() < MAX_SUSPECTS {
-            suspects.push(Suspect {
-                lineage: self.table.lineage(member),
-                id,
-                running,
-                age: Duration::from_millis(event.saturating_sub(id.born)),
-            });
+        } else if candidates.len() < MAX_CANDIDATES {
+            let age = Duration::from_millis(event.saturating_sub(id.born));
+            candidates.push(Candidate { lineage: self.table.lineage(member), id, running, age });
         }
     }
 }

@@ -1,32 +1,32 @@
-//! From what was seen to a writer, claiming no more than the evidence shows.
+//! Names the writer from what was observed, and claims no more certainty than the evidence gives.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::lineage::{Lineage, Member, OWN};
+use super::observation::{Candidate, Holder, Observation, OpenFile, Stamp};
 use super::os::Identity;
 use super::program::Role;
-use super::scene::{Grip, Holder, Scene, Stamp, Suspect};
 use super::{Certainty, Kind, Writer};
 
-/// The least score that names a suspect, and its least lead over an unrelated one.
-const ENOUGH: u32 = 3;
-const CLEAR_LEAD: u32 = 2;
-const SPILL_TIME: Duration = Duration::from_millis(250);
+/// The least score that names a candidate, and its least lead over an unrelated one.
+const MIN_SCORE: u32 = 3;
+const MIN_LEAD: u32 = 2;
+const OVERLAP_TIME: Duration = Duration::from_millis(250);
 const JUST_STARTED: Duration = Duration::from_secs(2);
 
 /// How things stood when the previous change to the file had been dealt with.
 #[derive(Default)]
 pub struct Earlier {
     pub file: Option<Stamp>,
-    pub holders: Vec<(Identity, Grip)>,
+    pub holders: Vec<(Identity, OpenFile)>,
     pub writer: Option<u32>,
-    /// When a change was last judged amid other writes, which may spill into the next one.
-    pub crowded: Option<Instant>,
+    /// When a change was last judged during other writes, whose text may be part of the next change.
+    pub last_overlap: Option<Instant>,
 }
 
-pub struct Case<'a> {
-    pub scene: &'a Scene,
+pub struct Evidence<'a> {
+    pub seen: &'a Observation,
     pub earlier: &'a Earlier,
     pub now: Option<Stamp>,
     pub project: &'a Path,
@@ -34,13 +34,10 @@ pub struct Case<'a> {
 
 fn named(lineage: &Lineage, certainty: Certainty, evidence: &str) -> Writer {
     let writer = lineage.describe(&OWN);
-    // The save is the editor's, but the text may be its agent's.
+    // The editor saved the file, but its built-in agent may have written the text.
     let ambiguous = writer.kind == Kind::Person && lineage.members[0].role() == Role::AgentEditor;
-    Writer {
-        certainty: if ambiguous { Certainty::Inferred } else { certainty },
-        evidence: Some(evidence.to_owned()),
-        ..writer
-    }
+    let certainty = if ambiguous { Certainty::Inferred } else { certainty };
+    Writer { certainty, evidence: Some(evidence.to_owned()), ..writer }
 }
 
 /// Whether two processes act for the same party.
@@ -52,49 +49,47 @@ fn same_party(one: &Lineage, other: &Lineage) -> bool {
         && one.package == other.package
 }
 
-impl Case<'_> {
+impl Evidence<'_> {
     /// The writer, if what was seen proves it.
     pub fn proven(&self) -> Option<Writer> {
         let holder = self.sole_holder()?;
-        self.accounts_for_change(holder).then(|| {
-            let evidence = "had the file open for writing";
-            named(&holder.lineage, Certainty::Exact, evidence)
-        })
+        let evidence = "had the file open for writing";
+        self.accounts_for_change(holder).then(|| named(&holder.lineage, Certainty::Exact, evidence))
     }
 
     pub fn likeliest(&self) -> Writer {
-        let mut holders = self.scene.holders.iter();
+        let mut holders = self.seen.holders.iter();
         let holder = self.sole_holder().or_else(|| holders.rfind(|holder| self.has_written(holder)));
         if let Some(holder) = holder.filter(|holder| self.has_written(holder)) {
             let evidence = "had the file open for writing, but another writer may share the change";
             return named(&holder.lineage, Certainty::Inferred, evidence);
         }
-        (self.named_by_temporary().or_else(|| self.best_suspect())).unwrap_or_default()
+        (self.named_by_temporary().or_else(|| self.best_candidate())).unwrap_or_default()
     }
 
-    fn earlier_grip(&self, holder: &Holder) -> Option<&Grip> {
+    fn earlier_open_file(&self, holder: &Holder) -> Option<&OpenFile> {
         let found = self.earlier.holders.iter().find(|(id, _)| *id == holder.id);
-        found.map(|(_, grip)| grip)
+        found.map(|(_, open)| open)
     }
 
     /// False for a process that merely keeps the file open.
     fn has_written(&self, holder: &Holder) -> bool {
         let Holder { first, last, .. } = holder;
-        let idle = self.earlier_grip(holder).is_some_and(|earlier| {
+        let idle = self.earlier_open_file(holder).is_some_and(|earlier| {
             earlier.offset == last.offset
                 && earlier.file.is_same_file(&last.file)
                 && (earlier.written == last.written || last.offset != last.file.size)
         });
-        let at_end = |grip: &Grip| grip.offset == grip.file.size;
+        let at_end = |open: &OpenFile| open.offset == open.file.size;
         let moved = first.offset != last.offset;
-        (holder.released && self.earlier_grip(holder).is_none())
+        (holder.released && self.earlier_open_file(holder).is_none())
             || !idle && (moved || at_end(last) && last.offset > 0)
             || holder.released && at_end(first) && first.offset == 0
     }
 
     /// The one process that opened the file; its children may have inherited the descriptor.
     fn sole_holder(&self) -> Option<&Holder> {
-        let holders = &self.scene.holders;
+        let holders = &self.seen.holders;
         let active = || holders.iter().filter(|holder| self.has_written(holder));
         let opener = active().min_by_key(|holder| holder.lineage.members.len())?;
         let stands_for = |other: &Holder| {
@@ -105,21 +100,19 @@ impl Case<'_> {
     }
 
     fn accounts_for_change(&self, holder: &Holder) -> bool {
-        let (scene, Some(now)) = (self.scene, self.now) else {
-            return false;
-        };
+        let (seen, Some(now)) = (self.seen, self.now) else { return false };
         let Holder { first, last, .. } = holder;
-        // A state of the file from before the holder was seen, yet after the previous change.
-        let written_before = (scene.stamps.iter())
+        // Another process wrote if the file changed after the previous check but before the holder was seen.
+        let written_before = (seen.stamps.iter())
             .take_while(|stamp| **stamp != first.file)
             .any(|stamp| stamp.size > 0 && Some(*stamp) != self.earlier.file)
-            && scene.stamps.contains(&first.file);
-        let own_closes = u32::from(holder.released && scene.temporary.is_none());
-        let others_finished = scene.closes > own_closes
-            || scene.temporaries > 1
-            || scene.overlapped
-            || (self.earlier.crowded).is_some_and(|time| time.elapsed() < SPILL_TIME);
-        // It had written nothing when the file had already changed.
+            && seen.stamps.contains(&first.file);
+        let own_closes = u32::from(holder.released && seen.temporary.is_none());
+        let others_finished = seen.closes > own_closes
+            || seen.temporaries > 1
+            || seen.overlapped
+            || (self.earlier.last_overlap).is_some_and(|time| time.elapsed() < OVERLAP_TIME);
+        // The holder had written nothing yet when the file had already changed.
         let came_late = first.offset == 0 && first.file.size > 0 && Some(first.file) != self.earlier.file;
         if written_before || came_late || others_finished || !now.is_same_file(&last.file) {
             return false;
@@ -127,31 +120,31 @@ impl Case<'_> {
         if last.file == now && last.offset == now.size {
             return self.wrote_enough(holder, now);
         }
-        if !holder.released || scene.temporary.is_some() {
+        if !holder.released || seen.temporary.is_some() {
             return holder.released;
         }
-        // It went on after we last saw it, then closed the file, and nobody else did. What follows
-        // a finished write is not counted on: the next writer's events may only be on their way.
-        let later_states = (scene.stamps.iter().rev()).take_while(|stamp| **stamp != last.file);
-        let only_close = scene.closes == 1 || last.file.size == 0 && later_states.count() <= 1;
+        // The holder wrote more after it was last seen, then closed the file, and no other process did.
+        // Text after a finished write is not credited to it, since the next writer's events may be late.
+        let later_states = (seen.stamps.iter().rev()).take_while(|stamp| **stamp != last.file);
+        let only_close = seen.closes == 1 || last.file.size == 0 && later_states.count() <= 1;
         let was_unfinished = last.offset == 0 || last.offset == now.size;
-        only_close && was_unfinished && scene.stamps.last() == Some(&now) && !self.has_rival(&holder.lineage)
+        only_close && was_unfinished && seen.stamps.last() == Some(&now) && !self.has_rival(&holder.lineage)
     }
 
-    /// Whether a process from another family is a suspect too.
+    /// Whether a process that is neither its ancestor nor its descendant is a candidate too.
     fn has_rival(&self, lineage: &Lineage) -> bool {
         let id = lineage.members[0].status.id;
         let mut ranked = self.ranked().into_iter();
         ranked.any(|(_, rival)| !rival.lineage.includes(id) && !lineage.includes(rival.id))
     }
 
-    /// Whether the file grew by no more than the holder's family can have written.
+    /// Whether the file grew by no more than the holder and its descendants can have written.
     fn wrote_enough(&self, holder: &Holder, now: Stamp) -> bool {
         let before = self.earlier.file.filter(|file| file.is_same_file(&now));
         let growth = before.map_or(1, |file| now.size.saturating_sub(file.size));
-        let family = self.scene.holders.iter().filter(|other| other.lineage.includes(holder.id));
+        let family = self.seen.holders.iter().filter(|other| other.lineage.includes(holder.id));
         let written = family.map(|member| {
-            let earlier = self.earlier_grip(member).and_then(|grip| grip.written);
+            let earlier = self.earlier_open_file(member).and_then(|open| open.written);
             Some(member.last.written?.saturating_sub(earlier.unwrap_or(0)))
         });
         written.sum::<Option<u64>>().is_none_or(|written| written >= growth)
@@ -159,32 +152,32 @@ impl Case<'_> {
 
     /// Anyone can put a PID in a name, so it counts only for a live Claude Code that works here.
     fn named_by_temporary(&self) -> Option<Writer> {
-        let lineage = self.scene.named.as_ref()?;
+        let lineage = self.seen.named.as_ref()?;
         let process = lineage.members.first()?;
         let is_claude = matches!(process.role(), Role::Agent(agent) if agent.name == "claude");
-        let suspect = (self.scene.suspects.iter()).find(|suspect| suspect.id == process.status.id);
-        if !is_claude || suspect.is_none() || !self.is_under_home(lineage) && !self.works_here(lineage) {
+        let candidate = (self.seen.candidates.iter()).find(|candidate| candidate.id == process.status.id);
+        if !is_claude || candidate.is_none() || !self.is_under_home(lineage) && !self.works_here(lineage) {
             return None;
         }
         let alone = !self.has_rival(lineage)
-            && self.scene.closes == 0
-            && self.scene.temporaries == 1
-            && self.scene.stamps.len() <= 2;
+            && self.seen.closes == 0
+            && self.seen.temporaries == 1
+            && self.seen.stamps.len() <= 2;
         let certainty = if alone { Certainty::Exact } else { Certainty::Inferred };
         Some(named(lineage, certainty, "its PID is in the temporary file's name"))
     }
 
-    fn ranked(&self) -> Vec<(u32, &Suspect)> {
-        let scored = self.scene.suspects.iter().map(|suspect| (self.score(suspect), suspect));
-        let mut ranked: Vec<_> = scored.filter(|(score, _)| *score >= ENOUGH).collect();
-        ranked.sort_by_key(|(score, suspect)| std::cmp::Reverse((*score, suspect.lineage.members.len())));
+    fn ranked(&self) -> Vec<(u32, &Candidate)> {
+        let scored = self.seen.candidates.iter().map(|candidate| (self.score(candidate), candidate));
+        let mut ranked: Vec<_> = scored.filter(|(score, _)| *score >= MIN_SCORE).collect();
+        ranked.sort_by_key(|(score, candidate)| std::cmp::Reverse((*score, candidate.lineage.members.len())));
         ranked
     }
 
-    fn best_suspect(&self) -> Option<Writer> {
+    fn best_candidate(&self) -> Option<Writer> {
         let ranked = self.ranked();
         let ((top, best), others) = ranked.split_first()?;
-        let close = others.iter().filter(|(score, _)| score + CLEAR_LEAD > *top);
+        let close = others.iter().filter(|(score, _)| score + MIN_LEAD > *top);
         let contested = close.take(4).any(|(_, other)| {
             let related = best.lineage.includes(other.id) || other.lineage.includes(best.id);
             !related && !same_party(&best.lineage, &other.lineage)
@@ -199,15 +192,15 @@ impl Case<'_> {
         (!contested).then(|| named(&best.lineage, Certainty::Inferred, evidence))
     }
 
-    fn score(&self, suspect: &Suspect) -> u32 {
-        let lineage = &suspect.lineage;
+    fn score(&self, candidate: &Candidate) -> u32 {
+        let lineage = &candidate.lineage;
         let role = lineage.members[0].role();
         let driver = lineage.driver(&OWN);
         let is_install = lineage.is_install(&OWN);
         let is_person = matches!(role, Role::Editor | Role::AgentEditor | Role::InteractiveShell);
         let names_file = self.names_file(lineage);
         let in_own_folder = driver.as_ref().zip(lineage.variable("HOME")).is_some_and(|(driver, home)| {
-            self.scene.path.starts_with(Path::new(home).join(driver.agent.folder))
+            self.seen.path.starts_with(Path::new(home).join(driver.agent.folder))
         });
         let place = if self.works_here(lineage) || in_own_folder {
             2
@@ -219,13 +212,13 @@ impl Case<'_> {
         let is_editing_sort = is_person || is_install || driver.is_some() || role == Role::Git;
         place
             + 4 * u32::from(names_file)
-            + 2 * u32::from(suspect.running)
-            + u32::from(suspect.age < JUST_STARTED && place > 0)
+            + 2 * u32::from(candidate.running)
+            + u32::from(candidate.age < JUST_STARTED && place > 0)
             + u32::from(is_editing_sort)
     }
 
     fn is_under_home(&self, lineage: &Lineage) -> bool {
-        (lineage.variable("HOME")).is_some_and(|home| self.scene.path.starts_with(home))
+        (lineage.variable("HOME")).is_some_and(|home| self.seen.path.starts_with(home))
     }
 
     /// Whether the process, or the agent or package manager above it, works in the project.
@@ -236,11 +229,11 @@ impl Case<'_> {
         let install = lineage.variable("INIT_CWD").filter(|_| lineage.is_install(&OWN));
         (own.into_iter().chain(install.map(Path::new)))
             .chain(above.filter_map(|member| member.cwd.as_deref()))
-            .any(|cwd| cwd.starts_with(self.project) || Some(cwd) == self.scene.path.parent())
+            .any(|cwd| cwd.starts_with(self.project) || Some(cwd) == self.seen.path.parent())
     }
 
     fn names_file(&self, lineage: &Lineage) -> bool {
-        let (process, path) = (&lineage.members[0], &self.scene.path);
+        let (process, path) = (&lineage.members[0], &self.seen.path);
         let relative = process.cwd.as_ref().and_then(|cwd| path.strip_prefix(cwd).ok());
         let spellings = [Some(path.as_path()), relative];
         let mut spellings = spellings.into_iter().flatten().filter_map(Path::to_str);
