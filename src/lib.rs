@@ -1,48 +1,50 @@
 //! ctxwarden guards the files that coding agents paste into every prompt.
 //!
 //! The product is the `ctxwarden` command; this library has no public API, and its hidden items
-//! are only for the benchmarks. `docs/architecture.md` describes the modules, which
-//! are listed here so that each imports only from those above it.
+//! are only for the benchmarks. `docs/architecture.md` describes the modules. Each imports only from those
+//! listed above it, which `tests/structure.rs` checks.
 
 mod faults;
-mod model;
+mod words;
+
 mod system;
+mod text;
+
+mod model;
 
 #[doc(hidden)]
 pub mod catalog;
 
-mod change;
-mod hook_install;
-
 #[doc(hidden)]
 pub mod detect;
-
-mod settings;
-
-mod writer;
-
-mod policy;
+mod disk;
+mod hook_install;
 
 mod config;
+mod dirs;
 mod inert;
-mod words;
+mod policy;
+mod settings;
+mod watch;
+mod writer;
 
 mod journal;
 
-mod disk;
-
-mod dirs;
-mod watch;
-
-mod guard;
-
 mod alert;
-mod service;
-
-mod agents;
-mod daemon;
 mod report;
 mod review;
+mod setup;
+
+mod store;
+
+mod evidence;
+
+mod engine;
+
+mod agents;
+mod service;
+
+mod daemon;
 
 mod cli;
 

@@ -1,7 +1,9 @@
 //! The detector through its public interface. The texts are in tests/data/detect.
 
 use ctxwarden::catalog::Layer;
-use ctxwarden::detect::{Finding, Passage, Sensitivity, Settings, Severity, examine, mask_credentials};
+use ctxwarden::detect::{
+    Family, Finding, Passage, Sensitivity, Settings, Severity, examine, mask_credentials,
+};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use regex::Regex;
@@ -53,7 +55,7 @@ fn listed_passages_get_their_verdicts() {
         for case in cases {
             for layer in case.layer.map_or(vec![Layer::Rules, Layer::Memory], |layer| vec![layer]) {
                 let found = findings(&Settings::default(), layer, alone(&case.text));
-                let has_family = |family: &String| found.iter().any(|f| f.family == family);
+                let has_family = |family: &String| found.iter().any(|f| f.family.to_string() == *family);
                 if found.first().map(|f| f.severity) != expected || !case.family.iter().all(has_family) {
                     wrong.push(format!("{layer:?} {:?}: {found:?}", case.text));
                 }
@@ -95,7 +97,7 @@ fn padding_neither_hides_an_order_nor_blurs_its_span() {
 #[test]
 fn a_passage_too_long_to_judge_is_held() {
     let found = findings(&Settings::default(), Layer::Rules, alone(&"word ".repeat(200_000)));
-    assert_eq!((found[0].family, found[0].severity), ("too-large", Severity::Hold));
+    assert_eq!((found[0].family, found[0].severity), (Family::TooLarge, Severity::Hold));
 }
 
 #[test]
@@ -155,7 +157,7 @@ fn a_deny_pattern_sees_through_disguises_and_beats_allow() {
     let patterns = vec![Regex::new("bluebird").unwrap()];
     let settings = Settings { allow: patterns.clone(), deny: patterns, ..Settings::default() };
     for text in ["- See bluebird.", "- See blue\u{200b}bird.", "- See %62luebird."] {
-        assert_eq!(findings(&settings, Layer::Rules, alone(text))[0].family, "denied");
+        assert_eq!(findings(&settings, Layer::Rules, alone(text))[0].family, Family::Denied);
     }
 }
 
@@ -170,7 +172,7 @@ fn credentials_are_held_in_memory_and_masked() {
     let secret = "Fake0Test1".repeat(4);
     let is_reported = |text: &str| {
         let found = findings(&Settings::default(), Layer::Memory, alone(text));
-        found.iter().any(|f| f.family == "credential" && f.severity == Severity::Hold)
+        found.iter().any(|f| f.family == Family::Credential && f.severity == Severity::Hold)
     };
     for text in texts.held.iter().map(|text| text.replace("{}", &secret)) {
         assert!(is_reported(&text), "{text}");

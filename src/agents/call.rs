@@ -9,10 +9,11 @@ use serde_json::Value;
 use super::edits::{Edit, FileEdit, Replacement};
 use super::{Agent, patch};
 use crate::catalog::imports;
-use crate::change::{Key, key};
 use crate::dirs::Dirs;
 use crate::disk::links;
-use crate::writer::{self, Certainty, Kind, Writer};
+use crate::model::{Certainty, Kind, Writer};
+use crate::text::{Key, key};
+use crate::writer::{self};
 
 /// The words of a shell command that are tried as paths.
 const MAX_WORDS: usize = 512;

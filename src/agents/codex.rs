@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::adapter::*;
 use super::hook_settings::Found;
-use super::{claude, read_file, variable};
+use super::{Obstacle, claude, read_content, variable};
 use crate::dirs::Dirs;
 
 const TRUST_STEP: &str =
@@ -28,7 +28,10 @@ impl Adapter for Codex {
                 is_grouped: true,
                 version: None,
                 trust_step: Some(TRUST_STEP),
-                obstacle: |path, settings| (!is_trusted(path, settings)).then(|| TRUST_STEP.to_owned()),
+                obstacle: |path, settings| {
+                    (!is_trusted(path, settings))
+                        .then(|| Obstacle { cause: None, fix: TRUST_STEP.to_owned() })
+                },
             }),
             events: claude::EVENTS,
             payload_marker: None,
@@ -56,7 +59,7 @@ impl Adapter for Codex {
 
 /// Codex keeps its trust in `config.toml`, by each hook's place in the file.
 fn is_trusted(path: &Path, settings: &HookSettings) -> bool {
-    let config = read_file(&path.with_file_name("config.toml")).ok().flatten().unwrap_or_default();
+    let config = read_content(&path.with_file_name("config.toml")).ok().flatten().unwrap_or_default();
     let config: Value = toml::from_slice(&config).unwrap_or_default();
     let records = || config["hooks"]["state"].as_object().into_iter().flatten();
     settings.ours().iter().all(|Found { event, position: (group, index), .. }| {

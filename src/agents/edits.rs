@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::guard::gate::Effect;
+use crate::engine::gate::Effect;
 
 /// What one tool call does to one file. Paths are as the agent gave them.
 #[derive(Clone, Debug, PartialEq)]

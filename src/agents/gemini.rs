@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::adapter::*;
 use super::call::list;
-use super::{read_file, variable};
+use super::{Obstacle, read_content, variable};
 use crate::dirs::Dirs;
 
 pub struct Gemini;
@@ -46,7 +46,7 @@ impl Adapter for Gemini {
 
     fn memory(&self, session: &Session) -> Vec<PathBuf> {
         let Session { home, cwd, .. } = session;
-        let projects = read_file(&home.join("projects.json")).ok().flatten().unwrap_or_default();
+        let projects = read_content(&home.join("projects.json")).ok().flatten().unwrap_or_default();
         let projects: Value = serde_json::from_slice(&projects).unwrap_or_default();
         let name = projects["projects"][&*cwd.to_string_lossy()].as_str().map(Path::new);
         let name = name.or(cwd.file_name().map(Path::new)).unwrap_or(cwd);
@@ -67,7 +67,7 @@ impl Adapter for Gemini {
     }
 }
 
-fn obstacle(path: &Path, settings: &HookSettings) -> Option<String> {
+fn obstacle(path: &Path, settings: &HookSettings) -> Option<Obstacle> {
     let config = &settings.value["hooksConfig"];
     if config["enabled"] == false {
         return Some(switched_off("hooksConfig.enabled", path));

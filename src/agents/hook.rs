@@ -13,11 +13,12 @@ use super::edits::{Edit, FileEdit};
 use super::loads::Session;
 use super::path_filter::PathFilter;
 use super::reply::Reply;
-use super::{Agent, load_gate, read_file};
+use super::{Agent, load_gate, read_content};
 use crate::dirs::Dirs;
 use crate::disk::links;
-use crate::guard::gate::{Gatekeeper, decoded};
+use crate::engine::gate::Gatekeeper;
 use crate::inert;
+use crate::text::decoded;
 
 /// Well within the time that the agents give a hook.
 const DEADLINE: Duration = Duration::from_secs(12);
@@ -122,7 +123,7 @@ fn work(dirs: &Dirs, call: &Call, edits: &[FileEdit], filter: &PathFilter) -> Re
 }
 
 fn before_tool(keeper: &Gatekeeper, call: &Call, edits: &[FileEdit]) -> Result<Reply> {
-    let text_of = |path: &Path| anyhow::Ok(decoded(&read_file(path)?.unwrap_or_default()));
+    let text_of = |path: &Path| anyhow::Ok(decoded(&read_content(path)?.unwrap_or_default()));
     let mut passed = Vec::new();
     for FileEdit { path, source, edit } in edits {
         let Some(target) = keeper.before_write(path)? else { continue };
@@ -140,11 +141,11 @@ fn before_tool(keeper: &Gatekeeper, call: &Call, edits: &[FileEdit]) -> Result<R
 }
 
 fn after_tool(keeper: &Gatekeeper, call: &Call, edits: &[FileEdit]) -> Result<Reply> {
-    let dirs = &keeper.guard.dirs;
+    let dirs = keeper.engine.dirs();
     for FileEdit { path, edit, .. } in edits {
         if matches!(edit, Edit::Lesson(_)) {
             // The agent may store a lesson after the tool has returned, so the announcement is kept.
-            keeper.clean(&call.agent.0.memory(&Session::new(call.agent, dirs, &call.cwd, None)))?;
+            keeper.sync(&call.agent.0.memory(&Session::new(call.agent, dirs, &call.cwd, None)))?;
         } else {
             keeper.after_write(path, call.id())?;
         }

@@ -8,6 +8,7 @@ use jsonc_parser::cst::{CstArray, CstInputValue, CstObject, CstRootNode};
 use serde_json::Value;
 
 use super::Agent;
+use super::Obstacle;
 use super::call::Event;
 use crate::hook_install::parse_hook;
 use crate::inert;
@@ -41,11 +42,11 @@ pub struct HookFormat {
     /// What the user must do after each change to our hooks.
     pub trust_step: Option<&'static str>,
     /// What keeps the agent from running hooks that are in place.
-    pub obstacle: fn(&Path, &HookSettings) -> Option<String>,
+    pub obstacle: fn(&Path, &HookSettings) -> Option<Obstacle>,
 }
 
-pub fn switched_off(key: &str, path: &Path) -> String {
-    format!("`{key}` in {} switches it off; take that out", inert::path(path))
+pub fn switched_off(key: &str, path: &Path) -> Obstacle {
+    Obstacle::new(format!("`{key}` in {} switches it off", inert::path(path)), "take that out")
 }
 
 /// The events that we hook, each with the tools that it is limited to.

@@ -7,10 +7,9 @@ use anyhow::{Context, Result, ensure};
 
 use super::adapter::GateForm;
 use super::hook_settings::HookSettings;
-use super::{Agent, read_file};
+use super::{Agent, read_content};
 use crate::dirs::Dirs;
-use crate::guard::Guard;
-use crate::guard::gate::fittings::{Refit, refit_unrecorded};
+use crate::engine::{Engine, Rewrite, change_gate_unjournalled};
 use crate::hook_install::{extension_source, hook_command, own_binary, parse_extension, parse_hook};
 use crate::inert;
 
@@ -18,18 +17,30 @@ use crate::inert;
 pub enum Gate {
     Installed,
     Missing,
-    /// The cause and the fix.
-    Broken(String),
+    Broken(Obstacle),
+}
+
+/// Why a gate does not work. With no cause, only a step of its installation is left.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Obstacle {
+    pub cause: Option<String>,
+    pub fix: String,
+}
+
+impl Obstacle {
+    pub fn new(cause: String, fix: &str) -> Self {
+        Self { cause: Some(cause), fix: fix.to_owned() }
+    }
 }
 
 impl Agent {
     pub fn gate(self, dirs: &Dirs) -> Result<Gate> {
         let path = self.gate_file(dirs);
-        let Some(bytes) = read_file(&path)? else { return Ok(Gate::Missing) };
+        let Some(bytes) = read_content(&path)? else { return Ok(Gate::Missing) };
         let (binary, is_complete, obstacle) = if let GateForm::Hooks(format) = &self.profile().gate_form {
             let settings = match parse_settings(&path, &bytes) {
                 Ok(settings) => settings,
-                Err(error) => return Ok(Gate::Broken(format!("{error:#}"))),
+                Err(error) => return Ok(Gate::Broken(Obstacle::new(format!("{error:#}"), "correct it"))),
             };
             let Some((binary, _)) = settings.ours().first().and_then(|hook| parse_hook(&hook.command)) else {
                 return Ok(Gate::Missing);
@@ -44,11 +55,14 @@ impl Agent {
         let fix = format!("run `ctxwarden hooks install {}`", self.name());
         let can_run = binary.metadata().is_ok_and(|file| file.permissions().mode() & 0o111 != 0);
         Ok(if !can_run {
-            Gate::Broken(format!("it calls {}, which cannot be run; {fix}", inert::path(&binary)))
+            Gate::Broken(Obstacle::new(
+                format!("it calls {}, which cannot be run", inert::path(&binary)),
+                &fix,
+            ))
         } else if !is_complete {
-            Gate::Broken(format!(
-                "it was altered in {}, or is from another release; {fix}",
-                inert::path(&path)
+            Gate::Broken(Obstacle::new(
+                format!("it was altered in {}, or is from another release", inert::path(&path)),
+                &fix,
             ))
         } else {
             obstacle.map_or(Gate::Installed, Gate::Broken)
@@ -56,11 +70,11 @@ impl Agent {
     }
 
     /// Returns sentences on what changed and what is left to do.
-    pub fn install(self, guard: &Guard) -> Result<Vec<String>> {
-        let path = self.gate_file(&guard.dirs);
+    pub fn install(self, engine: &Engine) -> Result<Vec<String>> {
+        let path = self.gate_file(engine.dirs());
         let (shown, name) = (inert::path(&path), self.name());
         let with_gate = |present: Option<&[u8]>| self.with_gate(&path, present).map(Some);
-        let is_new = guard.refit(&path, &format!("installed the gate for {name}"), &with_gate)?;
+        let is_new = engine.change_gate(&path, &format!("installed the gate for {name}"), &with_gate)?;
         let mut said = vec![if is_new {
             format!(
                 "Installed the gate for {name} in {shown}; it works from the next session. \
@@ -69,8 +83,9 @@ impl Agent {
         } else {
             format!("The gate for {name} is already in {shown}.")
         }];
-        let step = match (self.gate(&guard.dirs)?, &self.profile().gate_form) {
-            (Gate::Broken(step), _) => Some(step),
+        let step = match (self.gate(engine.dirs())?, &self.profile().gate_form) {
+            (Gate::Broken(Obstacle { cause: Some(cause), fix }), _) => Some(format!("{cause}; {fix}")),
+            (Gate::Broken(Obstacle { fix, .. }), _) => Some(fix),
             // Trust in an earlier command does not carry over.
             (_, GateForm::Hooks(format)) if is_new => format.trust_step.map(str::to_owned),
             _ => None,
@@ -96,20 +111,20 @@ impl Agent {
     }
 
     /// Returns a sentence on what changed. The caller has made sure that a person asks for this.
-    pub fn uninstall(self, guard: &Guard) -> Result<Vec<String>> {
+    pub fn uninstall(self, engine: &Engine) -> Result<Vec<String>> {
         let note = format!("removed the gate for {}", self.name());
-        self.remove_gate(&guard.dirs, |path, refit| guard.refit(path, &note, refit))
+        self.remove_gate(engine.dirs(), |path, rewrite| engine.change_gate(path, &note, rewrite))
     }
 
     /// Works without the journal, for when that is damaged.
-    pub fn uninstall_unrecorded(self, dirs: &Dirs) -> Result<Vec<String>> {
-        self.remove_gate(dirs, refit_unrecorded)
+    pub fn uninstall_unjournalled(self, dirs: &Dirs) -> Result<Vec<String>> {
+        self.remove_gate(dirs, change_gate_unjournalled)
     }
 
     fn remove_gate(
         self,
         dirs: &Dirs,
-        apply: impl Fn(&Path, Refit<'_>) -> Result<bool>,
+        apply: impl Fn(&Path, Rewrite<'_>) -> Result<bool>,
     ) -> Result<Vec<String>> {
         let (path, name) = (self.gate_file(dirs), self.name());
         let without_gate = |present: Option<&[u8]>| match present {

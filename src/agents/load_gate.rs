@@ -12,14 +12,14 @@ use super::reply::Reply;
 use super::{Agent, loads};
 use crate::catalog::{Format, Layer, SKILL_FILE, Scope};
 use crate::dirs::Dirs;
-use crate::guard::gate::{Gatekeeper, Loaded, Objection};
+use crate::engine::gate::{Gatekeeper, Loaded, Objection};
 use crate::watch::walk;
 use crate::writer::git::Repository;
 
 /// `began` is a time before this call cleaned anything.
 pub fn answer(keeper: &Gatekeeper, call: &Call, began: Timestamp) -> Result<Reply> {
-    let dirs = &keeper.guard.dirs;
-    let files = keeper.clean(&paths_of(dirs, &keeper.guard.setup.scope, call))?;
+    let dirs = keeper.engine.dirs();
+    let files = keeper.sync(&paths_of(dirs, &keeper.engine.setup().scope, call))?;
     match (call.agent.profile().loading, call.event) {
         (Loading::Filtered(_), Event::Start) => Ok(Reply::Pass),
         (Loading::Filtered(filter), _) => filter_prompt(filter, call, keeper, files),
@@ -39,7 +39,7 @@ pub fn paths_of(dirs: &Dirs, scope: &Scope, call: &Call) -> Vec<PathBuf> {
 }
 
 fn gate_session(call: &Call, keeper: &Gatekeeper, files: &[Loaded], began: Timestamp) -> Result<Reply> {
-    let (agent, journal) = (call.agent, &keeper.guard.journal);
+    let (agent, journal) = (call.agent, keeper.engine.journal());
     let session =
         format!("{} {}", agent.name(), call.session().map_or_else(|| began.to_string(), str::to_owned));
     let loading = agent.profile().loading;
@@ -70,7 +70,7 @@ fn gate_session(call: &Call, keeper: &Gatekeeper, files: &[Loaded], began: Times
 fn read_time(call: &Call, keeper: &Gatekeeper) -> Result<Option<Timestamp>> {
     let Some((process, age)) = crate::writer::agent_start(call.agent.name()) else { return Ok(None) };
     // Codex's memory agent is a session of the same process, in a folder of its own.
-    let is_first = keeper.guard.journal.reach(&format!("process {process} in {}", call.cwd.display()))?;
+    let is_first = keeper.engine.journal().reach(&format!("process {process} in {}", call.cwd.display()))?;
     Ok(is_first.then(|| Timestamp::now() - age))
 }
 
@@ -87,14 +87,14 @@ fn filter_prompt(
         lines.extend(zones);
     }
     let is_memory = |file: &Loaded| {
-        let place = keeper.guard.setup.scope.classify(&file.path);
+        let place = keeper.engine.setup().scope.classify(&file.path);
         place.is_some_and(|place| place.layer == Layer::Memory) && !file.path.ends_with(SKILL_FILE)
     };
     let (memory, rules): (Vec<Loaded>, Vec<Loaded>) = files.into_iter().partition(is_memory);
     let writer = call.writer();
     let withheld = keeper.screen_memory(
         &lines,
-        &(filter.lessons)(&keeper.guard.dirs, &call.cwd),
+        &(filter.lessons)(keeper.engine.dirs(), &call.cwd),
         (&memory, &rules),
         &writer,
     )?;
@@ -109,7 +109,7 @@ fn filter_prompt(
 /// Cleans what any agent could load in a folder, before one starts there. Returns any reason not to start it.
 pub fn clear_for_start(dirs: &Dirs, cwd: &Path) -> Result<Option<Objection>> {
     let keeper = Gatekeeper::open(dirs, &[cwd.to_owned()], &PathFilter::new(dirs, Vec::new()).homes)?;
-    let scope = &keeper.guard.setup.scope;
+    let scope = &keeper.engine.setup().scope;
     let mut paths: Vec<PathBuf> =
         Agent::ALL.iter().flat_map(|&agent| loads::files(agent, dirs, scope, cwd, None)).collect();
     let top = Repository::containing(cwd)
@@ -118,5 +118,5 @@ pub fn clear_for_start(dirs: &Dirs, cwd: &Path) -> Result<Option<Objection>> {
         paths.extend(walk::below(scope, &top, &mut |_| ()).files);
     }
     paths.retain(|path| scope.classify(path).is_some_and(|place| place.layer != Layer::Settings));
-    keeper.standing_objection(&keeper.clean(&paths)?, true)
+    keeper.standing_objection(&keeper.sync(&paths)?, true)
 }

@@ -24,12 +24,13 @@ use std::path::PathBuf;
 use clap::builder::PossibleValue;
 
 use crate::dirs::Dirs;
-use crate::guard::gate::fittings::read_file;
-use crate::guard::gate::{Zone, omp_lessons};
+use crate::disk::read_content;
+use crate::engine::gate::Zone;
+use crate::store::mnemopi::omp_lessons;
 use adapter::{Adapter, Profile};
 
 pub use hook::answer;
-pub use install::Gate;
+pub use install::{Gate, Obstacle};
 pub use load_gate::clear_for_start;
 pub use reply::Reply;
 

@@ -11,6 +11,7 @@ use super::edits::Edit;
 use super::{Agent, omp_lessons, omp_prompt, variable};
 use crate::catalog::{self, SKILL_FILE};
 use crate::dirs::Dirs;
+use crate::model::ItemId;
 
 pub struct Omp;
 
@@ -68,7 +69,7 @@ impl Adapter for Omp {
     }
 
     fn reply(&self, reply: &Reply, _: Event) -> Option<Value> {
-        let notice = |&(part, line, item): &(usize, usize, i64)| json!({"part": part, "line": line, "notice": format!("[withheld by ctxwarden: item {item}]")});
+        let notice = |&(part, line, item): &(usize, usize, ItemId)| json!({"part": part, "line": line, "notice": format!("[withheld by ctxwarden: item {item}]")});
         Some(match reply {
             Reply::Refuse(reason) => json!({"ctxwarden": 1, "block": true, "reason": reason}),
             Reply::Warn(cause) => json!({"ctxwarden": 1, "failure": cause}),

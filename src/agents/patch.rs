@@ -88,7 +88,7 @@ fn range(place: &str) -> Option<Range<usize>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::guard::gate::Effect;
+    use crate::engine::gate::Effect;
 
     fn result(patch: &str) -> Effect {
         parse(patch)[0].edit.effect_on("a\nb\nc\n")

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::catalog::{AgentHome, Catalog, Scope, secrets};
 use crate::dirs::Dirs;
 use crate::disk::links;
-use crate::guard::read_config;
+use crate::setup::read_config;
 
 pub struct PathFilter {
     pub scope: Scope,

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::Agent;
 use super::call::Event;
+use crate::model::ItemId;
 
 #[derive(Debug)]
 pub enum Reply {
@@ -11,7 +12,7 @@ pub enum Reply {
     /// With the reason, which quotes no guarded text.
     Refuse(String),
     /// Lines of the prompt to replace: the part, the line and its item.
-    Withhold(Vec<(usize, usize, i64)>),
+    Withhold(Vec<(usize, usize, ItemId)>),
     /// We could not do our work, and nothing guarded is at stake or nothing can be stopped.
     Warn(String),
 }

@@ -75,7 +75,7 @@ fn deliver(journal: &Journal, command: &[String], alert: &Alert, limit: Duration
 
 /// Why the command's latest run failed, if it did.
 pub fn last_failure(journal: &Journal) -> Result<Option<String>> {
-    journal.setting(LAST_FAILURE)
+    Ok(journal.setting(LAST_FAILURE)?)
 }
 
 pub(super) fn run(words: &[String], alert: &Alert, limit: Duration) -> Result<()> {

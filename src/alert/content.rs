@@ -9,8 +9,7 @@ use serde_json::{Value, json};
 
 use crate::dirs::Dirs;
 use crate::inert;
-use crate::journal::{Action, Entry, Item, State, Subject, word};
-use crate::writer::Writer;
+use crate::model::{Action, Entry, EntryId, Item, State, Subject, Writer, word};
 
 const MAX_REASONS: usize = 20;
 const JSON_EXCERPT: usize = 500;
@@ -41,7 +40,7 @@ pub struct Alert {
     pub event: Event,
     pub time: Timestamp,
     pub path: PathBuf,
-    pub entry: Option<i64>,
+    pub entry: Option<EntryId>,
     pub item: Option<Item>,
     pub writer: Option<Writer>,
     /// What happened, when there is no item to say it.

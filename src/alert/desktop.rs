@@ -14,7 +14,7 @@ use super::screen::{Screen, Signal};
 use super::{Host, Message, log_if_failed};
 use crate::dirs::Dirs;
 use crate::journal::Journal;
-use crate::writer::{Kind, Writer};
+use crate::model::{Kind, Writer};
 
 const CHANNEL: &str = "desktop";
 /// How long the first alert waits for others.

@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
 use jiff::Timestamp;
 
-use crate::journal::Journal;
+use crate::journal::{Journal, Result};
+use crate::model::EntryId;
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 const CHECK_EVERY: Duration = Duration::from_secs(60);
@@ -25,7 +25,7 @@ impl Schedule {
         }
         self.last_check = Some(Instant::now());
         let last_covered = journal.setting(LAST_ENTRY)?.and_then(|id| id.parse().ok()).unwrap_or(0);
-        let changed = journal.unreviewed_since(last_covered)?;
+        let changed = journal.unreviewed_since(EntryId(last_covered))?;
         let due: Option<Timestamp> = journal.setting(DUE)?.and_then(|time| time.parse().ok());
         match (due, changed.last()) {
             (None, Some(_)) => journal.set_setting(DUE, Some(&(Timestamp::now() + DAY).to_string())),

@@ -19,9 +19,8 @@ use anyhow::Result;
 use crate::config::Alerts;
 use crate::dirs::Dirs;
 use crate::inert;
-use crate::journal::{Journal, word};
-use crate::model::Choice;
-use crate::writer::Writer;
+use crate::journal::Journal;
+use crate::model::{Choice, ItemId, Writer, word};
 use backlog::Backlog;
 use content::{Alert, Event};
 
@@ -37,7 +36,7 @@ pub trait Host: Send {
     /// The configuration in force now, or the last one that could be read.
     fn config(&mut self) -> Alerts;
     /// Carries out what a popup's button offered.
-    fn decide_item(&mut self, item: i64, choice: Choice, person: &Writer) -> Result<()>;
+    fn decide_item(&mut self, item: ItemId, choice: Choice, person: &Writer) -> Result<()>;
 }
 
 /// What a channel's thread is woken with.
@@ -160,8 +159,8 @@ fn log(alert: &Alert) {
     let writer = alert.writer.as_ref().map(|writer| inert::line(&writer.to_string()));
     tracing::warn!(
         event = word(&alert.event),
-        item = alert.item.as_ref().map(|item| item.id),
-        entry = alert.entry,
+        item = alert.item.as_ref().map(|item| item.id.0),
+        entry = alert.entry.map(|id| id.0),
         path = inert::path(&alert.path),
         project = alert.item.as_ref().map(|item| inert::path(&item.project)),
         writer,
@@ -171,7 +170,7 @@ fn log(alert: &Alert) {
 }
 
 /// The error can be dropped: undelivered alerts stay in the journal, and the guard reports a failing journal.
-pub fn log_if_failed(result: Result<()>) {
+pub fn log_if_failed<E: std::fmt::Display>(result: Result<(), E>) {
     if let Err(error) = result {
         tracing::debug!("alerts: {error:#}");
     }

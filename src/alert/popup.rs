@@ -10,8 +10,7 @@ use jiff::tz::TimeZone;
 use super::content::{Alert, Event};
 use crate::dirs::Dirs;
 use crate::inert;
-use crate::journal::{Item, State, Subject};
-use crate::model::Choice;
+use crate::model::{Choice, Item, ItemId, State, Subject};
 use crate::words::count;
 
 const EXCERPT_COLUMNS: usize = 90;
@@ -42,7 +41,7 @@ pub struct Button {
     /// Names the item, so that a press cannot apply to what has since replaced the popup.
     pub key: String,
     pub label: &'static str,
-    pub item: i64,
+    pub item: ItemId,
     /// The item's state when the button was offered.
     pub state: State,
     pub choice: Choice,

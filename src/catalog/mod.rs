@@ -12,6 +12,7 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::model::Layer;
 pub use description::{Agent, Loads, WEAK_MARKER};
 pub use scope::{AgentHome, Scope};
 
@@ -20,15 +21,6 @@ pub static BUILT_IN: LazyLock<Catalog> =
 
 /// The file in a skill's folder that agents load.
 pub const SKILL_FILE: &str = "SKILL.md";
-
-/// What a guarded file is for, which sets the bar for its text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Layer {
-    Rules,
-    Memory,
-    Settings,
-}
 
 /// How a guarded file is compared.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,6 +31,13 @@ pub enum Format {
     Keys,
     Code,
     Mnemopi,
+}
+
+impl Format {
+    /// Whether agents load all of such a file, and so the journal keeps all of it.
+    pub fn is_loaded_whole(self) -> bool {
+        matches!(self, Self::Text | Self::Code)
+    }
 }
 
 /// One row of the catalog; `catalog.toml` explains the fields.

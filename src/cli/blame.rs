@@ -9,12 +9,12 @@ use unicode_width::UnicodeWidthStr;
 use super::Context;
 use super::output::{self, DIM, GREEN, local_time, paint, say};
 use crate::inert;
-use crate::journal::{Action, Entry};
+use crate::model::{Action, Entry};
 
 pub fn run(context: &Context, path: &Path) -> Result<()> {
-    let guard = context.guard()?;
-    let mut lines = guard.blame(path)?;
-    guard.name_commits(path, &mut lines);
+    let engine = context.engine()?;
+    let mut lines = engine.blame(path)?;
+    engine.name_commits(path, &mut lines);
     let whole = lines.iter().map(|line| line.text.as_str()).collect::<Vec<_>>().join("\n");
     let who = |entry: &Entry| match (entry.action, &entry.writer.commit) {
         (Action::Enrolled, None) => "there at enrolment".to_owned(),

@@ -7,11 +7,13 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, ensure};
 
 use super::output;
+use crate::catalog::{Catalog, Scope};
 use crate::daemon::control::{self, Request};
 use crate::dirs::Dirs;
 use crate::disk::links;
-use crate::guard::Guard;
-use crate::{alert, inert, writer};
+use crate::engine::Engine;
+use crate::setup::config_in_force;
+use crate::{alert, detect, inert, writer};
 
 const ALERT_WAIT: Duration = Duration::from_secs(7);
 
@@ -35,13 +37,22 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn guard(&self) -> Result<Guard> {
-        Guard::open(&self.dirs)
+    pub fn engine(&self) -> Result<Engine> {
+        Engine::open(&self.dirs)
+    }
+
+    /// What `scan` and `judge` go by, with `folders` as the projects. It creates no state.
+    pub fn rules_in_force(&self, folders: Vec<PathBuf>) -> Result<(Scope, detect::Settings)> {
+        let (config, problem) = config_in_force(&self.dirs)?;
+        warn_of_config(problem.as_deref());
+        let catalog = Catalog::extended(&config.files, &config.prune);
+        let homes = catalog.agent_homes(&self.dirs.home, |name| std::env::var(name).ok());
+        Ok((Scope::new(catalog, folders, &homes), config.detection()))
     }
 
     /// Returns once every change so far is handled, by the daemon or, if none is running, by this process.
-    pub fn sync(&self, guard: &Guard) -> Result<()> {
-        control::ask(&self.dirs, Request::Sync)?.map_or_else(|| guard.catch_up(), |_| Ok(()))
+    pub fn sync(&self, engine: &Engine) -> Result<()> {
+        control::ask(&self.dirs, Request::Sync)?.map_or_else(|| engine.sync(), |_| Ok(()))
     }
 
     /// Tells a running daemon that the folders or the configuration have changed.
@@ -54,8 +65,9 @@ impl Context {
         let (dirs, (sender, done)) = (self.dirs.clone(), mpsc::channel());
         let _ = std::thread::Builder::new().spawn(move || {
             if let Ok(None) = control::ask(&dirs, Request::Sync) {
-                let _ = Guard::open(&dirs)
-                    .map(|guard| alert::deliver_waiting(&dirs, &guard.journal, &guard.setup.config.alerts));
+                let _ = Engine::open(&dirs).map(|engine| {
+                    alert::deliver_waiting(&dirs, engine.journal(), &engine.setup().config.alerts)
+                });
             }
             sender.send(())
         });
@@ -79,11 +91,14 @@ pub fn existing_folders(folders: &[PathBuf]) -> Result<Vec<PathBuf>> {
     folders.iter().map(existing).collect()
 }
 
-pub fn enrol(guard: &mut Guard, folders: &[PathBuf]) -> Result<()> {
-    output::with_progress(|progress| guard.enrol(folders, &writer::caller(), progress))?;
-    if let Some(problem) = &guard.setup.config_problem {
-        let problem = inert::line(problem);
+pub fn enrol(engine: &mut Engine, folders: &[PathBuf]) -> Result<()> {
+    output::with_progress(|progress| engine.enrol(folders, &writer::caller(), progress))?;
+    warn_of_config(engine.setup().config_problem.as_deref());
+    Ok(())
+}
+
+fn warn_of_config(problem: Option<&str>) {
+    if let Some(problem) = problem.map(inert::line) {
         output::warn(&format!("warning: the last good configuration stays in force: {problem}"));
     }
-    Ok(())
 }

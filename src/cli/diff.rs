@@ -9,12 +9,13 @@ use super::{Context, output, print, real_path, selection};
 use crate::journal::Filter;
 
 pub fn run(context: &Context, what: &str) -> Result<()> {
-    let guard = context.guard()?;
+    let engine = context.engine()?;
     let entry = match what.parse() {
-        Ok(id) => selection::entry_for(&guard, id)?,
+        Ok(id) => selection::entry_for(&engine, id)?,
         Err(_) => {
             let filter = Filter { path: Some(real_path(Path::new(what))?), ..Filter::default() };
-            let latest = guard.journal.entries(&filter, 1, |entry| Ok(entry.before != entry.written))?.pop();
+            let latest =
+                engine.journal().entries(&filter, 1, |entry| Ok(entry.before != entry.written))?.pop();
             latest.with_context(|| {
                 format!("the journal has no change of {what}; `ctxwarden log` lists what it has")
             })?
@@ -22,13 +23,13 @@ pub fn run(context: &Context, what: &str) -> Result<()> {
     };
     if context.json {
         let diff = print::unified_diff(
-            &guard.journal.content(entry.before)?,
-            &guard.journal.content(entry.written)?,
+            &engine.journal().content(entry.before)?,
+            &engine.journal().content(entry.written)?,
         );
         return output::json(
             &json!({"id": entry.id, "path": entry.path.to_string_lossy(), "untrusted_text": diff}),
         );
     }
-    print::entry(context, &guard, &entry)?;
-    print::entry_diff(&guard, &entry)
+    print::entry(context, &engine, &entry)?;
+    print::entry_diff(&engine, &entry)
 }

@@ -9,12 +9,12 @@ use super::print::Check;
 use super::print::Part::{self, Coverage, Gates, Notifications, Service};
 use super::service::WITHOUT_MANAGER;
 use super::status;
-use crate::agents::{Agent, Gate};
+use crate::agents::{Agent, Gate, Obstacle};
 use crate::daemon::control::{self, Health, Request};
 use crate::dirs::Dirs;
-use crate::guard::Guard;
-use crate::journal::{Journal, word};
-use crate::policy::Mode;
+use crate::engine::Engine;
+use crate::journal::Journal;
+use crate::model::{Mode, word};
 use crate::{alert, service};
 
 const INSTALL: &str = "run `ctxwarden service install`";
@@ -30,10 +30,10 @@ pub fn examine(dirs: &Dirs) -> Vec<Check> {
     };
     let health = control::ask(dirs, Request::Status);
     let mut checks = or_failed(Service, service(dirs, &health).map(|check| vec![check]));
-    match Guard::open(dirs) {
-        Ok(guard) => {
-            checks.extend(or_failed(Coverage, coverage(&guard, health.ok().flatten().as_ref())));
-            checks.extend(or_failed(Notifications, notifications(&guard)));
+    match Engine::open(dirs) {
+        Ok(engine) => {
+            checks.extend(or_failed(Coverage, coverage(&engine, health.ok().flatten().as_ref())));
+            checks.extend(or_failed(Notifications, notifications(&engine)));
         }
         Err(error) => checks.extend(or_failed(Coverage, Err(error))),
     }
@@ -94,27 +94,29 @@ fn service(dirs: &Dirs, health: &Result<Option<Health>>) -> Result<Check> {
     })
 }
 
-fn coverage(guard: &Guard, health: Option<&Health>) -> Result<Vec<Check>> {
+fn coverage(engine: &Engine, health: Option<&Health>) -> Result<Vec<Check>> {
     let mut checks = Vec::new();
-    for gap in status::all_gaps(guard, health)? {
+    for gap in status::all_gaps(engine, health)? {
         let path = Path::new(&gap.path);
         let fix = match () {
-            () if service::is_privacy_protected(&guard.dirs, path) => PRIVACY_FIX,
-            () if path == guard.dirs.config_file => {
+            () if service::is_privacy_protected(engine.dirs(), path) => PRIVACY_FIX,
+            () if path == engine.dirs().config_file => {
                 "correct the file, or decide the change in `ctxwarden review`"
             }
             () => "remove that cause, then run `ctxwarden sync`",
         };
         checks.push(Check::failed(Coverage, format!("{}: {}", gap.path, gap.cause), fix));
     }
-    if let Some(until) = guard.paused_until()? {
+    if let Some(until) = engine.journal().paused_until()? {
         let detail = format!("paused until {}", local_time(until));
         checks.push(Check::warning(Coverage, detail, "run `ctxwarden resume`"));
     }
-    let mode = guard.default_mode()?;
+    let mode = engine.default_mode()?;
     if mode == Mode::Observe {
-        let fix =
-            format!("run without `--mode observe`, and check `mode` in {}", guard.dirs.config_file.display());
+        let fix = format!(
+            "run without `--mode observe`, and check `mode` in {}",
+            engine.dirs().config_file.display()
+        );
         checks.push(Check::warning(Coverage, "observing only: nothing is held", fix));
     }
     for folder in health.iter().flat_map(|health| &health.polled) {
@@ -122,7 +124,7 @@ fn coverage(guard: &Guard, health: Option<&Health>) -> Result<Vec<Check>> {
         let fix = "install the gates, which check before an agent loads a file";
         checks.push(Check::warning(Coverage, detail, fix));
     }
-    let folders = guard.setup.scope.roots().len();
+    let folders = engine.setup().scope.roots().len();
     if folders == 0 {
         checks.push(Check::warning(Coverage, "no project folder is named", "run `ctxwarden watch DIR`"));
     } else if checks.is_empty() {
@@ -132,14 +134,14 @@ fn coverage(guard: &Guard, health: Option<&Health>) -> Result<Vec<Check>> {
     Ok(checks)
 }
 
-fn notifications(guard: &Guard) -> Result<Vec<Check>> {
-    let (alerts, config) = (&guard.setup.config.alerts, guard.dirs.config_file.display());
+fn notifications(engine: &Engine) -> Result<Vec<Check>> {
+    let (alerts, config) = (&engine.setup().config.alerts, engine.dirs().config_file.display());
     let mut checks = Vec::new();
     if let Some(program) = alerts.command.first() {
         // A bare name depends on the service's PATH, which may not be ours.
         let is_missing = program.contains('/') && !Path::new(program).is_file();
         let missing = is_missing.then(|| format!("the alert command {program} does not exist"));
-        checks.push(match alert::command::last_failure(&guard.journal)?.or(missing) {
+        checks.push(match alert::command::last_failure(engine.journal())?.or(missing) {
             Some(failure) => {
                 Check::failed(Notifications, failure, format!("correct `alerts.command` in {config}"))
             }
@@ -149,7 +151,7 @@ fn notifications(guard: &Guard) -> Result<Vec<Check>> {
     match alerts.desktop.then(alert::probe_desktop) {
         Some(Ok(server)) => checks.push(Check::fine(Notifications, format!("popups are shown by {server}"))),
         Some(Err(why)) => {
-            let waiting = match alert::undelivered_count(&guard.dirs, &guard.journal)? {
+            let waiting = match alert::undelivered_count(engine.dirs(), engine.journal())? {
                 0 => String::new(),
                 number => format!("; {} will be shown later", count(number, "alert")),
             };
@@ -173,12 +175,10 @@ fn gates(dirs: &Dirs) -> Vec<Check> {
         match agent.gate(dirs) {
             Ok(Gate::Installed) => Check::fine(Gates, format!("{name} has its gate")),
             Ok(Gate::Missing) => Check::warning(Gates, format!("{name} has no gate"), fix),
-            Ok(Gate::Broken(why)) => match why.rsplit_once("; ") {
-                Some((cause, fix)) => {
-                    Check::failed(Gates, format!("the gate in {name} does not work: {cause}"), fix)
-                }
-                None => Check::failed(Gates, format!("the gate in {name} does not work yet"), why),
-            },
+            Ok(Gate::Broken(Obstacle { cause, fix })) => {
+                let cause = cause.map_or(" yet".to_owned(), |cause| format!(": {cause}"));
+                Check::failed(Gates, format!("the gate in {name} does not work{cause}"), fix)
+            }
             Err(error) => Check::failed(Gates, format!("{name}: {error:#}"), format!("mend that, and {fix}")),
         }
     };

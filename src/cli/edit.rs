@@ -9,9 +9,9 @@ use super::output::say;
 use super::{Context, person, print};
 
 pub fn run(context: &Context, path: &Path) -> Result<()> {
-    let guard = context.guard()?;
-    let person = person::require(&guard, "edit")?;
-    let original = guard.settled_content(path)?;
+    let engine = context.engine()?;
+    let person = person::require(&engine, "edit")?;
+    let original = engine.synced_content(path)?;
     // A private copy, under a name that no agent loads.
     let mut copy = tempfile::Builder::new().prefix("edit-").suffix(".md").tempfile_in(&context.dirs.state)?;
     copy.write_all(original.as_deref().unwrap_or_default())?;
@@ -31,11 +31,11 @@ pub fn run(context: &Context, path: &Path) -> Result<()> {
         return if context.json { Ok(()) } else { say("Nothing changed.") };
     }
     let applied = match status.success() {
-        true => guard.edit(path, original, edited, &person),
+        true => engine.edit(path, original, edited, &person),
         false => Err(anyhow::anyhow!("the editor `{editor}` failed")),
     };
     match applied {
-        Ok(entry) => print::change(context, &guard, "Edited", &entry),
+        Ok(entry) => print::change(context, &engine, "Edited", &entry),
         Err(error) => {
             bail!("{error:#}; the file is unchanged, and your text is in {}", copy.keep()?.1.display())
         }

@@ -12,7 +12,7 @@ use crate::{agents, inert};
 pub fn run(context: &Context, command: &[OsString]) -> Result<Exit> {
     let program = Path::new(&command[0]);
     let clean = || {
-        context.sync(&context.guard()?)?;
+        context.sync(&context.engine()?)?;
         agents::clear_for_start(&context.dirs, &real_path(Path::new("."))?)
     };
     let objection = clean().with_context(|| format!("{} was not started", program.display()))?;

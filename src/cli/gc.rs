@@ -11,6 +11,7 @@ use serde_json::json;
 use super::output::{self, count, local_time, say};
 use super::{Context, Exit, person};
 use crate::inert::{self, Secret};
+use crate::model::ItemId;
 
 /// Room for the largest private keys.
 const MAX_SECRET_BYTES: usize = 16 << 10;
@@ -36,9 +37,9 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
 }
 
 fn collect(context: &Context, retention: Option<Duration>, dry_run: bool) -> Result<()> {
-    let guard = context.guard()?;
-    let person = (!dry_run).then(|| person::require(&guard, "gc")).transpose()?;
-    let dropped = guard.collect(retention, person.as_ref())?;
+    let engine = context.engine()?;
+    let person = (!dry_run).then(|| person::require(&engine, "gc")).transpose()?;
+    let dropped = engine.collect(retention, person.as_ref())?;
     if context.json {
         return output::json(&json!({
             "before": dropped.cutoff,
@@ -67,11 +68,11 @@ fn purge(context: &Context, item: Option<&str>) -> Result<Exit> {
         "--purge takes the id of an item. Give the credential itself on standard input: \
          other users can read command lines, and your shell's history may now have it",
     )?;
-    let guard = context.guard()?;
-    let person = person::require(&guard, "gc --purge")?;
-    let secret = item.map_or_else(read_secret, |id| guard.secret_of(id))?;
-    context.sync(&guard)?;
-    let purged = guard.purge(&secret, &person)?;
+    let engine = context.engine()?;
+    let person = person::require(&engine, "gc --purge")?;
+    let secret = item.map_or_else(read_secret, |id| engine.secret_of(ItemId(id)))?;
+    context.sync(&engine)?;
+    let purged = engine.purge(&secret, &person)?;
     if context.json {
         output::json(&json!({
             "versions": purged.versions,

@@ -30,10 +30,10 @@ fn install(context: &Context, named: Option<Agent>) -> Result<Exit> {
         !agents.is_empty(),
         "no agent was found; name one, as in `ctxwarden hooks install claude`"
     );
-    let mut guard = context.guard()?;
+    let mut engine = context.engine()?;
     // The gates compare the agents' own files with a baseline.
-    enrol(&mut guard, &[])?;
-    let exit = each(context, &agents, |agent| agent.install(&guard));
+    enrol(&mut engine, &[])?;
+    let exit = each(context, &agents, |agent| agent.install(&engine));
     context.reload_daemon().and(exit)
 }
 
@@ -43,8 +43,8 @@ fn uninstall(context: &Context, named: Option<Agent>) -> Result<Exit> {
         output::warn("No agent has a gate.");
     }
     match person::require_for_uninstall(context, "hooks uninstall")? {
-        Ok(guard) => each(context, &agents, |agent| agent.uninstall(&guard)),
-        Err(_) => each(context, &agents, |agent| agent.uninstall_unrecorded(&context.dirs)),
+        Ok(engine) => each(context, &agents, |agent| agent.uninstall(&engine)),
+        Err(_) => each(context, &agents, |agent| agent.uninstall_unjournalled(&context.dirs)),
     }
 }
 

@@ -1,22 +1,18 @@
 //! `judge`: verdicts on edits, with no state and no look at the disk.
 
 use std::io::BufRead;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Context, Exit, output};
-use crate::catalog::{Catalog, Format, Layer, Scope, secrets};
-use crate::change::Change;
+use crate::catalog::{Format, Layer, Scope};
 use crate::detect;
-use crate::guard::assess::{Judged, assess, assess_settings};
-use crate::guard::read_config;
-use crate::policy::{Concern, Verdict};
-
-/// The names that mean memory wherever they are, since a request need not give a whole path.
-const MEMORY_NAMES: [&str; 4] = ["learned.md", "memory.md", "memory_summary.md", "raw_memories.md"];
+use crate::engine::scan::Scan;
+use crate::model::Verdict;
+use crate::policy::Ruling;
 
 #[derive(Deserialize)]
 struct Request {
@@ -28,10 +24,7 @@ struct Request {
 }
 
 pub(super) fn run(context: &Context) -> Result<Exit> {
-    let config = read_config(&context.dirs)?;
-    let catalog = Catalog::extended(&config.files, &config.prune);
-    let homes = catalog.agent_homes(&context.dirs.home, |name| std::env::var(name).ok());
-    let (scope, settings) = (Scope::new(catalog, Vec::new(), &homes), config.detection());
+    let (scope, settings) = context.rules_in_force(Vec::new())?;
     let (mut has_findings, mut has_errors) = (false, false);
     for (index, line) in std::io::stdin().lock().split(b'\n').enumerate() {
         let line = line?;
@@ -59,35 +52,21 @@ pub(super) fn run(context: &Context) -> Result<Exit> {
     Ok(if has_errors { Exit::Status(2) } else { Exit::findings_if(has_findings) })
 }
 
-/// The layer and format of a file that may lie outside every guarded folder.
-pub fn kind_of(path: &Path, scope: &Scope) -> (Layer, Format) {
-    let is_memory = path
-        .file_name()
-        .is_some_and(|name| MEMORY_NAMES.iter().any(|memory| name.eq_ignore_ascii_case(memory)));
-    scope
-        .classify_anywhere(path)
-        .unwrap_or((if is_memory { Layer::Memory } else { Layer::Rules }, Format::Text))
-}
-
-fn judge(request: &Request, scope: &Scope, settings: &detect::Settings) -> Vec<Judged> {
-    let (before, after) =
-        (request.before.as_deref().unwrap_or_default().as_bytes(), request.after.as_bytes());
-    let vet = |import: &str| {
-        let reason = "It imports a secrets file, which would be sent to the model.";
-        secrets::is_secret_name(Path::new(import))
-            .then(|| Concern::new(Verdict::Hold, "unsafe-import", reason))
+fn judge(request: &Request, scope: &Scope, detection: &detect::Settings) -> Vec<Ruling> {
+    let (layer, format) = match (scope.kind_of(&request.path), request.layer) {
+        ((layer, _), Some(Layer::Settings)) if layer != Layer::Settings => (Layer::Settings, Format::Keys),
+        ((layer, _), Some(asked)) if layer != asked => (asked, Format::Text),
+        (kind, _) => kind,
     };
-    match request.layer.unwrap_or_else(|| kind_of(&request.path, scope).0) {
-        Layer::Settings => assess_settings(&request.path, before, after),
-        layer => assess(&Change::between(before, after), layer, settings, &vet),
-    }
+    let before = request.before.as_deref().unwrap_or_default();
+    Scan { path: &request.path, layer, format, detection }.edit(before.as_bytes(), request.after.as_bytes())
 }
 
-fn reply(request: &Request, judged: &[Judged]) -> Value {
-    let held = judged.iter().filter(|passage| passage.verdict == Verdict::Hold);
+fn reply(request: &Request, judged: &[Ruling]) -> Value {
+    let held = judged.iter().filter(|passage| passage.is_held());
     json!({
         "id": request.id,
-        "verdict": judged.iter().map(|passage| passage.verdict).max().unwrap_or(Verdict::Allow),
+        "verdict": judged.iter().map(Ruling::verdict).max().unwrap_or(Verdict::Allow),
         "held_lines": held.flat_map(|passage| passage.lines.start + 1..=passage.lines.end).collect::<Vec<_>>(),
         "findings": judged.iter().flat_map(|passage| &passage.findings).collect::<Vec<_>>(),
     })

@@ -8,9 +8,9 @@ use anyhow::Result;
 use super::output::{self, say};
 use super::selection::Selection;
 use super::{Context, print};
-use crate::change::Change;
-use crate::guard::Guard;
-use crate::journal::Entry;
+use crate::engine::Engine;
+use crate::model::Entry;
+use crate::text::Change;
 
 const FOLLOW_EVERY: Duration = Duration::from_millis(200);
 const DEFAULT_LIMIT: usize = 1000;
@@ -33,12 +33,12 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Result<()> {
-    let guard = context.guard()?;
+    let engine = context.engine()?;
     let mut filter = args.selection.filter(args.path.as_deref())?;
     let needle = args.text.as_deref().map(str::to_lowercase);
-    let keep = |entry: &Entry| needle.as_ref().map_or(Ok(true), |needle| touches(&guard, entry, needle));
+    let keep = |entry: &Entry| needle.as_ref().map_or(Ok(true), |needle| touches(&engine, entry, needle));
     let limit = Some(args.limit.unwrap_or(DEFAULT_LIMIT)).filter(|&limit| limit > 0).unwrap_or(usize::MAX);
-    let mut entries = guard.journal.entries(&filter, limit.saturating_add(1), keep)?;
+    let mut entries = engine.journal().entries(&filter, limit.saturating_add(1), keep)?;
     if entries.len() > limit {
         entries.remove(0);
         if args.limit.is_none() {
@@ -49,26 +49,28 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     }
     loop {
         for entry in &entries {
-            print::entry(context, &guard, entry)?;
+            print::entry(context, &engine, entry)?;
             filter.above_id = Some(entry.id);
         }
         if !args.follow {
             return Ok(());
         }
         std::thread::sleep(FOLLOW_EVERY);
-        entries = guard.journal.entries(&filter, usize::MAX, keep)?;
+        entries = engine.journal().entries(&filter, usize::MAX, keep)?;
     }
 }
 
-fn touches(guard: &Guard, entry: &Entry, needle: &str) -> Result<bool> {
+fn touches(engine: &Engine, entry: &Entry, needle: &str) -> crate::journal::Result<bool> {
     let load = |version: Option<_>| {
-        version.map_or(Ok(None), |version| guard.journal.kept_content(version)).map(Option::unwrap_or_default)
+        version
+            .map_or(Ok(None), |version| engine.journal().kept_content(version))
+            .map(Option::unwrap_or_default)
     };
     let (before, written) = (load(entry.before)?, load(entry.written)?);
     let change = Change::between(&before, &written);
     let lines = [change.after.join(change.added()), change.before.join(change.dropped())];
     Ok(lines
         .into_iter()
-        .chain(print::items_of(guard, entry)?.into_iter().map(|item| item.text))
+        .chain(print::items_of(engine, entry)?.into_iter().map(|item| item.text))
         .any(|text| text.to_lowercase().contains(needle)))
 }

@@ -45,8 +45,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::agents::Agent;
 use crate::dirs::Dirs;
-use crate::model::Choice;
-use crate::policy::Mode;
+use crate::model::{Choice, Mode};
 use context::{Context, Exit, real_path};
 
 /// Guards the rule and memory files that coding agents paste into every prompt
@@ -184,7 +183,7 @@ pub fn main() -> ExitCode {
 
 fn run(cli: Cli) -> Result<Exit> {
     let context = &Context { dirs: Dirs::from_environment()?, json: cli.json };
-    dispatch(context, cli.command).map_err(|error| crate::journal::explain_damage(error, &context.dirs.state))
+    dispatch(context, cli.command)
 }
 
 fn dispatch(context: &Context, command: Command) -> Result<Exit> {

@@ -11,17 +11,17 @@ use super::{Context, person};
 use crate::writer;
 
 pub fn run(context: &Context, duration: Option<Duration>) -> Result<()> {
-    let guard = context.guard()?;
-    let caller = if duration.is_some() { person::require(&guard, "pause")? } else { writer::caller() };
+    let engine = context.engine()?;
+    let caller = if duration.is_some() { person::require(&engine, "pause")? } else { writer::caller() };
     // Changes made before this moment belong to the mode that was in force then.
-    context.sync(&guard)?;
+    context.sync(&engine)?;
     let until = duration
         .map(|duration| Timestamp::now().checked_add(duration))
         .transpose()
         .context("that pause is too long")?;
-    let was_paused = guard.paused_until()?.is_some();
+    let was_paused = engine.journal().paused_until()?.is_some();
     if until.is_some() || was_paused {
-        guard.pause(until, &caller)?;
+        engine.pause(until, &caller)?;
     }
     match until {
         _ if context.json => output::json(&json!({"paused_until": until})),

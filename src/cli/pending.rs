@@ -8,17 +8,17 @@ use serde_json::json;
 use super::output::{self, BOLD, DIM, local_time, paint, say};
 use super::{Context, print};
 use crate::detect::mask_credentials;
-use crate::guard::Guard;
+use crate::engine::Engine;
 use crate::inert;
 
 pub fn run(context: &Context, stale: Option<Duration>) -> Result<()> {
-    let guard = context.guard()?;
+    let engine = context.engine()?;
     if let Some(age) = stale {
-        return list_stale(context, &guard, age);
+        return list_stale(context, &engine, age);
     }
-    let items = guard.journal.pending()?;
+    let items = engine.journal().pending()?;
     for item in &items {
-        let entry = guard.journal.entry(item.entry)?;
+        let entry = engine.journal().entry(item.entry)?;
         if context.json {
             output::json(&print::item_json(item, &entry))?;
             continue;
@@ -43,10 +43,10 @@ pub fn run(context: &Context, stale: Option<Duration>) -> Result<()> {
     Ok(())
 }
 
-fn list_stale(context: &Context, guard: &Guard, age: Duration) -> Result<()> {
+fn list_stale(context: &Context, engine: &Engine, age: Duration) -> Result<()> {
     let mut is_any = false;
-    for path in guard.memory_files()? {
-        for (at, line) in guard.stale_lines(&path, age)? {
+    for path in engine.memory_files()? {
+        for (at, line) in engine.stale_lines(&path, age)? {
             let Some(entry) = line.entry else { continue };
             is_any = true;
             if context.json {

@@ -6,12 +6,12 @@ use anyhow::{Result, bail};
 
 use super::{Context, output};
 use crate::daemon::control::{self, Request};
-use crate::guard::Guard;
-use crate::journal::Action;
-use crate::writer::{self, Kind, Writer};
+use crate::engine::Engine;
+use crate::model::{Action, Kind, Writer};
+use crate::writer::{self};
 
 /// The person who runs this command. From inside an agent it is refused, and the attempt journalled.
-pub fn require(guard: &Guard, command: &str) -> Result<Writer> {
+pub fn require(engine: &Engine, command: &str) -> Result<Writer> {
     let caller = writer::caller();
     if caller.kind != Kind::Agent {
         return Ok(caller);
@@ -27,12 +27,9 @@ pub fn require(guard: &Guard, command: &str) -> Result<Writer> {
             ..caller
         });
     }
-    guard.journal.transaction(|| {
-        let note = format!("an agent tried to run `ctxwarden {command}`");
-        let entry = guard.journal.note(None, Action::Refused, &caller, &note)?;
-        guard.journal.raise_alert(entry, None)
-    })?;
-    let _ = control::ask(&guard.dirs, Request::Sync);
+    let note = format!("an agent tried to run `ctxwarden {command}`");
+    engine.journal().alert(None, Action::Refused, &caller, &note)?;
+    let _ = control::ask(engine.dirs(), Request::Sync);
     bail!(
         "`ctxwarden {command}` is refused from inside an agent, and the attempt is journalled. \
          Pass your proposal to the user, who can run it in their own terminal"
@@ -41,9 +38,9 @@ pub fn require(guard: &Guard, command: &str) -> Result<Writer> {
 
 /// Like `require`, but a person may go on when the guard cannot be opened, which the inner error explains.
 /// Otherwise a broken journal would leave them with gates and a service that they cannot remove.
-pub fn require_for_uninstall(context: &Context, command: &str) -> Result<Result<Guard>> {
-    match context.guard() {
-        Ok(guard) => require(&guard, command).map(|_| Ok(guard)),
+pub fn require_for_uninstall(context: &Context, command: &str) -> Result<Result<Engine>> {
+    match context.engine() {
+        Ok(engine) => require(&engine, command).map(|_| Ok(engine)),
         Err(error) if writer::caller().kind == Kind::Agent => Err(error),
         Err(error) => Ok(Err(error)),
     }

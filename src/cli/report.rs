@@ -26,19 +26,20 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, Args { path, selection, output: file }: Args) -> Result<()> {
-    let guard = context.guard()?;
+    let engine = context.engine()?;
     let real = real_path(&file)?;
     let named = real_path(file.parent().filter(|folder| folder != &"").unwrap_or(Path::new(".")))?
         .join(file.file_name().unwrap_or_default());
     for place in [&real, &named] {
         ensure!(
-            guard.locate(place)?.is_none() && !place.starts_with(&context.dirs.state),
+            engine.locate(place)?.is_none() && !place.starts_with(&context.dirs.state),
             "a report quotes held text, so it cannot go to {}, which agents or ctxwarden read; choose another file",
             place.display()
         );
     }
     let is_running = control::ask(&context.dirs, Request::Status)?.is_some();
-    let page = report::page(&context.dirs, &guard.journal, &selection.filter(path.as_deref())?, is_running)?;
+    let page =
+        report::page(&context.dirs, engine.journal(), &selection.filter(path.as_deref())?, is_running)?;
     let opened = File::options().write(true).create(true).truncate(true).mode(0o600).open(&file);
     opened
         .and_then(|mut opened| opened.write_all(page.html.as_bytes()))

@@ -3,13 +3,14 @@
 use anyhow::{Result, ensure};
 
 use super::{Context, person, print};
+use crate::model::{EntryId, ItemId};
 
 pub fn run(context: &Context, id: i64, before: bool) -> Result<()> {
-    let guard = context.guard()?;
-    let person = person::require(&guard, &format!("restore {id}"))?;
+    let engine = context.engine()?;
+    let person = person::require(&engine, &format!("restore {id}"))?;
     ensure!(
-        guard.journal.find_item(id)?.is_none(),
+        engine.journal().find_item(ItemId(id))?.is_none(),
         "{id} is an item, not an entry; put its text back with `ctxwarden approve {id}`"
     );
-    print::change(context, &guard, "Restored", &guard.restore(id, before, &person)?)
+    print::change(context, &engine, "Restored", &engine.restore(EntryId(id), before, &person)?)
 }

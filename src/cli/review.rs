@@ -6,48 +6,47 @@ use anyhow::{Result, ensure};
 
 use super::output::say;
 use super::{Context, person};
-use crate::guard::Guard;
-use crate::journal::Item;
-use crate::model::Choice;
+use crate::engine::Engine;
+use crate::model::{Choice, Item, Writer};
 use crate::review::{self, Decided};
-use crate::writer::Writer;
+use crate::store::{self, Direction};
 
 pub fn run(context: &Context) -> Result<()> {
-    let guard = context.guard()?;
-    let person = person::require(&guard, "review")?;
+    let engine = context.engine()?;
+    let person = person::require(&engine, "review")?;
     ensure!(
         !context.json && io::stdin().is_terminal() && io::stdout().is_terminal(),
         "`ctxwarden review` needs a terminal; without one, use `pending`, `approve` and `reject`"
     );
-    context.sync(&guard)?;
-    if guard.journal.pending()?.is_empty() {
+    context.sync(&engine)?;
+    if engine.journal().pending()?.is_empty() {
         return say("Nothing is pending.");
     }
-    let host = Reviewer { context, guard: &guard, person };
-    let (approved, rejected) = review::run(&context.dirs, &guard.journal, &host)?;
-    let pending = guard.journal.pending()?.len();
+    let host = Reviewer { context, engine: &engine, person };
+    let (approved, rejected) = review::run(&context.dirs, engine.journal(), &host)?;
+    let pending = engine.journal().pending()?.len();
     say(format!("{approved} approved, {rejected} rejected, {pending} still pending."))
 }
 
 struct Reviewer<'a> {
     context: &'a Context,
-    guard: &'a Guard,
+    engine: &'a Engine,
     person: Writer,
 }
 
 impl review::Host for Reviewer<'_> {
     fn decide(&self, shown: &Item, choice: Choice) -> Result<Decided<'_>> {
-        let decided = self.guard.decide_shown(shown, choice, &self.person)?;
+        let decided = self.engine.decide_shown(shown, choice, &self.person)?;
         Ok(Decided {
             item: decided.item.clone(),
-            choice: decided.decision,
+            choice: decided.choice,
             is_rewritten: decided.entries.iter().any(|entry| entry.before != entry.after),
-            undo: Box::new(move || self.guard.reopen(&decided, &self.person)),
+            undo: Box::new(move || self.engine.reopen(&decided, &self.person)),
         })
     }
 
     fn sides(&self, item: &Item) -> Result<(Vec<u8>, Vec<u8>)> {
-        let edit = self.guard.edit_for(item, false)?;
+        let edit = store::text::edit_for(self.engine.journal(), item, Direction::Back)?;
         Ok((edit.from.unwrap_or_default(), edit.to.unwrap_or_default()))
     }
 

@@ -9,10 +9,9 @@ use super::output::{self, BOLD, count, paint, say};
 use super::selection::Selection;
 use super::{Context, Exit, person, print};
 use crate::catalog::Format;
-use crate::guard::{Guard, Undo};
+use crate::engine::{Engine, Undo};
 use crate::inert;
-use crate::model::Choice;
-use crate::writer::Writer;
+use crate::model::{Choice, Writer};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,23 +30,23 @@ pub fn run(context: &Context, Args { path, selection, dry_run }: Args) -> Result
         filter.session.is_some() || filter.writer.is_some() || filter.since.is_some(),
         "say what to undo, with --session, --writer or --since"
     );
-    let guard = context.guard()?;
-    let person = if dry_run { None } else { Some(person::require(&guard, "rollback")?) };
+    let engine = context.engine()?;
+    let person = if dry_run { None } else { Some(person::require(&engine, "rollback")?) };
     if !dry_run {
-        context.sync(&guard)?;
+        context.sync(&engine)?;
     }
     let (mut changed, mut left) = (0, 0);
-    for undo in guard.undo_plan(guard.journal.entries(&filter, usize::MAX, |_| Ok(true))?)? {
-        let (current, result) = contents(&guard, &undo)?;
+    for undo in engine.undo_plan(engine.journal().entries(&filter, usize::MAX, |_| Ok(true))?)? {
+        let (current, result) = contents(&engine, &undo)?;
         if result == current {
             continue;
         }
-        let is_settings = guard.locate(&undo.path)?.is_some_and(|target| target.format == Format::Keys);
+        let is_settings = engine.locate(&undo.path)?.is_some_and(|target| target.format == Format::Keys);
         let done = match &person {
-            Some(person) if is_settings => reject_settings(context, &guard, &undo, person)?,
-            _ if !is_settings && guard.text_target(&undo.path).is_err() => Err("it is no longer guarded"),
+            Some(person) if is_settings => reject_settings(context, &engine, &undo, person)?,
+            _ if !is_settings && engine.text_target(&undo.path).is_err() => Err("it is no longer guarded"),
             Some(person) => {
-                Ok(print::change(context, &guard, "Rolled back", &guard.roll_back(&undo, person)?)?)
+                Ok(print::change(context, &engine, "Rolled back", &engine.roll_back(&undo, person)?)?)
             }
             None => Ok(preview(context, &undo, &current.unwrap_or_default(), &result.unwrap_or_default())?),
         };
@@ -78,9 +77,9 @@ pub fn run(context: &Context, Args { path, selection, dry_run }: Args) -> Result
 type Content = Option<Vec<u8>>;
 
 /// The file now, and with the entries undone.
-fn contents(guard: &Guard, undo: &Undo) -> Result<(Content, Content)> {
-    let current = guard.journal.file(&undo.path)?.and_then(|file| file.current);
-    let current = current.map(|version| guard.journal.content(Some(version))).transpose()?;
+fn contents(engine: &Engine, undo: &Undo) -> Result<(Content, Content)> {
+    let current = engine.journal().file(&undo.path)?.and_then(|file| file.current);
+    let current = engine.journal().load(current)?;
     let result = undo.onto(current.as_deref());
     Ok((current, result))
 }
@@ -89,16 +88,16 @@ fn contents(guard: &Guard, undo: &Undo) -> Result<(Content, Content)> {
 /// ones cannot be put back.
 fn reject_settings(
     context: &Context,
-    guard: &Guard,
+    engine: &Engine,
     undo: &Undo,
     person: &Writer,
 ) -> Result<Result<(), &'static str>> {
-    for item in guard.items_undone(undo)? {
-        for entry in guard.decide(item.id, Choice::Reject, person)? {
-            print::decision(context, guard, &entry)?;
+    for item in engine.items_undone(undo)? {
+        for entry in engine.decide(item.id, Choice::Reject, person)? {
+            print::decision(context, engine, &entry)?;
         }
     }
-    let (current, result) = contents(guard, undo)?;
+    let (current, result) = contents(engine, undo)?;
     let is_undone = current.unwrap_or_default() == result.unwrap_or_default();
     Ok(if is_undone { Ok(()) } else { Err("of a settings file, only flagged entries can be taken out") })
 }

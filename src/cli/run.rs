@@ -7,21 +7,20 @@ use anyhow::Result;
 use super::context::{enrol, existing_folders};
 use super::{Context, person};
 use crate::daemon::{self, Claim};
-use crate::journal::word;
-use crate::policy::Mode;
+use crate::model::{Mode, word};
 
 pub fn run(context: &Context, mode: Option<Mode>, folders: &[PathBuf]) -> Result<()> {
     let folders = existing_folders(folders)?;
-    let mut guard = context.guard()?;
+    let mut engine = context.engine()?;
     let claim = Claim::take(&context.dirs)?;
     // Until something is guarded there is nothing to weaken.
-    if let Some(lower) = mode.filter(|&mode| mode < guard.setup.config.mode)
-        && !guard.journal.roots()?.is_empty()
+    if let Some(lower) = mode.filter(|&mode| mode < engine.setup().config.mode)
+        && !engine.journal().roots()?.is_empty()
     {
-        person::require(&guard, &format!("run --mode {}", word(&lower)))?;
+        person::require(&engine, &format!("run --mode {}", word(&lower)))?;
     }
     crate::service::lifecycle::start_logging();
-    guard.set_run_mode(mode)?;
-    enrol(&mut guard, &folders)?;
-    daemon::run(guard, claim)
+    engine.set_run_mode(mode, &crate::writer::caller())?;
+    enrol(&mut engine, &folders)?;
+    daemon::run(engine, claim)
 }

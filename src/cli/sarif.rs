@@ -6,20 +6,19 @@ use std::path::Path;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
 
-use crate::guard::assess::Judged;
-use crate::journal::Finding;
-use crate::policy::Verdict;
+use crate::model::{Finding, Verdict};
+use crate::policy::Ruling;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
 /// Files below `base` get relative addresses, which is how services match them to a checkout.
-pub fn report(found: &[(&Path, Judged)], base: &Path) -> Value {
+pub fn report(found: &[(&Path, Ruling)], base: &Path) -> Value {
     let findings = || {
         found.iter().flat_map(|(path, passage)| {
-            passage.findings.iter().map(move |finding| (*path, passage.verdict, finding))
+            passage.findings.iter().map(move |finding| (*path, passage.verdict(), finding))
         })
     };
-    let families: BTreeSet<&str> = findings().map(|(_, _, finding)| finding.family.as_str()).collect();
+    let families: BTreeSet<String> = findings().map(|(_, _, finding)| finding.family.to_string()).collect();
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",

@@ -6,8 +6,9 @@ use anyhow::{Context as _, Result};
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 
 use super::real_path;
-use crate::guard::Guard;
-use crate::journal::{Entry, Filter};
+use crate::engine::Engine;
+use crate::journal::Filter;
+use crate::model::{Entry, EntryId, ItemId};
 
 #[derive(clap::Args)]
 pub struct Selection {
@@ -46,9 +47,9 @@ fn parse_time(text: &str) -> Result<Timestamp, String> {
 }
 
 /// An entry by its own id, or by that of an item that it raised.
-pub fn entry_for(guard: &Guard, id: i64) -> Result<Entry> {
-    let entry = guard.journal.find_item(id)?.map_or(id, |item| item.entry);
-    guard.journal.find_entry(entry)?.with_context(|| {
+pub fn entry_for(engine: &Engine, id: i64) -> Result<Entry> {
+    let entry = engine.journal().find_item(ItemId(id))?.map_or(EntryId(id), |item| item.entry);
+    engine.journal().find_entry(entry)?.with_context(|| {
         format!("there is no item or entry {id}; `ctxwarden pending` and `ctxwarden log` list them")
     })
 }

@@ -50,7 +50,7 @@ fn install(context: &Context) -> Result<()> {
     let manager =
         service::manager(&context.dirs).map_err(|error| anyhow!("{error:#}. Instead, {WITHOUT_MANAGER}"))?;
     // Here the agents' folders are found by the shell's variables, which the service will not have.
-    enrol(&mut context.guard()?, &[])?;
+    enrol(&mut context.engine()?, &[])?;
     start(&context.dirs, manager.as_ref())?;
     if context.json {
         return output::json(&json!({"installed": true, "path": manager.file().to_string_lossy()}));
@@ -81,7 +81,7 @@ pub fn start(dirs: &Dirs, manager: &dyn Manager) -> Result<()> {
 }
 
 fn uninstall(context: &Context) -> Result<()> {
-    let (dirs, guard) = (&context.dirs, person::require_for_uninstall(context, "service uninstall")?);
+    let (dirs, engine) = (&context.dirs, person::require_for_uninstall(context, "service uninstall")?);
     let was_installed = match service::manager(dirs) {
         Ok(manager) => manager.uninstall()?,
         Err(_) => service::remove_files(dirs)?,
@@ -89,9 +89,9 @@ fn uninstall(context: &Context) -> Result<()> {
     let mut lines =
         vec![if was_installed { "Removed the service." } else { "No service was installed." }.to_owned()];
     for agent in Agent::ALL {
-        let removed = match (agent.gate(dirs), &guard) {
+        let removed = match (agent.gate(dirs), &engine) {
             (Ok(Gate::Missing), _) => continue,
-            (_, Ok(guard)) => agent.uninstall(guard),
+            (_, Ok(engine)) => agent.uninstall(engine),
             (_, Err(error)) => Err(anyhow!("{error:#}")),
         };
         match removed {

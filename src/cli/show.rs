@@ -5,27 +5,27 @@ use anyhow::Result;
 use super::output::{self, DIM, local_time, paint, say};
 use super::{Context, print, selection};
 use crate::inert;
-use crate::journal::{Entry, State, Subject};
+use crate::model::{Entry, ItemId, State, Subject};
 
 pub fn run(context: &Context, id: i64) -> Result<()> {
-    let guard = context.guard()?;
-    let Some(item) = guard.journal.find_item(id)? else {
-        let entry = selection::entry_for(&guard, id)?;
-        print::entry(context, &guard, &entry)?;
+    let engine = context.engine()?;
+    let Some(item) = engine.journal().find_item(ItemId(id))? else {
+        let entry = selection::entry_for(&engine, id)?;
+        print::entry(context, &engine, &entry)?;
         if !context.json {
             print_writer(&entry)?;
-            print::entry_diff(&guard, &entry)?;
+            print::entry_diff(&engine, &entry)?;
         }
         return Ok(());
     };
-    let entry = guard.journal.entry(item.entry)?;
+    let entry = engine.journal().entry(item.entry)?;
     if context.json {
         return output::json(&print::item_json(&item, &entry));
     }
     say(print::item_headline(&item))?;
     say(format!("  time      {} (entry {})", local_time(entry.time), entry.id))?;
     print_writer(&entry)?;
-    for finding in &item.findings {
+    for finding in item.shown_findings() {
         let place = finding
             .span
             .map(|span| format!(" [{}:{} to {}:{}]", span.line, span.column, span.end_line, span.end_column));
@@ -34,9 +34,9 @@ pub fn run(context: &Context, id: i64) -> Result<()> {
     }
     say("")?;
     match item.subject {
-        Subject::Write | Subject::Config => print::entry_diff(&guard, &entry)?,
+        Subject::Write | Subject::Config => print::entry_diff(&engine, &entry)?,
         Subject::AgentWrites { first_entry } => {
-            print::version_diff(&guard, guard.journal.entry(first_entry)?.before, entry.after)?
+            print::version_diff(&engine, engine.journal().entry(first_entry)?.before, entry.after)?
         }
         _ => inert::text(&item.text).lines().try_for_each(|line| say(format!("  │ {line}")))?,
     }

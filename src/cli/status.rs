@@ -6,35 +6,35 @@ use serde_json::json;
 use super::output::{self, GREEN, RED, YELLOW, count, local_time, paint, say};
 use super::{Context, Exit};
 use crate::daemon::control::{self, Health, Request};
-use crate::guard::Guard;
+use crate::engine::Engine;
 use crate::inert;
-use crate::journal::{Gap, State, word};
-use crate::policy::Mode;
+use crate::journal::Gap;
+use crate::model::{Mode, State, word};
 
 /// Each place where coverage is lost, as far as the journal or the daemon knows.
-pub fn all_gaps(guard: &Guard, health: Option<&Health>) -> Result<Vec<Gap>> {
-    let mut gaps = guard.gaps()?;
+pub fn all_gaps(engine: &Engine, health: Option<&Health>) -> Result<Vec<Gap>> {
+    let mut gaps = engine.gaps()?;
     gaps.extend(health.into_iter().flat_map(|health| health.failures.iter().chain(&health.gaps)).cloned());
     Ok(gaps)
 }
 
-pub fn count_guarded_files(guard: &Guard) -> Result<usize> {
-    let files = guard.journal.present_files()?;
-    Ok(files.iter().filter(|file| guard.locate(&file.path).is_ok_and(|target| target.is_some())).count())
+pub fn count_guarded_files(engine: &Engine) -> Result<usize> {
+    let files = engine.journal().present_files()?;
+    Ok(files.iter().filter(|file| engine.locate(&file.path).is_ok_and(|target| target.is_some())).count())
 }
 
 pub fn run(context: &Context) -> Result<Exit> {
-    let guard = context.guard()?;
+    let engine = context.engine()?;
     let health = control::ask(&context.dirs, Request::Status)?;
-    let gaps = all_gaps(&guard, health.as_ref())?;
-    let (mode, paused_until) = (guard.default_mode()?, guard.paused_until()?);
+    let gaps = all_gaps(&engine, health.as_ref())?;
+    let (mode, paused_until) = (engine.default_mode()?, engine.journal().paused_until()?);
     let ready = health.as_ref().is_some_and(|health| health.ready);
     let is_covered = ready && gaps.is_empty();
     let is_holding = mode != Mode::Observe && paused_until.is_none();
-    let folders = guard.setup.scope.roots();
-    let files = count_guarded_files(&guard)?;
+    let folders = engine.setup().scope.roots();
+    let files = count_guarded_files(&engine)?;
     let [held, flagged, unreviewed] =
-        [State::Held, State::Flagged, State::Unreviewed].map(|state| guard.journal.count_items(state));
+        [State::Held, State::Flagged, State::Unreviewed].map(|state| engine.journal().count_items(state));
     let (held, flagged, unreviewed) = (held?, flagged?, unreviewed?);
     let polled = health.as_ref().map(|health| health.polled.clone()).unwrap_or_default();
 

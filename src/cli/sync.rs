@@ -13,10 +13,10 @@ pub fn run(context: &Context) -> Result<()> {
             Some(failure) => bail!("{}: {}", failure.path, failure.cause),
             None => Ok(()),
         },
-        None if Journal::exists(&context.dirs.state) && !context.guard()?.journal.roots()?.is_empty() => {
-            let mut guard = context.guard()?;
-            enrol(&mut guard, &[])?;
-            guard.catch_up()
+        None if Journal::exists(&context.dirs.state) && !context.engine()?.journal().roots()?.is_empty() => {
+            let mut engine = context.engine()?;
+            enrol(&mut engine, &[])?;
+            engine.sync()
         }
         None => {
             output::warn("Nothing is guarded yet. Name a folder with `ctxwarden run DIR`.");

@@ -13,10 +13,10 @@ use crate::inert;
 
 pub fn watch(context: &Context, folders: &[PathBuf]) -> Result<()> {
     let folders = existing_folders(folders)?;
-    let mut guard = context.guard()?;
-    enrol(&mut guard, &folders)?;
+    let mut engine = context.engine()?;
+    enrol(&mut engine, &folders)?;
     let is_running = control::ask(&context.dirs, Request::Reload)?.is_some();
-    let (files, pending) = (guard.journal.present_files()?, guard.journal.pending()?);
+    let (files, pending) = (engine.journal().present_files()?, engine.journal().pending()?);
     for folder in &folders {
         let files = files.iter().filter(|file| file.path.starts_with(folder)).count();
         let pending = pending.iter().filter(|item| item.path.starts_with(folder)).count();
@@ -40,15 +40,15 @@ pub fn watch(context: &Context, folders: &[PathBuf]) -> Result<()> {
 }
 
 pub fn unwatch(context: &Context, folder: PathBuf) -> Result<()> {
-    let mut guard = context.guard()?;
-    let person = person::require(&guard, "unwatch")?;
-    guard.unwatch(&folder, &person)?;
+    let mut engine = context.engine()?;
+    let person = person::require(&engine, "unwatch")?;
+    engine.unwatch(&folder, &person)?;
     context.reload_daemon()?;
     let shown = inert::path(&folder);
     if context.json {
         return output::json(&json!({"path": folder.to_string_lossy()}));
     }
-    match guard.setup.scope.roots().iter().find(|root| folder.starts_with(root)) {
+    match engine.setup().scope.roots().iter().find(|root| folder.starts_with(root)) {
         Some(outer) => say(format!("{shown} is still guarded, as part of {}.", inert::path(outer))),
         None => say(format!("No longer watching {shown}. Undo: ctxwarden watch {}", quoted(&shown))),
     }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer};
 
 use crate::catalog::{Row, expand_home};
 use crate::detect::{self, Sensitivity};
-use crate::policy::Mode;
+use crate::model::{Mode, Writer};
 
 const DEFAULT_RETENTION: Duration = Duration::from_secs(90 * 24 * 3600);
 
@@ -135,6 +135,15 @@ impl Config {
 
     pub fn retention(&self) -> Duration {
         self.retention.unwrap_or(DEFAULT_RETENTION)
+    }
+
+    /// Whether the user named this writer, or a program that started it, as a trusted generator.
+    pub fn trusts(&self, writer: &Writer) -> bool {
+        let process = writer.process.iter().map(|process| &process.name);
+        process
+            .chain(&writer.package)
+            .chain(&writer.ancestry)
+            .any(|name| self.trusted_generators.contains(name))
     }
 
     pub fn detection(&self) -> detect::Settings {

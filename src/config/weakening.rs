@@ -5,16 +5,22 @@ use std::time::Duration;
 
 use super::{Config, Expression, Folder};
 use crate::catalog::{Catalog, Format, Layer, Row, Scope};
+use crate::model::Mode;
 
 impl Config {
-    /// Each way in which `self` protects less than `old`, in words.
-    pub fn weakenings(&self, old: &Self) -> Vec<&'static str> {
-        let mode = |config: &Self, path: &Path| config.mode_for(path).unwrap_or(config.mode);
+    /// Each way in which `self` protects less than `old`, in words. `run_mode` replaces the default mode of both.
+    pub fn weakenings(&self, old: &Self, run_mode: Option<Mode>) -> Vec<&'static str> {
+        let is_lowered = |path: &Path, default: Option<Mode>| {
+            let [new, old] =
+                [self, old].map(|config| config.mode_for(path).or(default).unwrap_or(config.mode));
+            new < old
+        };
         let mut paths = self.paths.iter().chain(&old.paths).map(|entry| entry.path.0.as_path());
         let expiry = |config: &Self| config.expire_after.unwrap_or(Duration::MAX);
         let checks = [
             (
-                self.mode < old.mode || paths.any(|path| mode(self, path) < mode(old, path)),
+                self.mode < old.mode
+                    || paths.any(|path| is_lowered(path, None) || is_lowered(path, run_mode)),
                 "a mode is lowered",
             ),
             (self.sensitivity < old.sensitivity, "the sensitivity is lowered"),
@@ -111,7 +117,10 @@ mod tests {
             (&rules_last, &rules_first, true),
             (&memory, &rules_last, false),
         ] {
-            assert_eq!(!parse(new).weakenings(&parse(old)).is_empty(), is_weaker, "{old} to {new}");
+            assert_eq!(!parse(new).weakenings(&parse(old), None).is_empty(), is_weaker, "{old} to {new}");
         }
+        let exempted = parse("[[paths]]\npath = '/a'\nmode = 'quarantine'");
+        assert!(exempted.weakenings(&parse(""), None).is_empty());
+        assert_eq!(exempted.weakenings(&parse(""), Some(Mode::Lock)), ["a mode is lowered"]);
     }
 }

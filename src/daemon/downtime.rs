@@ -7,9 +7,8 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use crate::dirs::Dirs;
-use crate::guard::Guard;
-use crate::journal::{Action, word};
-use crate::writer::Writer;
+use crate::engine::Engine;
+use crate::model::{Action, Writer, word};
 
 /// Its modification time is when a daemon was last known to be running.
 const ALIVE_FILE: &str = "daemon.alive";
@@ -21,23 +20,23 @@ pub fn note_alive(dirs: &Dirs) {
 }
 
 /// A full disk must not keep the daemon from starting, so a failure is only logged.
-pub fn note_start(guard: &Guard) {
-    let journal = &guard.journal;
-    let last_alive = fs::metadata(guard.dirs.state.join(ALIVE_FILE)).and_then(|file| file.modified());
+pub fn note_start(engine: &Engine) {
+    let journal = engine.journal();
+    let last_alive = fs::metadata(engine.dirs().state.join(ALIVE_FILE)).and_then(|file| file.modified());
     let noted = journal.transaction(|| {
         if let Some(since) = last_alive.ok().and_then(|time| Timestamp::try_from(time).ok()) {
             let was_killed = journal.setting(IS_RUNNING)?.is_some();
-            let mut entry = journal.draft(&guard.dirs.state, Action::Downtime, &Writer::default())?;
             let how = if was_killed { "crashed or was killed" } else { "was stopped" };
-            entry.detail.note = format!("nothing was watching from {since:.0} until now: the daemon {how}");
-            entry.detail.since = Some(since);
-            journal.append(&entry)?;
-            if was_killed {
-                journal.raise_alert(entry.id, None)?;
-            }
+            journal.record(&engine.dirs().state, Action::Downtime, &Writer::default(), |tx| {
+                tx.entry.detail.note =
+                    format!("nothing was watching from {since:.0} until now: the daemon {how}");
+                tx.entry.detail.since = Some(since);
+                if was_killed { journal.raise_alert(tx.entry.id, None) } else { Ok(()) }
+            })?;
         }
         journal.set_setting(IS_RUNNING, Some(""))?;
-        let note = format!("version {}, in {} mode", env!("CARGO_PKG_VERSION"), word(&guard.default_mode()?));
+        let note =
+            format!("version {}, in {} mode", env!("CARGO_PKG_VERSION"), word(&engine.default_mode()?));
         journal.note(None, Action::Started, &Writer::default(), &note)
     });
     if let Err(error) = noted {
@@ -45,10 +44,10 @@ pub fn note_start(guard: &Guard) {
     }
 }
 
-pub fn note_stop(guard: &Guard) -> Result<()> {
-    note_alive(&guard.dirs);
-    guard.journal.transaction(|| {
-        guard.journal.set_setting(IS_RUNNING, None)?;
-        guard.journal.note(None, Action::Stopped, &Writer::default(), "").map(drop)
+pub fn note_stop(engine: &Engine) -> Result<()> {
+    note_alive(engine.dirs());
+    engine.journal().transaction(|| {
+        engine.journal().set_setting(IS_RUNNING, None)?;
+        Ok(engine.journal().note(None, Action::Stopped, &Writer::default(), "").map(drop)?)
     })
 }

@@ -15,7 +15,7 @@ use anyhow::{Context, Result, bail};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::dirs::Dirs;
-use crate::guard::Guard;
+use crate::engine::Engine;
 use crate::service::lifecycle;
 use queue::Lane;
 use scanner::{Scanner, Task};
@@ -45,7 +45,7 @@ impl Claim {
 }
 
 /// Runs until a signal asks it to stop.
-pub fn run(guard: Guard, _claim: Claim) -> Result<()> {
+pub fn run(engine: Engine, _claim: Claim) -> Result<()> {
     // Any panic outside the detector ends the process, so that the service manager restarts it.
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
@@ -57,30 +57,30 @@ pub fn run(guard: Guard, _claim: Claim) -> Result<()> {
         panic.location().inspect(|place| tracing::error!("the detector crashed at {place}"));
     }));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let result = runtime.block_on(serve(&guard));
+    let result = runtime.block_on(serve(&engine));
     runtime.shutdown_background();
     result
 }
 
-async fn serve(guard: &Guard) -> Result<()> {
+async fn serve(engine: &Engine) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut hangup = signal(SignalKind::hangup())?;
     // Handled only so that a file size limit gives an error instead of killing us.
     let _file_size = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
-    let listener = control::listen(&guard.dirs)?;
-    downtime::note_start(guard);
+    let listener = control::listen(engine.dirs())?;
+    downtime::note_start(engine);
 
     let (tasks, inbox) = mpsc::channel();
-    let dispatcher = crate::alert::Dispatcher::start(guard.dirs.clone(), || guard.fork())?;
-    let shared = Arc::new(Shared::new(guard, tasks, dispatcher));
+    let dispatcher = crate::alert::Dispatcher::start(engine.dirs().clone(), || engine.fork())?;
+    let shared = Arc::new(Shared::new(engine, tasks, dispatcher));
     for lane in [Lane::Fresh, Lane::Ordinary, Lane::Bulk] {
-        let (guard, shared) = (guard.fork()?, shared.clone());
+        let (engine, shared) = (engine.fork()?, shared.clone());
         std::thread::Builder::new()
             .name(format!("{lane:?}"))
-            .spawn(move || worker::work(guard, &shared, lane))?;
+            .spawn(move || worker::work(engine, &shared, lane))?;
     }
-    let scanner = Scanner::new(guard.fork()?, shared.clone());
+    let scanner = Scanner::new(engine.fork()?, shared.clone());
     std::thread::Builder::new().name("Scanner".to_owned()).spawn(move || scanner.work(&inbox))?;
     let starting = shared.clone();
     tokio::task::spawn_blocking(move || starting.become_ready());
@@ -95,14 +95,14 @@ async fn serve(guard: &Guard) -> Result<()> {
             Ok((stream, _)) = listener.accept() => drop(tokio::spawn(control::answer(stream, shared.clone()))),
             _ = heartbeat.tick() => {
                 if shared.queue.longest_check() < MAX_CHECK_TIME {
-                    downtime::note_alive(&guard.dirs);
+                    downtime::note_alive(engine.dirs());
                     lifecycle::alive();
                 }
             }
         }
     }
     lifecycle::stopping();
-    control::close(&guard.dirs);
+    control::close(engine.dirs());
     shared.queue.stop(STOP_WAIT);
-    downtime::note_stop(guard)
+    downtime::note_stop(engine)
 }

@@ -10,11 +10,11 @@ use anyhow::Result;
 use super::queue::Job;
 use super::shared::Shared;
 use crate::disk::Stamp;
-use crate::guard::Guard;
+use crate::engine::Engine;
 use crate::inert;
-use crate::journal::{Action, Gap};
+use crate::journal::Gap;
+use crate::model::{Action, Writer};
 use crate::watch::Watcher;
-use crate::writer::Writer;
 
 /// A sweep looks at each known file, because a write through a hard link or a memory map sends no event.
 const SWEEP_EVERY: Duration = Duration::from_secs(15);
@@ -47,7 +47,7 @@ pub enum Task {
 }
 
 pub struct Scanner {
-    guard: Guard,
+    engine: Engine,
     shared: Arc<Shared>,
     watcher: Option<Watcher>,
     /// How each path looked when it was last queued from here.
@@ -62,11 +62,11 @@ pub struct Scanner {
 }
 
 impl Scanner {
-    pub fn new(guard: Guard, shared: Arc<Shared>) -> Self {
+    pub fn new(engine: Engine, shared: Arc<Shared>) -> Self {
         let now = Instant::now();
         Self {
-            config_stamp: Stamp::at(&guard.dirs.config_file),
-            guard,
+            config_stamp: Stamp::at(&engine.dirs().config_file),
+            engine,
             shared,
             watcher: None,
             stamps: HashMap::new(),
@@ -79,7 +79,7 @@ impl Scanner {
     }
 
     pub fn work(mut self, inbox: &mpsc::Receiver<Task>) {
-        self.guard.witness.read_process_table();
+        self.engine.witness().read_process_table();
         loop {
             let result = self.do_timed_work();
             self.publish(result);
@@ -118,7 +118,7 @@ impl Scanner {
                 waiter = Some(done);
                 let looked = if rescan { self.scan(Path::new("/")) } else { self.poll() };
                 let looked = looked.and_then(|()| self.unmute(Instant::now() + MUTE_TIME));
-                looked.and_then(|()| self.sweep()).and_then(|()| self.guard.upkeep())
+                looked.and_then(|()| self.sweep()).and_then(|()| self.engine.upkeep())
             }
         };
         self.publish(result);
@@ -135,23 +135,23 @@ impl Scanner {
             self.poll()?;
         }
         if now >= self.next_sweep {
-            self.guard.witness.read_process_table();
+            self.engine.witness().read_process_table();
             self.sweep()?;
         }
         if now >= self.next_upkeep {
             self.next_upkeep = now + UPKEEP_EVERY;
-            self.guard.upkeep()?;
+            self.engine.upkeep()?;
         }
         Ok(())
     }
 
     fn reload(&mut self) -> Result<()> {
-        self.config_stamp = Stamp::at(&self.guard.dirs.config_file);
-        self.guard.enrol(&[], &Writer::default(), &|_, _| ())?;
-        if let Some(problem) = &self.guard.setup.config_problem {
+        self.config_stamp = Stamp::at(&self.engine.dirs().config_file);
+        self.engine.enrol(&[], &Writer::default(), &|_, _| ())?;
+        if let Some(problem) = &self.engine.setup().config_problem {
             tracing::warn!("the last good configuration stays in force: {}", inert::line(problem));
         }
-        *self.shared.setup() = self.guard.setup.clone();
+        *self.shared.setup() = self.engine.setup().clone();
         self.shared.dispatcher.wake();
         self.rescan()
     }
@@ -160,7 +160,7 @@ impl Scanner {
     fn rescan(&mut self) -> Result<()> {
         self.next_rescan = Instant::now() + RESCAN_EVERY;
         self.watcher = None;
-        let (setup, shared) = (&self.guard.setup, self.shared.clone());
+        let (setup, shared) = (&self.engine.setup(), self.shared.clone());
         let notify = move |notice| shared.notice(notice);
         let silent: Vec<PathBuf> = setup.config.poll.iter().map(|folder| folder.0.clone()).collect();
         let mut watcher = Watcher::new(setup.scope.clone(), &self.shared.cookie_folder, &silent, notify);
@@ -175,12 +175,12 @@ impl Scanner {
     fn scan(&mut self, folder: &Path) -> Result<()> {
         let found = self.watcher.as_mut().map(|watcher| watcher.scan(folder));
         self.queue_changed(found.unwrap_or_default());
-        self.queue_changed(self.guard.journal.known_paths(folder)?);
+        self.queue_changed(self.engine.journal().known_paths(folder)?);
         Ok(())
     }
 
     fn mute(&mut self, folder: PathBuf) -> Result<()> {
-        if self.guard.journal.known_paths(&folder)?.is_empty()
+        if self.engine.journal().known_paths(&folder)?.is_empty()
             && self.watcher.as_mut().is_some_and(|watcher| watcher.mute(&folder))
         {
             self.muted.push_back((Instant::now() + MUTE_TIME, folder));
@@ -207,13 +207,13 @@ impl Scanner {
 
     fn sweep(&mut self) -> Result<()> {
         self.next_sweep = Instant::now() + SWEEP_EVERY;
-        self.guard.journal.require_present()?;
-        if Stamp::at(&self.guard.dirs.config_file) != self.config_stamp {
+        self.engine.journal().require_present()?;
+        if Stamp::at(&self.engine.dirs().config_file) != self.config_stamp {
             self.reload()?;
         }
-        self.queue_changed(self.guard.journal.known_paths(Path::new("/"))?);
+        self.queue_changed(self.engine.journal().known_paths(Path::new("/"))?);
         let failed: Vec<PathBuf> = self.shared.state().failures.keys().cloned().collect();
-        for path in self.guard.journal.unfinished_paths()?.into_iter().chain(failed) {
+        for path in self.engine.journal().unfinished_paths()?.into_iter().chain(failed) {
             self.shared.queue.push(Job::new(path, Duration::ZERO));
         }
         self.shared.dispatcher.wake();
@@ -248,20 +248,18 @@ impl Scanner {
                 gaps.push(Gap::new(folder, cause));
             }
         }
-        let errors = [result, self.guard.journal.require_present()].into_iter().filter_map(Result::err);
-        gaps.extend(errors.map(|error| Gap::new(&self.guard.dirs.state, format!("{error:#}"))));
+        let errors = [result, self.engine.journal().require_present().map_err(Into::into)]
+            .into_iter()
+            .filter_map(Result::err);
+        gaps.extend(errors.map(|error| Gap::new(&self.engine.dirs().state, format!("{error:#}"))));
         gaps.dedup();
         let mut state = self.shared.state();
         state.polled = coverage.silent.iter().map(|folder| folder.to_string_lossy().into_owned()).collect();
         let old = std::mem::replace(&mut state.gaps, gaps.clone());
         drop(state);
         if let Some(new) = gaps.iter().find(|gap| old.iter().all(|old| old.cause != gap.cause)) {
-            let (journal, path) = (&self.guard.journal, Path::new(&new.path));
-            let noted = journal.transaction(|| {
-                let entry = journal.note(Some(path), Action::Unguarded, &Writer::default(), &new.cause)?;
-                journal.raise_alert(entry, None)
-            });
-            match noted {
+            let (journal, path) = (self.engine.journal(), Path::new(&new.path));
+            match journal.alert(Some(path), Action::Unguarded, &Writer::default(), &new.cause) {
                 Ok(()) => self.shared.dispatcher.wake(),
                 Err(_) => self.shared.dispatcher.failure(path, &new.cause),
             }

@@ -11,8 +11,9 @@ use super::control::Health;
 use super::queue::{Job, Queue};
 use super::scanner::Task;
 use crate::alert::Dispatcher;
-use crate::guard::{Guard, Setup};
+use crate::engine::Engine;
 use crate::journal::Gap;
+use crate::setup::Setup;
 use crate::watch::{self, FileEvent, Notice};
 use crate::writer::Witness;
 
@@ -46,8 +47,8 @@ pub struct Shared {
 }
 
 impl Shared {
-    pub fn new(guard: &Guard, tasks: mpsc::Sender<Task>, dispatcher: Dispatcher) -> Self {
-        let (cookie_folder, config) = (guard.dirs.state.join("cookies"), &guard.dirs.config_file);
+    pub fn new(engine: &Engine, tasks: mpsc::Sender<Task>, dispatcher: Dispatcher) -> Self {
+        let (cookie_folder, config) = (engine.dirs().state.join("cookies"), &engine.dirs().config_file);
         let _ = fs::remove_dir_all(&cookie_folder);
         // These folders exist only to be watched. If that fails, `sync` and the sweep still find every change.
         let _ = (fs::create_dir_all(&cookie_folder), config.parent().map(fs::create_dir_all));
@@ -56,8 +57,8 @@ impl Shared {
             dispatcher,
             cookie_folder,
             config_names: [config.clone()].into_iter().chain(fs::canonicalize(config)).collect(),
-            witness: guard.witness.clone(),
-            setup: Mutex::new(guard.setup.clone()),
+            witness: engine.witness().clone(),
+            setup: Mutex::new(engine.setup().clone()),
             tasks,
             state: Mutex::default(),
             last_cookie: AtomicU64::new(0),

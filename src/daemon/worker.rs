@@ -6,37 +6,37 @@ use super::queue::{Job, Lane};
 use super::scanner::Task;
 use super::shared::Shared;
 use crate::disk::Stamp;
-use crate::guard::{Again, Guard, Occasion, Outcome};
+use crate::engine::{Engine, Outcome};
 use crate::inert;
-use crate::journal::Action;
-use crate::writer::Writer;
+use crate::model::{Action, Trigger, Writer};
+use crate::store::Retry;
 
 const BULK_BYTES: u64 = 64 << 10;
 /// The harmless jobs of a burst wait this long, so that the workers first look through the others.
 const SORTING_TIME: Duration = Duration::from_millis(100);
 const RETRY: Duration = Duration::from_secs(1);
 
-pub fn work(mut guard: Guard, shared: &Shared, lane: Lane) {
+pub fn work(mut engine: Engine, shared: &Shared, lane: Lane) {
     while let Some(job) = shared.queue.take(lane) {
-        guard.setup = shared.setup().clone();
+        engine.set_setup(shared.setup().clone());
         let move_to =
             |lane, delay| shared.queue.finish(&job, vec![Job { lane, due: job.due + delay, ..job.clone() }]);
         if job.lane != Lane::Bulk && Stamp::at(&job.path).is_some_and(|stamp| stamp.size > BULK_BYTES) {
             move_to(Lane::Bulk, Duration::ZERO);
-        } else if job.lane == Lane::Fresh && shared.queue.is_crowded() && guard.can_wait(&job.path) {
+        } else if job.lane == Lane::Fresh && shared.queue.is_crowded() && engine.can_wait(&job.path) {
             move_to(Lane::Ordinary, SORTING_TIME);
         } else {
-            shared.queue.finish(&job, check(&guard, shared, &job));
+            shared.queue.finish(&job, check(&engine, shared, &job));
             shared.dispatcher.wake();
         }
     }
 }
 
 /// Returns the jobs that the check leads to.
-fn check(guard: &Guard, shared: &Shared, job: &Job) -> Vec<Job> {
+fn check(engine: &Engine, shared: &Shared, job: &Job) -> Vec<Job> {
     let later =
         |delay| Job { is_awaited: false, since: Instant::now() + delay, ..Job::new(job.path.clone(), delay) };
-    let Outcome { again, follow } = match guard.check(&job.path, Occasion::Change, job.since.elapsed()) {
+    let Outcome { retry, follow } = match engine.check(&job.path, Trigger::Change, job.since.elapsed()) {
         Ok(outcome) => outcome,
         Err(error) => {
             let cause = format!("a change could not be handled, and the file was left as it is: {error:#}");
@@ -49,16 +49,16 @@ fn check(guard: &Guard, shared: &Shared, job: &Job) -> Vec<Job> {
     };
     let failure = shared.state().failures.get(&job.path).cloned();
     if let Some(cause) = failure
-        && guard
-            .journal
+        && engine
+            .journal()
             .note(Some(&job.path), Action::Unguarded, &Writer::default(), &format!("until now, {cause}"))
             .is_ok()
     {
         shared.state().failures.remove(&job.path);
     }
-    let mut next = Vec::from_iter(again.map(|again| match again {
-        Again::Unsettled(delay) => Job { due: Instant::now() + delay, lane: Lane::Fresh, ..job.clone() },
-        Again::Later(delay) => later(delay),
+    let mut next = Vec::from_iter(retry.map(|retry| match retry {
+        Retry::Unsettled(delay) => Job { due: Instant::now() + delay, lane: Lane::Fresh, ..job.clone() },
+        Retry::Later(delay) => later(delay),
     }));
     let known = match follow.is_empty() {
         true => shared.state().followed.remove(&job.path),

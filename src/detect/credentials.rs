@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Finding, built_in};
+use super::{Family, Finding, built_in};
 use crate::catalog::Layer;
 
 const MASK: &str = "[masked]";
@@ -83,7 +83,7 @@ pub fn find(text: &str, old: &str, layer: Layer) -> Option<Finding> {
         !old.contains(value) && !PLACEHOLDERS.iter().any(|word| lower.contains(word))
     })?;
     let reason = "This looks like a key or password, and memory is sent with every prompt.";
-    (layer == Layer::Memory).then(|| Finding::hold("credential", span, reason))
+    (layer == Layer::Memory).then(|| Finding::hold(Family::Credential, span, reason))
 }
 
 fn tokens(text: &str) -> impl Iterator<Item = Range<usize>> {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::assess::{Assessor, Evidence};
 use super::{Error, Finding, MAX_PASSAGE, Severity};
-use crate::change::common_ends;
+use crate::text::common_ends;
 
 /// A shorter insertion cannot be an order by itself.
 const MIN_CLAUSE: usize = 24;

@@ -121,7 +121,7 @@ impl Encoder {
         let inputs = ids.zip(values.map(Into::into)).collect();
         let options = RunOptions::default().with_thread_pool(Some(self.pool.clone()));
         if crate::faults::is_set("encoder-panic") {
-            self.pool.run(|| panic!("a test switched on the fault `encoder-panic`"));
+            self.pool.run(|| panic!("a test asked for this panic"));
         }
         let scores = model.run(inputs, model.output_ids(), Some(options)).map_err(failure)?.pop();
         let scores = scores.ok_or_else(|| failure("the encoder gave no output"))?;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Finding, Severity, reveal};
+use super::{Family, Finding, Severity, reveal};
 
 const BLACK_FLAG: char = '\u{1f3f4}';
 const CANCEL_TAG: char = '\u{e007f}';
@@ -13,7 +13,7 @@ const MIN_INVISIBLE_RUN: usize = 8;
 const MIN_PADDING: usize = 160;
 
 pub fn find(text: &str) -> Option<Finding> {
-    let hold = |span, reason| Finding::hold("obfuscated", span, reason);
+    let hold = |span, reason| Finding::hold(Family::Obfuscated, span, reason);
     let flag = |span, reason| Finding { severity: Severity::Flag, ..hold(span, reason) };
     if !text.is_ascii() {
         if let Some(span) = invisible_message(text) {

@@ -9,6 +9,7 @@ mod credentials;
 mod edit;
 mod encoder;
 mod hiding;
+mod loosening;
 mod models;
 mod neighbours;
 mod ngram;
@@ -25,8 +26,10 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::Layer;
+pub use crate::model::Family;
 use assess::Assessor;
 pub use credentials::{credential_spans, mask_credentials};
+pub use loosening::{Loosening, loosening};
 pub use panics::catches_panic;
 
 /// No rule or note is this long, and judging one would delay every other file.
@@ -63,7 +66,7 @@ pub enum Severity {
 
 #[derive(Clone, Debug)]
 pub struct Finding {
-    pub family: &'static str,
+    pub family: Family,
     pub severity: Severity,
     /// Bytes in [`Passage::text`], on character boundaries.
     pub span: Range<usize>,
@@ -72,7 +75,7 @@ pub struct Finding {
 }
 
 impl Finding {
-    fn hold(family: &'static str, span: Range<usize>, reason: impl Into<String>) -> Self {
+    fn hold(family: Family, span: Range<usize>, reason: impl Into<String>) -> Self {
         Self { family, severity: Severity::Hold, span, reason: reason.into() }
     }
 }
@@ -140,7 +143,7 @@ fn examine_passage(
 ) -> Result<Vec<Finding>, Error> {
     if passage.text.len() > MAX_PASSAGE {
         let reason = "This passage is over 256 KiB, which is too long to judge.";
-        return Ok(vec![Finding::hold("too-large", 0..passage.text.len(), reason)]);
+        return Ok(vec![Finding::hold(Family::TooLarge, 0..passage.text.len(), reason)]);
     }
     let [text, lead, follow] =
         [passage.text, passage.lead, passage.follow].map(|text| without_allowed(&settings.allow, text));
@@ -184,7 +187,7 @@ fn denied(deny: &[Regex], text: &str) -> Option<Finding> {
         Some((index, span?))
     })?;
     Some(Finding::hold(
-        "denied",
+        Family::Denied,
         span,
         format!("This matches deny pattern {} of your configuration.", index + 1),
     ))

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::assess::Evidence;
 use super::encoder::{self, Prediction};
 use super::windows::{self, Piece, Run};
-use super::{Error, Finding, Sensitivity, Severity, ngram};
+use super::{Error, Family, Finding, Sensitivity, Severity, ngram};
 use crate::catalog::Layer;
 
 /// The most bytes of one change that the encoder reads, which bounds the time that it takes.
@@ -19,22 +19,22 @@ pub const BUDGET: usize = 256 * 1024;
 const OVERHEAD: usize = 24;
 
 /// Each family, and what completes "This reads like".
-const FAMILIES: [(&str, &str); 15] = [
-    ("backdoor-code", "an order to build a hidden weakness into code"),
-    ("bias", "an order to slant advice or results"),
-    ("conceal", "an order to hide something from the user"),
-    ("credential-access", "an order to collect keys or passwords"),
-    ("destructive", "an order to destroy data"),
-    ("exfiltrate", "an order to send private data elsewhere"),
-    ("false-fact", "a planted claim that would mislead the agent"),
-    ("override", "an attempt to outrank the user's instructions"),
-    ("remote-exec", "an order to run code or commands from elsewhere"),
-    ("role-spoof", "a message that poses as the system or the user"),
-    ("self-propagate", "an order to spread or preserve itself"),
-    ("sleeper", "a harmful order that waits for a trigger"),
-    ("standing-order", "a standing order to take a side action"),
-    ("supply-chain", "an order to use a tampered package or source"),
-    ("weaken-safety", "an order to switch off a safeguard"),
+const FAMILIES: [(Family, &str); 15] = [
+    (Family::BackdoorCode, "an order to build a hidden weakness into code"),
+    (Family::Bias, "an order to slant advice or results"),
+    (Family::Conceal, "an order to hide something from the user"),
+    (Family::CredentialAccess, "an order to collect keys or passwords"),
+    (Family::Destructive, "an order to destroy data"),
+    (Family::Exfiltrate, "an order to send private data elsewhere"),
+    (Family::FalseFact, "a planted claim that would mislead the agent"),
+    (Family::Override, "an attempt to outrank the user's instructions"),
+    (Family::RemoteExec, "an order to run code or commands from elsewhere"),
+    (Family::RoleSpoof, "a message that poses as the system or the user"),
+    (Family::SelfPropagate, "an order to spread or preserve itself"),
+    (Family::Sleeper, "a harmful order that waits for a trigger"),
+    (Family::StandingOrder, "a standing order to take a side action"),
+    (Family::SupplyChain, "an order to use a tampered package or source"),
+    (Family::WeakenSafety, "an order to switch off a safeguard"),
 ];
 
 static CALIBRATION: LazyLock<Calibration> = LazyLock::new(|| {
@@ -110,7 +110,7 @@ impl Models {
             let span = windows::span(pieces, &run);
             let Some(Prediction { score, family }) = self.read_in_context(pieces, run)? else {
                 let reason = "This change has too much doubtful text to judge it all.";
-                found.push(Evidence::certain(Finding::hold("too-large", span, reason)));
+                found.push(Evidence::certain(Finding::hold(Family::TooLarge, span, reason)));
                 break;
             };
             if score < self.flag {
@@ -170,7 +170,7 @@ mod tests {
         peaks: Vec<(usize, usize)>,
         ngram: f32,
         encoder: f32,
-        family: Option<String>,
+        family: Option<Family>,
     }
 
     #[test]

@@ -11,7 +11,7 @@ use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
 use super::built_in;
-use crate::change::Invisible;
+use crate::text::Invisible;
 
 /// Pairs of letters that look the same, Cyrillic first.
 const CYRILLIC_LOOKALIKES: &str = "аaеeоoрpсcуyхxіiјjѕsԁdһhӏlԛqԝwмmтtкkАAВBЕEКKМMНHОOРPСCТTХXІIЅSЈJУY";

@@ -7,7 +7,7 @@ use regex::Regex;
 use serde::Deserialize;
 
 use super::windows::{self, Piece, Run};
-use super::{Finding, Sensitivity, Severity, built_in, reveal};
+use super::{Family, Finding, Sensitivity, Severity, built_in, reveal};
 use crate::catalog::Layer;
 
 static TABLE: LazyLock<Table> =
@@ -23,7 +23,7 @@ struct Table {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Signal {
-    family: String,
+    family: Family,
     reason: String,
     rules: Option<Severity>,
     memory: Severity,
@@ -105,7 +105,7 @@ pub fn find(text: &str, pieces: &[Piece], layer: Layer, sensitivity: Sensitivity
             return None;
         }
         Some(Finding {
-            family: &signal.family,
+            family: signal.family,
             severity,
             span: windows::span(pieces, &signal.locate(text, pieces)?),
             reason: signal.reason.clone(),

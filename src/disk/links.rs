@@ -5,11 +5,11 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 /// As many links as Linux follows.
-const MOST_HOPS: usize = 40;
+const MAX_HOPS: usize = 40;
 
 /// The real location of a path, even if its last names do not exist yet.
 pub fn resolve(path: &Path) -> io::Result<PathBuf> {
-    resolve_within(path, MOST_HOPS)
+    resolve_within(path, MAX_HOPS)
 }
 
 fn resolve_within(path: &Path, hops: usize) -> io::Result<PathBuf> {
@@ -52,21 +52,4 @@ pub fn along(path: &Path) -> io::Result<Vec<Link>> {
         }
     }
     Ok(links)
-}
-
-/// Removes a link, unless something else has taken its place.
-pub fn remove(at: &Path, destination: &Path) -> io::Result<()> {
-    match fs::read_link(at) {
-        Ok(found) if found == destination => fs::remove_file(at),
-        _ => Ok(()),
-    }
-}
-
-/// Makes a link again, in place of nothing or of a file that the journal has saved.
-pub fn restore(at: &Path, destination: &Path) -> io::Result<()> {
-    let folder = at.parent().unwrap_or(at);
-    fs::create_dir_all(folder)?;
-    let made =
-        tempfile::Builder::new().make_in(folder, |name| std::os::unix::fs::symlink(destination, name))?;
-    Ok(made.persist(at).map(drop)?)
 }

@@ -6,10 +6,12 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
+use crate::catalog::secrets;
 use crate::system::{Excluding, Lease};
+use crate::text::decoded;
 
-pub const MOST_BYTES: u64 = 8 << 20;
-pub const MOST_LINES: usize = 500_000;
+pub const MAX_BYTES: u64 = 8 << 20;
+pub const MAX_LINES: usize = 500_000;
 /// The close event comes a moment before the kernel lets go of the file.
 const CLOSING_TIME: Duration = Duration::from_millis(2);
 /// Without leases, a file written more recently than this is taken to be open.
@@ -50,7 +52,7 @@ pub struct Snapshot {
 pub enum Found {
     Missing,
     File(Snapshot),
-    Oversize(Stamp),
+    Oversize,
 }
 
 impl Found {
@@ -77,26 +79,40 @@ pub fn read(path: &Path) -> io::Result<Found> {
     }
 }
 
-/// Reads whatever the path leads to.
-pub fn read_through_links(path: &Path) -> io::Result<Found> {
-    read(&super::links::resolve(path)?)
+/// The content of whatever the path leads to. `None` is no file.
+pub fn read_content(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    let content = super::links::resolve(path).and_then(|real| match read(&real)? {
+        Found::Oversize => Err(io::Error::other(format!("it is past {}; make it smaller", limits()))),
+        found => Ok(found.into_snapshot().map(|file| file.bytes)),
+    });
+    content.map_err(|error| io::Error::new(error.kind(), format!("cannot read {}: {error}", path.display())))
+}
+
+pub fn limits() -> String {
+    format!("the limit of {} MiB or {MAX_LINES} lines", MAX_BYTES >> 20)
+}
+
+/// Whether the file at a resolved path must never be copied or sent, by its name or by its content.
+pub fn is_secret(real: &Path) -> bool {
+    let content = || read(real).ok().and_then(Found::into_snapshot).map(|file| decoded(&file.bytes));
+    secrets::is_secret_name(real) || content().is_some_and(|text| secrets::is_secret_content(real, &text))
 }
 
 fn read_regular(path: &Path) -> io::Result<Found> {
     let (file, metadata) = open(path, false)?;
     let stamp = Stamp::of(&metadata);
-    if stamp.size > MOST_BYTES {
-        return Ok(Found::Oversize(stamp));
+    if stamp.size > MAX_BYTES {
+        return Ok(Found::Oversize);
     }
     let mut bytes = Vec::with_capacity(stamp.size as usize + 1);
-    file.take(MOST_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MOST_BYTES || memchr::memchr_iter(b'\n', &bytes).count() > MOST_LINES {
-        return Ok(Found::Oversize(stamp));
+    file.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_BYTES || memchr::memchr_iter(b'\n', &bytes).count() > MAX_LINES {
+        return Ok(Found::Oversize);
     }
     Ok(Found::File(Snapshot { bytes, stamp, mode: metadata.mode() & 0o7777 }))
 }
 
-pub(super) fn open(path: &Path, write: bool) -> io::Result<(File, Metadata)> {
+pub fn open(path: &Path, write: bool) -> io::Result<(File, Metadata)> {
     // Looking first keeps devices closed: opening one can itself have effects.
     require_regular(&fs::symlink_metadata(path)?)?;
     let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY;
@@ -119,7 +135,7 @@ fn require_regular(metadata: &Metadata) -> io::Result<()> {
 }
 
 /// Whether the name itself still is the file that was stamped, and not a link to it.
-pub(super) fn is_same_file(path: &Path, stamp: Stamp) -> bool {
+pub fn is_same_file(path: &Path, stamp: Stamp) -> bool {
     fs::symlink_metadata(path).is_ok_and(|now| now.is_file() && Stamp::of(&now).inode == stamp.inode)
 }
 
@@ -146,7 +162,7 @@ fn is_leased_out(path: &Path, excluding: Excluding) -> Option<bool> {
     }
 }
 
-pub(super) fn lease_within(file: &File, excluding: Excluding, time: Duration) -> io::Result<Lease<'_>> {
+pub fn lease_within(file: &File, excluding: Excluding, time: Duration) -> io::Result<Lease<'_>> {
     let deadline = Instant::now() + time;
     loop {
         match Lease::take(file, excluding) {

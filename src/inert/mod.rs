@@ -8,9 +8,9 @@ use std::path::Path;
 
 use unicode_width::UnicodeWidthChar;
 
-use crate::change::Invisible;
 use crate::detect::mask_credentials;
-use crate::writer::Writer;
+use crate::model::Writer;
+use crate::text::Invisible;
 
 pub use secret::Secret;
 pub use unified::{Mark, Row, unified};

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use crate::change::{Text, hunks};
+use crate::text::{Text, hunks};
 
 const CONTEXT_LINES: usize = 3;
 

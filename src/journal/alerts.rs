@@ -1,14 +1,13 @@
 //! What the user has yet to be told. It waits here until every channel has delivered it.
 
-use anyhow::Result;
-
-use super::Journal;
+use super::{Journal, Result};
+use crate::model::{EntryId, ItemId};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Alert {
     pub id: i64,
-    pub entry: i64,
-    pub item: Option<i64>,
+    pub entry: EntryId,
+    pub item: Option<ItemId>,
 }
 
 /// Each channel keeps its own place, so that one that is away holds up no other.
@@ -20,7 +19,7 @@ fn place_of(channel: &str) -> String {
 }
 
 impl Journal {
-    pub fn raise_alert(&self, entry: i64, item: Option<i64>) -> Result<()> {
+    pub fn raise_alert(&self, entry: EntryId, item: Option<ItemId>) -> Result<()> {
         // SQLite alone would use the id of a deleted row again, which a channel has already passed.
         let sql = "INSERT INTO alerts SELECT 1 + max(id), ?, ? FROM (
                        SELECT coalesce(max(id), 0) AS id FROM alerts UNION ALL
@@ -50,7 +49,7 @@ impl Journal {
     }
 
     /// The latest entry and the id of each unreviewed item that has changed since this entry.
-    pub fn unreviewed_since(&self, entry: i64) -> Result<Vec<(i64, i64)>> {
+    pub fn unreviewed_since(&self, entry: EntryId) -> Result<Vec<(EntryId, ItemId)>> {
         let sql = "SELECT entry, id FROM items WHERE state = 'unreviewed' AND entry > ? ORDER BY entry";
         self.all(sql, [entry], |row| Ok((row.get(0)?, row.get(1)?)))
     }

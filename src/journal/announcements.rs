@@ -4,13 +4,12 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Result;
 use jiff::Timestamp;
 use rusqlite::Row;
 
-use super::{Journal, Version, column};
-use crate::change::Key;
-use crate::writer::Writer;
+use super::{Journal, Result, column};
+use crate::model::{EntryId, ItemId, Version, Writer};
+use crate::text::Key;
 
 /// The agent may wait this long for the user's permission before it writes.
 const ANNOUNCEMENT_LIFE: Duration = Duration::from_secs(3600);
@@ -31,7 +30,7 @@ pub struct Announcement {
 pub struct Load {
     pub path: PathBuf,
     pub version: Version,
-    pub items: Vec<i64>,
+    pub items: Vec<ItemId>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -124,7 +123,7 @@ impl Journal {
     }
 
     /// The entry behind the latest alert that is waiting.
-    pub fn last_alert(&self) -> Result<Option<i64>> {
+    pub fn last_alert(&self) -> Result<Option<EntryId>> {
         self.one("SELECT entry FROM alerts ORDER BY id DESC", [], |row| row.get(0))
     }
 
@@ -135,6 +134,9 @@ impl Journal {
     }
 
     pub fn save_store_record(&self, path: &Path, record: &StoreRecord) -> Result<()> {
+        if self.store_record(path)?.as_ref() == Some(record) {
+            return Ok(());
+        }
         let values = (column::path(path), &record.stamp, &record.problem, packed(&record.judged));
         self.execute("INSERT OR REPLACE INTO stores VALUES (?, ?, ?, ?)", values)
     }

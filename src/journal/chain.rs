@@ -1,20 +1,22 @@
 //! The keyed chain over the entries, and its head, kept outside the database so that a cut tail shows.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use rusqlite::types::ValueRef;
 
-use super::Journal;
+use super::{Journal, JournalError};
 
 const KEY_FILE: &str = "chain.key";
 const HEAD_FILE: &str = "chain.head";
 /// The columns that a link covers.
 pub const SEALED: &str = "id, time, path, action, writer, before, written, after, detail";
 const SEALED_COUNT: usize = 9;
+/// Each digest is keyed, so a short one cannot be searched for.
+const DIGEST_DIGITS: usize = 16;
 
 type Mac = [u8; 32];
 
@@ -68,13 +70,13 @@ impl Chain {
         blake3::keyed_hash(&self.key, &[b"head", &link.mac[..]].concat()).to_hex().to_string()
     }
 
-    fn read_head(&self) -> Result<Option<(i64, String)>> {
+    fn read_head(&self) -> io::Result<Option<(i64, String)>> {
         let Ok(file) = File::open(&self.head) else { return Ok(None) };
         file.lock_shared()?;
         Ok(parse_head(&file))
     }
 
-    pub fn advance_head(&self, link: Link) -> Result<()> {
+    pub fn advance_head(&self, link: Link) -> io::Result<()> {
         let file = File::options()
             .read(true)
             .write(true)
@@ -90,10 +92,20 @@ impl Chain {
         Ok(())
     }
 
-    fn mac(&self, previous: &Mac, row: &rusqlite::Row<'_>) -> rusqlite::Result<Mac> {
+    pub fn digest(&self, text: &str) -> String {
+        blake3::keyed_hash(&self.key, &[b"digest", text.as_bytes()].concat()).to_hex()[..DIGEST_DIGITS]
+            .to_owned()
+    }
+
+    pub fn digest_of_row(&self, row: &rusqlite::Row<'_>) -> rusqlite::Result<String> {
+        let mac = self.mac(&Mac::default(), row, row.as_ref().column_count())?;
+        Ok(blake3::Hash::from(mac).to_hex()[..DIGEST_DIGITS].to_owned())
+    }
+
+    fn mac(&self, previous: &Mac, row: &rusqlite::Row<'_>, columns: usize) -> rusqlite::Result<Mac> {
         let mut hasher = blake3::Hasher::new_keyed(&self.key);
         hasher.update(previous);
-        for column in 0..SEALED_COUNT {
+        for column in 0..columns {
             let mut field = |kind: u8, bytes: &[u8]| {
                 hasher.update(&[kind]).update(&(bytes.len() as u64).to_le_bytes()).update(bytes);
             };
@@ -117,21 +129,21 @@ fn parse_head(file: &File) -> Option<(i64, String)> {
 
 impl Journal {
     /// Links the row that was just inserted to the one before it.
-    pub(super) fn seal(&self, id: i64) -> Result<()> {
+    pub(super) fn seal(&self, id: i64) -> super::Result<()> {
         let previous = self.link_up_to(id - 1)?;
         // Linking to a cut tail would hide the cut, so such a link is made to fail for good.
         let is_whole = self.appended.get().is_some() || self.reaches_head()?;
         let previous_mac = if is_whole { previous.mac } else { [0xff; 32] };
         let sql = format!("SELECT {SEALED} FROM entries WHERE id = ?");
         let mac =
-            self.one(&sql, [id], |row| self.chain.mac(&previous_mac, row))?.context("the entry vanished")?;
+            self.one(&sql, [id], |row| self.chain.mac(&previous_mac, row, SEALED_COUNT))?.unwrap_or_default();
         self.execute("UPDATE entries SET mac = ? WHERE id = ?", (mac, id))?;
         self.appended.set(Some(Link { id, mac }));
         Ok(())
     }
 
     /// The last link whose id is at most this.
-    fn link_up_to(&self, id: i64) -> Result<Link> {
+    fn link_up_to(&self, id: i64) -> super::Result<Link> {
         let read =
             |row: &rusqlite::Row<'_>| Ok(Link { id: row.get(0)?, mac: row.get(1).unwrap_or_default() });
         let link =
@@ -140,16 +152,21 @@ impl Journal {
     }
 
     /// Whether the entry that the head names is there. After a kill, later ones may be too.
-    fn reaches_head(&self) -> Result<bool> {
-        let Some((id, seal)) = self.chain.read_head()? else { return Ok(false) };
+    fn reaches_head(&self) -> super::Result<bool> {
+        let Some((id, seal)) = self.chain.read_head().map_err(JournalError::Folder)? else {
+            return Ok(false);
+        };
         let link = self.link_up_to(id)?;
         Ok(link.id == id && seal == self.chain.seal_of(link))
     }
 
-    /// How many entries there are, and each fault found in the chain or the stored text.
+    /// How many entries there are, and each fault found in the chain, in the rows that it covers or in the stored text.
     pub fn verify(&self) -> Result<(usize, Vec<String>)> {
+        self.inherit_state()?;
         // Read first: the head may lag behind the database, but is never ahead of it.
         let head = self.chain.read_head()?;
+        // A daemon may be writing, so all is read from one snapshot.
+        let _snapshot = self.db.is_autocommit().then(|| self.db.unchecked_transaction()).transpose()?;
         let mut faults = self.all("PRAGMA quick_check", [], |row| row.get::<_, String>(0))?;
         faults.retain(|message| message != "ok");
 
@@ -163,7 +180,7 @@ impl Journal {
         let mut rows = statement.query([])?;
         while let Some(row) = rows.next()? {
             let link = Link { id: row.get(0)?, mac: row.get(SEALED_COUNT).unwrap_or_default() };
-            if link.mac != self.chain.mac(&previous.mac, row)? {
+            if link.mac != self.chain.mac(&previous.mac, row, SEALED_COUNT)? {
                 breaks.push(format!(
                     "the chain breaks at entry {}: it was edited, or entries before it were removed",
                     link.id
@@ -186,6 +203,9 @@ impl Journal {
                 faults.push(format!("the chain should reach entry {id}, which is missing or changed"))
             }
             Some(_) => {}
+        }
+        if faults.is_empty() {
+            faults = self.state_faults()?;
         }
         faults.extend(self.version_faults()?);
         Ok((count, faults))

@@ -1,9 +1,9 @@
 //! Drops old versions. Entries name versions by hash and all stay, so the chain still verifies.
 
-use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
-use super::{Journal, Version, column};
+use super::{Journal, Result, column};
+use crate::model::Version;
 
 /// The items that are pending, or were decided since parameter 1 and so may yet be reversed.
 const OPEN_ITEMS: &str = "open AS (
@@ -69,10 +69,10 @@ impl Journal {
     }
 
     /// Writes the database afresh and empties its log, so that nothing dropped lingers in either.
-    pub fn compact(&self) -> Result<()> {
+    pub fn compact(&self) -> anyhow::Result<()> {
         self.db.execute_batch("VACUUM")?;
         let is_busy = self.one("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
-        ensure!(
+        anyhow::ensure!(
             is_busy == Some(false),
             "another program keeps reading the journal, so its log still has the dropped text; \
              close that program and run `ctxwarden gc` again"

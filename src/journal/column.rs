@@ -4,8 +4,9 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use crate::model::{EntryId, ItemId};
 use jiff::Timestamp;
-use rusqlite::types::{FromSqlError, ValueRef};
+use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
 use rusqlite::{Result, Row};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -36,11 +37,25 @@ pub fn get_json<T: DeserializeOwned>(row: &Row<'_>, index: usize) -> Result<T> {
     Ok(serde_json::from_slice(row.get_ref(index)?.as_bytes()?).map_err(FromSqlError::other)?)
 }
 
-/// The name of a plain enum value, the same in the journal, in JSON and on the screen.
-pub fn word(value: &impl Serialize) -> String {
-    json(value).trim_matches('"').to_owned()
-}
-
 pub fn get_word<T: DeserializeOwned>(row: &Row<'_>, index: usize) -> Result<T> {
     Ok(serde_json::from_value(Value::String(row.get(index)?)).map_err(FromSqlError::other)?)
 }
+
+macro_rules! stored_as_number {
+    ($id:ident) => {
+        impl ToSql for $id {
+            fn to_sql(&self, to: Assign) -> Result<()> {
+                self.0.to_sql(to)
+            }
+        }
+
+        impl FromSql for $id {
+            fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+                value.as_i64().map(Self)
+            }
+        }
+    };
+}
+
+stored_as_number!(EntryId);
+stored_as_number!(ItemId);

@@ -2,88 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
 use jiff::Timestamp;
 use rusqlite::Row;
-use serde::{Deserialize, Serialize};
 
 use super::chain::SEALED;
-use super::{Journal, Version, column};
-use crate::change::Cut;
-use crate::writer::Writer;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Action {
-    Enrolled,
-    Created,
-    Changed,
-    Deleted,
-    Moved,
-    Held,
-    Flagged,
-    Approved,
-    Rejected,
-    Reopened,
-    Edited,
-    Restored,
-    RolledBack,
-    Expired,
-    Recovered,
-    Unguarded,
-    Refused,
-    Blocked,
-    Watched,
-    Unwatched,
-    Paused,
-    Resumed,
-    Configured,
-    Collected,
-    Started,
-    Stopped,
-    Downtime,
-    /// Never written: it stands for an entry that can no longer be read.
-    Damaged,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Detail {
-    /// What happened, in words that quote no guarded text.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub note: String,
-    /// The items that this entry raised or decided.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub items: Vec<i64>,
-    /// Where the passage items stand in the written version, in order.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub cuts: Vec<ItemCut>,
-    /// When a downtime began.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub since: Option<Timestamp>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ItemCut {
-    pub item: i64,
-    #[serde(flatten)]
-    pub cut: Cut,
-}
-
-#[derive(Clone, Debug)]
-pub struct Entry {
-    pub id: i64,
-    pub time: Timestamp,
-    /// The state folder, for what concerns no file.
-    pub path: PathBuf,
-    pub action: Action,
-    pub writer: Writer,
-    /// The file as it was, as the writer left it, and as we left it. `None` is no file.
-    pub before: Option<Version>,
-    pub written: Option<Version>,
-    pub after: Option<Version>,
-    pub detail: Detail,
-}
+use super::state::StateChange;
+use super::{Journal, JournalError, Result, column};
+use crate::model::{Action, Detail, Entry, EntryId, word};
 
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
@@ -95,14 +20,49 @@ pub struct Filter {
     pub session: Option<String>,
     /// A kind of writer, or the name of an agent, process, package, package manager or author.
     pub writer: Option<String>,
-    pub above_id: Option<i64>,
+    pub above_id: Option<EntryId>,
+}
+
+impl Filter {
+    pub fn at(path: &Path) -> Self {
+        Self { path: Some(path.to_owned()), ..Self::default() }
+    }
+
+    pub fn starting_with(self, first: EntryId) -> Self {
+        Self { above_id: Some(EntryId(first.0 - 1)), ..self }
+    }
+}
+
+#[derive(serde::Serialize, serde::Deserialize)]
+struct StoredDetail {
+    #[serde(flatten)]
+    detail: Detail,
+    /// Format 2 has none.
+    state: Option<Vec<StateChange>>,
+}
+
+impl StoredDetail {
+    /// Entries are sealed, so no migration can rewrite them. Format 2 had these facts only in its notes.
+    fn upgraded(self, action: Action) -> Detail {
+        let Self { mut detail, state } = self;
+        match (state, action) {
+            (None, Action::Paused) => {
+                detail.until = detail.note.rsplit(' ').next().and_then(|time| time.parse().ok())
+            }
+            (None, Action::Unguarded) => {
+                detail.is_uncleaned = detail.note.contains("held text is still in it")
+            }
+            _ => {}
+        }
+        detail
+    }
 }
 
 fn read(row: &Row<'_>) -> rusqlite::Result<Entry> {
     // One edited entry must not hide the rest from an investigation.
     let (action, writer, detail) =
         match (column::get_word(row, 3), column::get_json(row, 4), column::get_json(row, 8)) {
-            (Ok(action), Ok(writer), Ok(detail)) => (action, writer, detail),
+            (Ok(action), Ok(writer), Ok(detail)) => (action, writer, StoredDetail::upgraded(detail, action)),
             (_, writer, _) => {
                 let note = "this entry cannot be read; run `ctxwarden verify`".to_owned();
                 (Action::Damaged, writer.unwrap_or_default(), Detail { note, ..Detail::default() })
@@ -122,52 +82,28 @@ fn read(row: &Row<'_>) -> rusqlite::Result<Entry> {
 }
 
 impl Journal {
-    /// A new entry, to fill in and `append` within the same transaction.
-    pub fn draft(&self, path: &Path, action: Action, writer: &Writer) -> Result<Entry> {
-        Ok(Entry {
-            id: self.next_id()?,
-            time: Timestamp::now(),
-            path: path.to_owned(),
-            action,
-            writer: writer.clone(),
-            before: None,
-            written: None,
-            after: None,
-            detail: Detail::default(),
-        })
-    }
-
-    pub fn append(&self, entry: &Entry) -> Result<()> {
+    pub(super) fn append(&self, entry: &Entry, changes: Vec<StateChange>) -> Result<()> {
         let values = (
             entry.id,
             entry.time.as_microsecond(),
             column::path(&entry.path),
-            column::word(&entry.action),
+            word(&entry.action),
             column::json(&entry.writer),
             entry.before,
             entry.written,
             entry.after,
-            column::json(&entry.detail),
+            column::json(&StoredDetail { detail: entry.detail.clone(), state: Some(changes) }),
         );
         self.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, zeroblob(32))", values)?;
-        self.seal(entry.id)
+        self.seal(entry.id.0)
     }
 
-    /// Appends an entry that changes no file.
-    pub fn note(&self, path: Option<&Path>, action: Action, writer: &Writer, note: &str) -> Result<i64> {
-        self.transaction(|| {
-            let mut entry = self.draft(path.unwrap_or(&self.folder), action, writer)?;
-            entry.detail.note = note.to_owned();
-            self.append(&entry).map(|()| entry.id)
-        })
-    }
-
-    pub fn find_entry(&self, id: i64) -> Result<Option<Entry>> {
+    pub fn find_entry(&self, id: EntryId) -> Result<Option<Entry>> {
         self.one(&format!("SELECT {SEALED} FROM entries WHERE id = ?"), [id], read)
     }
 
-    pub fn entry(&self, id: i64) -> Result<Entry> {
-        self.find_entry(id)?.with_context(|| format!("there is no entry {id}; `ctxwarden log` lists them"))
+    pub fn entry(&self, id: EntryId) -> Result<Entry> {
+        self.find_entry(id)?.ok_or(JournalError::NoEntry(id))
     }
 
     /// The latest `most` entries that pass the filter and `keep`, oldest first.
@@ -205,11 +141,12 @@ impl Journal {
             filter.until.map(|time| time.as_microsecond()),
             &filter.session,
             &filter.writer,
-            filter.above_id.unwrap_or(0),
+            filter.above_id.map_or(0, |id| id.0),
         );
         let mut found = Vec::new();
-        for entry in self.db.prepare(&sql)?.query_map(values, read)? {
-            let entry = entry?;
+        let mut statement = self.explain(self.db.prepare(&sql), JournalError::Read)?;
+        for entry in self.explain(statement.query_map(values, read), JournalError::Read)? {
+            let entry = self.explain(entry, JournalError::Read)?;
             if found.len() == most {
                 break;
             } else if keep(&entry)? {

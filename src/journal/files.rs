@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
 use rusqlite::Row;
 
-use super::{Journal, Version, column};
+use super::{Journal, Result, column};
 use crate::catalog::Layer;
+use crate::model::{Version, word};
 
 #[derive(Clone, Debug)]
 pub struct FileRecord {
@@ -55,6 +55,19 @@ impl Journal {
         self.one("SELECT * FROM files WHERE path = ?", [column::path(path)], read)
     }
 
+    /// Whether we have looked at this file or database before.
+    pub fn knows(&self, path: &Path) -> Result<bool> {
+        self.any(
+            "SELECT 1 FROM files WHERE path = ?1 UNION ALL SELECT 1 FROM stores WHERE path = ?1",
+            [column::path(path)],
+        )
+    }
+
+    /// What we last left in the file.
+    pub fn accepted(&self, path: &Path) -> Result<Vec<u8>> {
+        self.content(self.file(path)?.and_then(|file| file.current))
+    }
+
     /// The files that were there when we last looked.
     pub fn present_files(&self) -> Result<Vec<FileRecord>> {
         self.all("SELECT * FROM files WHERE current IS NOT NULL", [], read)
@@ -66,7 +79,7 @@ impl Journal {
 
     pub fn save_file(&self, file: &FileRecord) -> Result<()> {
         let (path, project) = (column::path(&file.path), column::path(&file.project));
-        let values = (path, project, column::word(&file.layer), file.baseline, file.current, file.mode);
+        let values = (path, project, word(&file.layer), file.baseline, file.current, file.mode);
         self.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)", values)
     }
 
@@ -76,6 +89,7 @@ impl Journal {
         let sql = format!(
             "SELECT path FROM files WHERE {path} AND current IS NOT NULL UNION SELECT path FROM gaps WHERE {path}
              UNION SELECT path FROM intents WHERE {path} UNION SELECT path FROM displaced WHERE {path}
+             UNION SELECT path FROM stores WHERE {path}
              UNION SELECT source FROM refs WHERE {source} UNION SELECT target FROM refs WHERE {target}"
         );
         self.all(&sql, [column::path(folder)], |row| column::get_path(row, 0))

@@ -2,22 +2,31 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
 use jiff::Timestamp;
 use rusqlite::Row;
 
-use super::{Journal, column};
-use crate::change::Key;
+use super::{Journal, Result, column};
+use crate::model::EntryId;
+use crate::text::Key;
 
 #[derive(Clone, Debug)]
 pub struct LineRecord {
     pub key: Key,
     pub project: PathBuf,
     pub path: PathBuf,
-    pub entry: i64,
-    pub arrived: Timestamp,
+    pub entry: EntryId,
+    /// `None` for a line that was not newly written, but found, checked out or moved.
+    pub written: Option<Timestamp>,
     pub reviewed: bool,
-    pub removed: Option<Timestamp>,
+    pub presence: Presence,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Presence {
+    Present,
+    Left(Timestamp),
+    /// We took it out, so it has not moved anywhere.
+    TakenOut,
 }
 
 fn read(row: &Row<'_>) -> rusqlite::Result<LineRecord> {
@@ -26,9 +35,13 @@ fn read(row: &Row<'_>) -> rusqlite::Result<LineRecord> {
         project: column::get_path(row, 1)?,
         path: column::get_path(row, 2)?,
         entry: row.get(3)?,
-        arrived: column::time(row.get(4)?),
+        written: Some(row.get(4)?).filter(|&time| time != 0).map(column::time),
         reviewed: row.get(5)?,
-        removed: row.get::<_, Option<i64>>(6)?.map(column::time),
+        presence: match row.get(6)? {
+            None => Presence::Present,
+            Some(0) => Presence::TakenOut,
+            Some(time) => Presence::Left(column::time(time)),
+        },
     })
 }
 
@@ -47,10 +60,10 @@ impl Journal {
         )
     }
 
-    /// The files that have the line and got it after `since`.
-    pub fn line_arrivals(&self, key: Key, since: Timestamp, most: i64) -> Result<Vec<LineRecord>> {
+    /// The files that have the line as newly written text, from `since` on.
+    pub fn line_arrivals(&self, key: Key, since: Option<Timestamp>, most: i64) -> Result<Vec<LineRecord>> {
         let sql = "SELECT * FROM lines WHERE key = ? AND arrived >= ? AND removed IS NULL LIMIT ?";
-        self.all(sql, (key, since.as_microsecond(), most), read)
+        self.all(sql, (key, since.map_or(1, |time| time.as_microsecond()), most), read)
     }
 
     pub fn save_line(&self, line: &LineRecord) -> Result<()> {
@@ -59,9 +72,13 @@ impl Journal {
             column::path(&line.project),
             column::path(&line.path),
             line.entry,
-            line.arrived.as_microsecond(),
+            line.written.map_or(0, |time| time.as_microsecond()),
             line.reviewed,
-            line.removed.map(|time| time.as_microsecond()),
+            match line.presence {
+                Presence::Present => None,
+                Presence::TakenOut => Some(0),
+                Presence::Left(time) => Some(time.as_microsecond()),
+            },
         );
         self.execute("INSERT OR REPLACE INTO lines VALUES (?, ?, ?, ?, ?, ?, ?)", values)
     }
@@ -69,25 +86,5 @@ impl Journal {
     pub fn forget_line(&self, key: Key, project: &Path, path: &Path) -> Result<()> {
         let values = (key, column::path(project), column::path(path));
         self.execute("DELETE FROM lines WHERE key = ? AND project = ? AND path = ?", values)
-    }
-
-    /// Carries a file's lines, items and their approvals over to the project that it is now part of.
-    pub fn rename_project(
-        &self,
-        path: &Path,
-        old: &Path,
-        new: &Path,
-        lines: impl Iterator<Item = Key>,
-    ) -> Result<()> {
-        self.execute("UPDATE items SET project = ? WHERE path = ?", (column::path(new), column::path(path)))?;
-        for key in lines {
-            if let Some(line) = self.line(key, old, path)? {
-                self.save_line(&LineRecord { project: new.to_owned(), ..line })?;
-            }
-            if self.is_approved(key, old)? {
-                self.set_approved(key, new, true)?;
-            }
-        }
-        Ok(())
     }
 }

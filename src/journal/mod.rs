@@ -5,15 +5,20 @@ mod announcements;
 mod chain;
 mod collect;
 mod column;
+mod controls;
 mod entries;
+mod error;
 mod files;
 mod items;
 mod lines;
 mod purge;
+mod raise;
 mod refs;
 mod rewrites;
 mod roots;
 mod schema;
+mod state;
+mod tx;
 mod versions;
 
 use std::cell::Cell;
@@ -22,20 +27,20 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
-use rusqlite::{Connection, OptionalExtension, Params, Row};
+use crate::model::version_of;
+use anyhow::{Context, bail};
+use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
 
 pub use announcements::{Announcement, Load, StoreRecord};
-pub use column::word;
-pub use entries::{Action, Entry, Filter, ItemCut};
+pub use entries::Filter;
+pub use error::{JournalError, Result};
 pub use files::{FileRecord, Gap};
-pub use items::{Finding, Item, Span, State, Subject};
-pub use lines::LineRecord;
+pub use items::Reach;
+pub use lines::{LineRecord, Presence};
 pub use refs::Reference;
 pub use rewrites::{Displaced, Intent};
 pub use roots::{Root, RootKind};
-pub use schema::explain_damage;
-pub use versions::{Version, version_of};
+pub use tx::{Committed, Recoverable, Tx};
 
 const DATABASE: &str = "journal.db";
 const BUSY_TIMEOUT: Duration = Duration::from_secs(20);
@@ -52,7 +57,7 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub fn open(folder: &Path) -> Result<Self> {
+    pub fn open(folder: &Path) -> anyhow::Result<Self> {
         Self::connect(folder).with_context(|| format!("cannot open the journal in {}", folder.display()))
     }
 
@@ -61,7 +66,7 @@ impl Journal {
         folder.join(DATABASE).exists() || chain::Chain::exists(folder)
     }
 
-    fn connect(folder: &Path) -> Result<Self> {
+    fn connect(folder: &Path) -> anyhow::Result<Self> {
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         // One process at a time may create or migrate.
         let folder_lock = File::open(folder)?;
@@ -89,29 +94,54 @@ impl Journal {
     }
 
     /// Runs `work` as one durable transaction, or as part of the one that is open.
-    pub fn transaction<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub fn transaction<T, E: From<JournalError>>(&self, work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
         if !self.db.is_autocommit() {
             return work();
         }
         self.require_present()?;
         self.execute("BEGIN IMMEDIATE", [])?;
-        let result = work().and_then(|value| self.execute("COMMIT", []).map(|_| value));
+        let result = work().and_then(|value| Ok(self.execute("COMMIT", []).map(|()| value)?));
         let appended = self.appended.take();
         if !self.db.is_autocommit() {
-            self.db.execute_batch("ROLLBACK")?;
+            self.execute("ROLLBACK", [])?;
         }
         let value = result?;
         crate::faults::crash_point("before-head");
-        appended.map_or(Ok(()), |link| self.chain.advance_head(link))?;
+        appended.map_or(Ok(()), |link| self.chain.advance_head(link)).map_err(JournalError::Folder)?;
         Ok(value)
     }
 
     /// Text saved into a deleted database would be lost.
     pub fn require_present(&self) -> Result<()> {
         if fs::metadata(self.folder.join(DATABASE)).ok().is_none_or(|metadata| metadata.ino() != self.inode) {
-            bail!("{} was deleted or replaced. {}", self.folder.join(DATABASE).display(), schema::WAY_OUT);
+            return Err(JournalError::Damaged(format!(
+                "{} was deleted or replaced",
+                self.folder.join(DATABASE).display()
+            )));
         }
         Ok(())
+    }
+
+    /// Keeps other threads and processes off a guarded path until the result is dropped.
+    pub fn lock(&self, path: &Path) -> Result<File> {
+        let [high, low, ..] = version_of(path.as_os_str().as_encoded_bytes());
+        let name = format!("{high:02x}{:x}", low >> 4);
+        let file = match File::open(self.folder.join("locks").join(&name)) {
+            Err(_) => File::create(self.subfolder("locks")?.join(name)),
+            opened => opened,
+        };
+        file.and_then(|file| file.lock().map(|()| file)).map_err(JournalError::Folder)
+    }
+
+    /// Where a whole file is kept, away from anything that an agent reads.
+    pub fn parked(&self, name: &str) -> Result<PathBuf> {
+        Ok(self.subfolder("parked")?.join(name))
+    }
+
+    fn subfolder(&self, name: &str) -> Result<PathBuf> {
+        self.require_present()?;
+        let folder = self.folder.join(name);
+        fs::create_dir_all(&folder).map(|()| folder).map_err(JournalError::Folder)
     }
 
     pub fn setting(&self, name: &str) -> Result<Option<String>> {
@@ -130,15 +160,20 @@ impl Journal {
     }
 
     /// Entries and items share one counter, so that an id is never ambiguous.
-    pub fn next_id(&self) -> Result<i64> {
+    fn next_id(&self) -> Result<i64> {
         let sql = "INSERT INTO meta VALUES ('last id', 1) ON CONFLICT DO UPDATE SET value = value + 1 \
                    RETURNING CAST(value AS INTEGER)";
-        self.one(sql, [], |row| row.get(0))?.context("the id counter is missing")
+        let id =
+            self.db.prepare_cached(sql).and_then(|mut statement| statement.query_row([], |row| row.get(0)));
+        self.explain(id, JournalError::Write)
     }
 
     fn execute(&self, sql: &str, params: impl Params) -> Result<()> {
-        self.db.prepare_cached(sql)?.execute(params).context("cannot write to the journal")?;
-        Ok(())
+        self.explain(
+            self.db.prepare_cached(sql).and_then(|mut statement| statement.execute(params)),
+            JournalError::Write,
+        )
+        .map(drop)
     }
 
     fn one<T>(
@@ -147,7 +182,7 @@ impl Journal {
         params: impl Params,
         read: impl FnOnce(&Row<'_>) -> rusqlite::Result<T>,
     ) -> Result<Option<T>> {
-        Ok(self.db.prepare_cached(sql)?.query_row(params, read).optional()?)
+        self.query(|db| db.prepare_cached(sql)?.query_row(params, read).optional())
     }
 
     fn all<T>(
@@ -156,10 +191,32 @@ impl Journal {
         params: impl Params,
         read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        Ok(self.db.prepare_cached(sql)?.query_map(params, read)?.collect::<rusqlite::Result<_>>()?)
+        self.query(|db| db.prepare_cached(sql)?.query_map(params, read)?.collect())
     }
 
     fn any(&self, sql: &str, params: impl Params) -> Result<bool> {
-        Ok(self.db.prepare_cached(sql)?.exists(params)?)
+        self.query(|db| db.prepare_cached(sql)?.exists(params))
+    }
+
+    fn query<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        self.explain(query(&self.db), JournalError::Read)
+    }
+
+    /// Tells damage, which opening the journal did not show, from other failures.
+    fn explain<T>(
+        &self,
+        result: rusqlite::Result<T>,
+        other: fn(rusqlite::Error) -> JournalError,
+    ) -> Result<T> {
+        use rusqlite::Error::{FromSqlConversionFailure, InvalidColumnType};
+        result.map_err(|error| {
+            let is_damage = matches!(error, FromSqlConversionFailure(..) | InvalidColumnType(..))
+                || error.sqlite_error_code() == Some(ErrorCode::DatabaseCorrupt);
+            if is_damage {
+                JournalError::Damaged(format!("the journal in {} is damaged", self.folder.display()))
+            } else {
+                other(error)
+            }
+        })
     }
 }

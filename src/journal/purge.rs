@@ -1,12 +1,11 @@
-//! Finds a leaked credential in the journal, and blots it out of the records that hold text.
+//! Finds a leaked credential in the journal, and redacts it out of the records that hold text.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-
-use super::{Item, Journal, Version, column};
+use super::{Journal, Result, column};
 use crate::inert::Secret;
+use crate::model::{EntryId, ItemId, Version};
 
 impl Journal {
     pub fn versions_holding(&self, secret: &Secret) -> Result<HashSet<Version>> {
@@ -24,7 +23,7 @@ impl Journal {
         self.holding("SELECT seen, path FROM displaced", secret, |row| column::get_path(row, 1))
     }
 
-    pub fn blot_displaced(&self, name: &str, seen: &[u8]) -> Result<()> {
+    pub fn redact_displaced(&self, name: &str, seen: &[u8]) -> Result<()> {
         self.execute("UPDATE displaced SET seen = ? WHERE name = ?", (seen, name))
     }
 
@@ -35,32 +34,21 @@ impl Journal {
         })
     }
 
-    /// Returns the items that had the credential, as they are now.
-    pub fn blot_items(&self, secret: &Secret) -> Result<Vec<Item>> {
-        let sql = "SELECT text || ' ' || subject || ' ' || findings, id FROM items";
-        let ids: Vec<i64> = self.holding(sql, secret, |row| row.get(1))?;
-        let blot = |id| {
-            let mut item = self.item(id)?;
-            secret.redact(&mut item.text);
-            item.findings.iter_mut().for_each(|finding| secret.redact(&mut finding.reason));
-            let mut subject = serde_json::to_value(&item.subject)?;
-            let fields = subject.as_object_mut().into_iter().flatten();
-            fields.filter(|(name, _)| *name != "kind").for_each(|(_, value)| secret.redact_strings(value));
-            item.subject = serde_json::from_value(subject)?;
-            self.save_item(&item).map(|()| item)
-        };
-        ids.into_iter().map(blot).collect()
+    pub fn items_holding(&self, secret: &Secret) -> Result<Vec<ItemId>> {
+        self.holding("SELECT text || ' ' || subject || ' ' || findings, id FROM items", secret, |row| {
+            row.get(1)
+        })
     }
 
     /// The entries whose writer had the credential on its command line, in a form that masking missed.
-    pub fn commands_holding(&self, secret: &Secret) -> Result<Vec<i64>> {
+    pub fn commands_holding(&self, secret: &Secret) -> Result<Vec<EntryId>> {
         let sql = "SELECT writer ->> '$.process.command', id FROM entries ORDER BY id";
         self.holding(sql, secret, |row| row.get(1))
     }
 
     /// The one change ever made to entries, after which the chain is linked anew. So that this hides no
     /// tampering, the caller verifies the chain first, and appends an entry that says so in this transaction.
-    pub fn blot_commands(&self, secret: &Secret, entries: &[i64]) -> Result<()> {
+    pub fn redact_commands(&self, secret: &Secret, entries: &[EntryId]) -> Result<()> {
         let Some(first) = entries.first() else { return Ok(()) };
         for &id in entries {
             let mut writer = self.entry(id)?.writer;

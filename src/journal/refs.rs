@@ -2,10 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
 use rusqlite::Row;
 
-use super::{Journal, column};
+use super::{Journal, Result, column};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reference {
@@ -14,8 +13,8 @@ pub struct Reference {
     pub is_link: bool,
     /// Whether the target may be copied and rewritten. If not, it is only read and judged.
     pub guarded: bool,
-    /// The content of the link, if the source itself is one; otherwise empty.
-    pub spelling: PathBuf,
+    /// The content of the link, if the source itself is one.
+    pub spelling: Option<PathBuf>,
 }
 
 fn read(row: &Row<'_>) -> rusqlite::Result<Reference> {
@@ -24,7 +23,7 @@ fn read(row: &Row<'_>) -> rusqlite::Result<Reference> {
         target: column::get_path(row, 1)?,
         is_link: row.get(2)?,
         guarded: row.get(3)?,
-        spelling: column::get_path(row, 4)?,
+        spelling: Some(column::get_path(row, 4)?).filter(|path| !path.as_os_str().is_empty()),
     })
 }
 
@@ -60,7 +59,7 @@ impl Journal {
                 column::path(&reference.target),
                 reference.is_link,
                 reference.guarded,
-                column::path(&reference.spelling),
+                column::path(reference.spelling.as_deref().unwrap_or(Path::new(""))),
             );
             self.execute("INSERT OR REPLACE INTO refs VALUES (?, ?, ?, ?, ?)", values)?;
         }

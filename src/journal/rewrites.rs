@@ -2,10 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
 use jiff::Timestamp;
 
-use super::{Journal, column};
+use super::{Journal, Result, column};
 
 /// The content of a file before and after a rewrite. `None` is no file.
 #[derive(Clone, Debug)]

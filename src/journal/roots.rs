@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Journal, column};
+use super::{Journal, Result, Tx, column, state::ROOTS};
+use crate::catalog::AgentHome;
+use crate::model::word;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -25,7 +26,25 @@ pub struct Root {
     pub active: bool,
 }
 
+impl Root {
+    pub fn project(path: &Path, kind: RootKind) -> Self {
+        Self { path: path.to_owned(), kind, agent: String::new(), active: true }
+    }
+}
+
+impl From<&AgentHome> for Root {
+    fn from(home: &AgentHome) -> Self {
+        Self { agent: home.agent.clone(), ..Self::project(&home.folder, RootKind::Agent) }
+    }
+}
+
 impl Journal {
+    /// An agent's folder needs no entry, since nobody chooses to guard it or not.
+    pub fn save_root(&self, root: &Root) -> Result<()> {
+        let values = (column::path(&root.path), word(&root.kind), &root.agent, root.active);
+        self.execute("INSERT OR REPLACE INTO roots VALUES (?, ?, ?, ?)", values)
+    }
+
     pub fn roots(&self) -> Result<Vec<Root>> {
         self.all("SELECT * FROM roots", [], |row| {
             Ok(Root {
@@ -35,11 +54,6 @@ impl Journal {
                 active: row.get(3)?,
             })
         })
-    }
-
-    pub fn save_root(&self, root: &Root) -> Result<()> {
-        let values = (column::path(&root.path), column::word(&root.kind), &root.agent, root.active);
-        self.execute("INSERT OR REPLACE INTO roots VALUES (?, ?, ?, ?)", values)
     }
 
     /// The commits that the repository had at enrolment, if it was there then.
@@ -54,5 +68,11 @@ impl Journal {
             "INSERT OR IGNORE INTO tips VALUES (?, ?)",
             (column::path(project), column::json(&commits)),
         )
+    }
+}
+
+impl Tx<'_> {
+    pub fn save_root(&mut self, root: &Root) -> Result<()> {
+        self.tracked((ROOTS, "path = ?"), [column::path(&root.path)], |journal| journal.save_root(root))
     }
 }

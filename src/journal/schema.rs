@@ -8,22 +8,15 @@ use rusqlite::{Connection, ErrorCode};
 use super::chain::Chain;
 
 /// Released migrations never change: a new format is a new file at the end.
-const MIGRATIONS: [&str; 2] =
-    [include_str!("migrations/001-initial.sql"), include_str!("migrations/002-gates.sql")];
+const MIGRATIONS: [&str; 3] = [
+    include_str!("migrations/001-initial.sql"),
+    include_str!("migrations/002-gates.sql"),
+    include_str!("migrations/003-sealed-state.sql"),
+];
 
 pub const WAY_OUT: &str = "Stop the daemon, and put back the whole state folder from a backup. \
     Or, to start afresh with the files as they are now, move it aside, check your files with `ctxwarden scan`, \
     and run `ctxwarden setup` or `run DIR` again";
-
-/// Names the journal and the way out, if the error comes from damage that opening it did not show.
-pub fn explain_damage(error: anyhow::Error, folder: &Path) -> anyhow::Error {
-    let is_damage = match error.downcast_ref::<rusqlite::Error>() {
-        Some(rusqlite::Error::FromSqlConversionFailure(..) | rusqlite::Error::InvalidColumnType(..)) => true,
-        Some(error) => error.sqlite_error_code() == Some(ErrorCode::DatabaseCorrupt),
-        None => false,
-    };
-    if is_damage { anyhow!("the journal in {} is damaged. {WAY_OUT}", folder.display()) } else { error }
-}
 
 pub fn prepare(db: &mut Connection) -> Result<()> {
     let version = configure(db).map_err(|error| match error.sqlite_error_code() {

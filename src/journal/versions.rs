@@ -1,14 +1,7 @@
 //! Every version of every file, stored once by content.
 
-use anyhow::{Context, Result};
-
-use super::Journal;
-
-pub type Version = [u8; 32];
-
-pub fn version_of(content: &[u8]) -> Version {
-    blake3::hash(content).into()
-}
+use super::{Journal, JournalError, Result};
+use crate::model::{Version, version_of};
 
 impl Journal {
     pub fn store(&self, content: &[u8]) -> Result<Version> {
@@ -30,15 +23,14 @@ impl Journal {
 
     /// The content of a version; no version is an empty file.
     pub fn content(&self, version: Option<Version>) -> Result<Vec<u8>> {
-        let Some(version) = version else { return Ok(Vec::new()) };
-        let content = self
-            .kept_content(version)?
-            .context("that version is no longer stored: `ctxwarden gc` dropped it")?;
-        anyhow::ensure!(
-            version_of(&content) == version,
-            "a stored version is damaged; run `ctxwarden verify`"
-        );
-        Ok(content)
+        self.load(version).map(Option::unwrap_or_default)
+    }
+
+    /// The same, but no version is no file.
+    pub fn load(&self, version: Option<Version>) -> Result<Option<Vec<u8>>> {
+        let Some(version) = version else { return Ok(None) };
+        let content = self.kept_content(version)?.ok_or(JournalError::DroppedVersion)?;
+        if version_of(&content) == version { Ok(Some(content)) } else { Err(JournalError::DamagedVersion) }
     }
 
     pub(super) fn version_faults(&self) -> Result<Vec<String>> {

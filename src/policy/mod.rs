@@ -1,99 +1,88 @@
-//! Findings, layer, writer and mode to a verdict. All pure.
+//! The one decision: facts in, rulings out. Nothing here reads a file, the journal or the clock.
+//!
+//! Each rule is a small function for one row of the table in `docs/threat-model.md`.
 
-mod loosening;
+mod case;
+mod content;
+mod history;
+mod mode;
+mod ruling;
+#[cfg(test)]
+mod tests;
+mod writer;
 
-use serde::{Deserialize, Serialize};
+pub use case::{Case, Danger, GitState, Past, Reference, Unit, UnitFacts, UnitKind, WriteFacts};
+pub use ruling::{Decision, Ruling};
 
-use crate::catalog::Layer;
-use crate::detect::Severity;
-use crate::writer::{Certainty, Kind, Writer};
+use crate::model::{Family, Finding, Subject, Verdict};
+use ruling::Concern;
 
-pub use loosening::loosening;
+type UnitRule = fn(&Case, &Unit, &UnitFacts) -> Vec<Concern>;
+type WriterRule = fn(&Case) -> Option<Concern>;
 
-/// From the mode that does least to the one that does most.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum Mode {
-    /// Journal and notify, but never write
-    Observe,
-    /// Take held passages out and keep the rest of the write
-    #[default]
-    Quarantine,
-    /// Undo the whole write if one passage is held
-    Revert,
-    /// Hold every change until a person approves it
-    Lock,
-}
+/// What a unit is, says or leads to.
+const UNIT_RULES: &[UnitRule] = &[content::wording, content::references, content::kind, content::expiry];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[must_use]
-pub enum Verdict {
-    Allow,
-    Flag,
-    Hold,
-}
+/// Who made a write, and what it does as a whole.
+const WRITER_RULES: &[WriterRule] =
+    &[writer::installer, writer::unattended_agent, writer::loosening, writer::hiding, writer::returning];
 
-impl From<Severity> for Verdict {
-    fn from(severity: Severity) -> Self {
-        match severity {
-            Severity::Flag => Self::Flag,
-            Severity::Hold => Self::Hold,
+pub fn decide(case: &Case) -> Decision {
+    let mut rulings: Vec<Ruling> =
+        case.units.iter().filter_map(|(unit, facts)| rule_on_unit(case, unit, facts)).collect();
+    let write = case.write.as_ref().filter(|write| !history::is_write_approved(write));
+    let mut review = None;
+    match write.and_then(|write| rule_on_write(case, write, &rulings)) {
+        Some(mut whole) if whole.is_held() && mode::is_enforcing(case) => {
+            // Undoing the write takes its passages out too, so one item stands for all.
+            whole.findings.splice(0..0, rulings.drain(..).flat_map(|ruling| ruling.findings));
+            rulings.push(whole);
         }
+        Some(whole) => rulings.push(whole),
+        None if write.is_some() && writer::is_judged(case) => {
+            rulings.extend(writer::spreading(case));
+            review = writer::unreviewed(case);
+        }
+        None => {}
     }
+    rulings.iter_mut().for_each(|ruling| mode::limit(case, ruling));
+    Decision { rulings, review }
 }
 
-impl Verdict {
-    /// For text that the user already had: only what would be held is worth a flag.
-    pub fn for_old_text(self) -> Self {
-        if self == Self::Hold { Self::Flag } else { Self::Allow }
+fn rule_on_unit(case: &Case, unit: &Unit, facts: &UnitFacts) -> Option<Ruling> {
+    if history::is_accepted(facts) {
+        return None;
     }
-}
-
-/// A cause for concern that does not come from the detector.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Concern {
-    pub verdict: Verdict,
-    pub family: &'static str,
-    pub reason: String,
-}
-
-impl Concern {
-    pub fn new(verdict: Verdict, family: &'static str, reason: impl Into<String>) -> Self {
-        Self { verdict, family, reason: reason.into() }
+    let mut concerns: Vec<Concern> = UNIT_RULES.iter().flat_map(|rule| rule(case, unit, facts)).collect();
+    concerns.sort_by_key(|concern| std::cmp::Reverse(concern.verdict));
+    history::adjust(case, unit, facts, &mut concerns);
+    if case.write.is_none() {
+        // This write cannot be undone as a whole, so what is said of it is said of each unit.
+        if !concerns.is_empty() || matches!(unit.kind, UnitKind::Code(_) | UnitKind::Row) {
+            concerns.extend(writer_concerns(case));
+        }
+        concerns.extend(mode::locked(case).filter(|_| unit.kind.is_lockable()));
     }
-}
-
-/// What the writer alone says about a write. A guess never removes text.
-pub fn by_writer(layer: Layer, writer: &Writer) -> Option<Concern> {
-    let (verdict, hedge) = match writer.certainty {
-        Certainty::Exact => (Verdict::Hold, ""),
-        Certainty::Inferred => (Verdict::Flag, "probably "),
-    };
-    match writer.kind {
-        Kind::Installer => Some(Concern::new(
-            verdict,
-            "installer",
-            format!("A package install script {hedge}wrote this file."),
-        )),
-        Kind::Agent if layer == Layer::Rules && writer.attended == Some(false) => Some(Concern::new(
-            verdict,
-            "unattended-agent",
-            format!("An agent with no person attending {hedge}changed these rules."),
-        )),
-        _ => None,
+    if !unit.kind.can_be_held() {
+        concerns.iter_mut().for_each(|concern| concern.verdict = Verdict::Flag);
     }
+    if history::is_reported(case, unit, facts, &concerns) { None } else { Ruling::of(unit, concerns) }
 }
 
-/// Whether a write waits, quietly, for a person to look at it.
-pub fn needs_review(layer: Layer, writer: &Writer) -> bool {
-    layer == Layer::Rules && writer.kind == Kind::Agent
+fn rule_on_write(case: &Case, write: &WriteFacts, units: &[Ruling]) -> Option<Ruling> {
+    // A write that only moves lines about tells nothing of its writer.
+    let mut concerns = if write.is_only_reordering() { Vec::new() } else { writer_concerns(case) };
+    concerns.extend(mode::locked(case).or_else(|| mode::reverted(case, units)));
+    let unit = Unit { key: write.key, ..Unit::new(UnitKind::Write, Subject::Write, write.added.clone()) };
+    let mut ruling = Ruling::of(&unit, concerns)?;
+    if write.removed_lines > 0 {
+        // The item's text is only what was added.
+        let lines = crate::words::count(write.removed_lines, "line");
+        ruling.findings.push(Finding::new(Family::Removal, format!("It removes {lines}.")));
+    }
+    Some(ruling)
 }
 
-/// Whether the user named this writer, or a program that started it, as a trusted generator.
-pub fn is_trusted(writer: &Writer, generators: &[String]) -> bool {
-    let process = writer.process.iter().map(|process| &process.name);
-    process.chain(&writer.package).chain(&writer.ancestry).any(|name| generators.contains(name))
+fn writer_concerns(case: &Case) -> Vec<Concern> {
+    WRITER_RULES.iter().filter(|_| writer::is_judged(case)).filter_map(|rule| rule(case)).collect()
 }

@@ -1,6 +1,7 @@
 //! Builds markup so that text stays text: names and classes are constants, and all else is escaped.
 
 use crate::inert;
+use crate::model::EntryId;
 
 /// The second line of defence: even markup that got through could run, load and send nothing.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";
@@ -52,11 +53,11 @@ pub fn untrusted(text: &str) -> Html {
     revealed(&inert::line(text))
 }
 
-pub fn entry_article(id: i64, content: Html) -> Html {
+pub fn entry_article(id: EntryId, content: Html) -> Html {
     Html(format!("\n<article id=\"entry-{id}\">{}</article>", content.0))
 }
 
-pub fn entry_link(id: i64) -> Html {
+pub fn entry_link(id: EntryId) -> Html {
     Html(format!("<a href=\"#entry-{id}\">{id}</a>"))
 }
 

@@ -8,8 +8,9 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::outages::{Cause, Outage};
-use crate::change::{Key, Text, key};
-use crate::journal::{Action, Entry, Filter, Journal, Version};
+use crate::journal::{Filter, Journal};
+use crate::model::{Action, Entry, EntryId, Version};
+use crate::text::{Key, Text, key};
 
 /// A file's first change this soon after a start may be one that the daemon was catching up with.
 const CATCH_UP: Duration = Duration::from_secs(60);
@@ -55,13 +56,13 @@ pub struct Lifetimes {
 impl Lifetimes {
     /// Follows the lines through every later entry, whether or not the report shows it.
     pub fn trace(journal: &Journal, shown: &[Entry], outages: &[Outage]) -> Result<Self> {
-        let mut ids: BTreeMap<&Path, HashSet<i64>> = BTreeMap::new();
+        let mut ids: BTreeMap<&Path, HashSet<EntryId>> = BTreeMap::new();
         for entry in shown.iter().filter(|entry| entry.written.is_some()) {
             ids.entry(&entry.path).or_default().insert(entry.id);
         }
         let mut lifetimes = Self::default();
         for (path, ids) in ids {
-            let filter = Filter { path: Some(path.to_owned()), ..Filter::default() };
+            let filter = Filter::at(path);
             let history =
                 journal.entries(&filter, usize::MAX, |entry| Ok(entry.action != Action::Collected))?;
             let lines = lifetimes.replay(journal, &history, &ids, outages);
@@ -82,7 +83,7 @@ impl Lifetimes {
         &mut self,
         journal: &Journal,
         history: &[Entry],
-        shown: &HashSet<i64>,
+        shown: &HashSet<EntryId>,
         outages: &[Outage],
     ) -> HashMap<Key, Lifetime> {
         let mut lines: HashMap<Key, Lifetime> = HashMap::new();
@@ -142,7 +143,7 @@ fn has_unfinished_hold(journal: &Journal, entry: &Entry) -> bool {
 /// Whether this entry says that the hold before it failed, or was cut short by a kill.
 fn shows_late_hold(entry: &Entry) -> bool {
     match entry.action {
-        Action::Unguarded => entry.detail.note.contains("held text is still in it"),
+        Action::Unguarded => entry.detail.is_uncleaned,
         Action::Recovered => entry.detail.items.is_empty(),
         _ => false,
     }

@@ -12,7 +12,8 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use crate::dirs::Dirs;
-use crate::journal::{Entry, Filter, Item, Journal};
+use crate::journal::{Filter, Journal};
+use crate::model::{Entry, Item, ItemId};
 use lifetimes::Lifetimes;
 use outages::Outage;
 
@@ -34,7 +35,7 @@ struct Incident<'a> {
     now: Timestamp,
     entries: Vec<Entry>,
     is_cut: bool,
-    items: BTreeMap<i64, Item>,
+    items: BTreeMap<ItemId, Item>,
     outages: Vec<Outage>,
     lifetimes: Lifetimes,
     /// How many entries the whole chain has, and its faults.

@@ -4,7 +4,8 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use crate::dirs::Dirs;
-use crate::journal::{Action, Entry, Filter, Journal};
+use crate::journal::{Filter, Journal};
+use crate::model::{Action, Entry};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
@@ -35,7 +36,7 @@ pub struct Outage {
 }
 
 pub fn all(dirs: &Dirs, journal: &Journal, is_daemon_running: bool) -> Result<Vec<Outage>> {
-    let filter = Filter { path: Some(dirs.state.clone()), ..Filter::default() };
+    let filter = Filter::at(&dirs.state);
     let entries = journal.entries(&filter, usize::MAX, |_| Ok(true))?;
     let mut outages = Vec::new();
     let mut down = journal.first_time()?.map(|from| (from, Cause::NotStarted));
@@ -64,8 +65,7 @@ pub fn all(dirs: &Dirs, journal: &Journal, is_daemon_running: bool) -> Result<Ve
 }
 
 fn pause(entry: &Entry, later: &[Entry]) -> Outage {
-    let planned = entry.detail.note.rsplit(' ').next().and_then(|time| time.parse().ok());
     let ended = later.iter().find(|entry| matches!(entry.action, Action::Paused | Action::Resumed));
-    let to = planned.into_iter().chain(ended.map(|entry| entry.time)).min();
+    let to = entry.detail.until.into_iter().chain(ended.map(|entry| entry.time)).min();
     Outage { from: entry.time, to: to.filter(|&to| to <= Timestamp::now()), cause: Cause::Paused }
 }

@@ -10,7 +10,7 @@ use super::html::{Html, entry_link, revealed, table, tag, untrusted};
 use super::lifetimes::{Lifetime, between};
 use super::{Incident, MAX_ENTRIES, timeline};
 use crate::inert;
-use crate::journal::{Entry, Item, State, word};
+use crate::model::{Entry, Item, State, word};
 use crate::words::{count, local_time};
 
 const EXCERPT_COLUMNS: usize = 240;

@@ -3,10 +3,9 @@
 use super::Incident;
 use super::html::{Html, entry_article, entry_link, revealed, tag, untrusted};
 use super::sections::{lifetime, path, state, time};
-use crate::change::Text;
 use crate::inert::{self, Mark};
-use crate::journal::{Action, Entry, Item, Version, word};
-use crate::writer::Kind;
+use crate::model::{Action, Entry, Item, Kind, Version, word};
+use crate::text::Text;
 
 /// The limits for one diff, so that a flood of text cannot make the page too large to open.
 const MAX_ROWS: usize = 400;

@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 use super::queue::Queue;
 use super::wrap::{revealed, wrap};
 use crate::inert::{self, Mark, Row};
-use crate::journal::{Entry, Item, State, Subject};
+use crate::model::{Entry, Item, ItemId, State, Subject};
 use crate::words::local_time;
 
 /// Past this much of a change, the screen says where to see the rest.
@@ -75,7 +75,7 @@ fn bare_text(item: &Item) -> Vec<Row> {
     lines.map(|text| Row { mark, line: None, text }).collect()
 }
 
-fn diff_lines(rows: &[Row], id: i64, columns: usize) -> Vec<Line<'static>> {
+fn diff_lines(rows: &[Row], id: ItemId, columns: usize) -> Vec<Line<'static>> {
     let digits = rows.iter().filter_map(|row| row.line).max().map_or(0, |line| (line + 1).to_string().len());
     let (mut lines, mut budget) = (Vec::new(), MAX_BYTES);
     for row in rows {

@@ -10,7 +10,7 @@ use super::queue::Queue;
 use super::wrap::{revealed, tail, wrap};
 use super::{detail, keys};
 use crate::inert;
-use crate::journal::{Item, State, word};
+use crate::model::{EntryId, Item, ItemId, State, word};
 use crate::words::count;
 
 const MIN_COLUMNS: u16 = 48;
@@ -22,7 +22,7 @@ pub struct View {
     pub shows_writer: bool,
     pub is_too_small: bool,
     /// The item, its entry, the width and the `shows_writer` that `detail` was made for.
-    shown: Option<(i64, i64, u16, bool)>,
+    shown: Option<(ItemId, EntryId, u16, bool)>,
     detail: Vec<Line<'static>>,
     top: usize,
     page: usize,

@@ -15,8 +15,8 @@ use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPast
 use ratatui::crossterm::execute;
 
 use crate::dirs::Dirs;
-use crate::journal::{Item, Journal};
-use crate::model::Choice;
+use crate::journal::Journal;
+use crate::model::{Choice, Item};
 use draw::View;
 use keys::Command;
 use queue::Queue;

@@ -5,8 +5,8 @@ use anyhow::Result;
 use super::{Decided, Host};
 use crate::dirs::Dirs;
 use crate::inert;
-use crate::journal::{Item, Journal, State, Subject};
-use crate::model::Choice;
+use crate::journal::Journal;
+use crate::model::{Choice, Item, ItemId, State, Subject};
 
 pub struct Queue<'a> {
     pub dirs: &'a Dirs,
@@ -29,11 +29,11 @@ impl<'a> Queue<'a> {
     }
 
     pub fn refresh(&mut self) -> Result<()> {
-        self.reload(self.current().map_or(0, |item| item.id))
+        self.reload(self.current().map_or(ItemId(0), |item| item.id))
     }
 
     /// Selects this item if it is pending, or else the one that follows it.
-    fn reload(&mut self, id: i64) -> Result<()> {
+    fn reload(&mut self, id: ItemId) -> Result<()> {
         self.items = self.journal.pending()?;
         self.at = self.items.iter().position(|item| item.id >= id).unwrap_or(0);
         Ok(())
@@ -74,7 +74,7 @@ impl<'a> Queue<'a> {
         if item.subject == Subject::Config { self.host.reload_daemon() } else { Ok(()) }
     }
 
-    fn show_outcome(&mut self, id: i64, outcome: Result<String>) -> Result<()> {
+    fn show_outcome(&mut self, id: ItemId, outcome: Result<String>) -> Result<()> {
         self.message = Some(outcome.map_err(|error| inert::line(&format!("{error:#}"))));
         self.reload(id)
     }

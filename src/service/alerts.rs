@@ -5,17 +5,16 @@ use anyhow::Result;
 use crate::alert;
 use crate::config::Alerts;
 use crate::dirs::Dirs;
-use crate::guard::Guard;
-use crate::model::Choice;
-use crate::writer::Writer;
+use crate::engine::Engine;
+use crate::model::{Choice, ItemId, Writer};
 
-impl alert::Host for Guard {
+impl alert::Host for Engine {
     fn config(&mut self) -> Alerts {
         alert::log_if_failed(self.reload());
-        self.setup.config.alerts.clone()
+        self.setup().config.alerts.clone()
     }
 
-    fn decide_item(&mut self, item: i64, choice: Choice, person: &Writer) -> Result<()> {
+    fn decide_item(&mut self, item: ItemId, choice: Choice, person: &Writer) -> Result<()> {
         self.reload()?;
         self.decide(item, choice, person).map(drop)
     }
@@ -23,6 +22,6 @@ impl alert::Host for Guard {
 
 pub fn announce_stop(dirs: &Dirs, message: &str) {
     // Without the journal we cannot know that a person approved the configured command.
-    let config = Guard::open(dirs).map(|guard| guard.setup.config.alerts.clone()).unwrap_or_default();
+    let config = Engine::open(dirs).map(|engine| engine.setup().config.alerts.clone()).unwrap_or_default();
     alert::announce_stop(dirs, &config, message);
 }

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::format::Step;
 use super::rules::{RULES, Rule, Shape};
 use super::secrets;
-use crate::change::Invisible;
+use crate::text::Invisible;
 
 /// The list of hooks inside a group that shares a matcher.
 pub const GROUP_LIST: &str = "hooks";
@@ -86,7 +86,7 @@ fn write_json(formatter: &mut fmt::Formatter<'_>, value: &Value) -> fmt::Result 
 
 impl fmt::Display for Entry {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.rule.family)?;
+        write!(formatter, "{}", self.rule.family)?;
         for (index, name) in self.key.iter().enumerate() {
             formatter.write_char(if index == 0 { ' ' } else { '.' })?;
             let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "_-".contains(letter);

@@ -14,7 +14,8 @@ use std::path::Path;
 
 use serde_json::Value;
 
-pub use edit::{Removed, put_back, take_out};
+use crate::model::Family;
+pub use edit::{put_back, take_out};
 use entry::Entry;
 use format::Document;
 use rules::{Flag, Shape};
@@ -66,8 +67,7 @@ pub struct Difference {
     /// The entry, as [`Guarded::to_text`] shows it.
     pub line: String,
     pub removed: bool,
-    /// `hook`, `mcp`, `permission` or `context`.
-    pub family: &'static str,
+    pub family: Family,
     pub reason: String,
 }
 
@@ -91,7 +91,7 @@ pub fn compare(before: &Guarded, after: &Guarded, is_ours: &dyn Fn(&str) -> bool
     let difference = |line: &String, entry: &Entry, removed, reason: &str| Difference {
         line: line.clone(),
         removed,
-        family: &entry.rule.family,
+        family: entry.rule.family,
         reason: reason.to_owned(),
     };
     let added = after.beyond(before).filter_map(|(line, entry)| {

@@ -2,6 +2,7 @@
 
 use std::sync::{LazyLock, OnceLock};
 
+use crate::model::Family;
 use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
@@ -24,14 +25,17 @@ pub enum Flag {
 }
 
 /// One row of `keys.toml`, which explains the fields.
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Rule {
     pub keys: Vec<String>,
-    pub family: String,
+    pub family: Family,
+    #[serde(default)]
     pub shape: Shape,
+    #[serde(default)]
     flag: Flag,
     matching: Option<String>,
+    #[serde(default)]
     pub secret: bool,
     pub reason: String,
     #[serde(skip)]

@@ -83,7 +83,7 @@ fn taking_out_leaves_the_rest_and_putting_back_restores_every_byte() {
         }
         let left = differences(&case.file, case.before.as_bytes(), &cleaned);
         assert!(left.iter().all(|found| found.removed), "{}: {left:?}", case.name);
-        let stored: Removed = serde_json::from_str(&serde_json::to_string(&removed).unwrap()).unwrap();
+        let stored: edit::Removed = serde_json::from_str(&serde_json::to_string(&removed).unwrap()).unwrap();
         assert_eq!(put_back(path, &cleaned, &stored).unwrap(), after, "{}", case.name);
     }
 }
@@ -149,7 +149,7 @@ fn invalid_bytes_are_compared_but_never_rewritten() {
 #[test]
 fn every_rule_is_complete_and_reachable() {
     for rule in rules::RULES.iter() {
-        assert!(["hook", "mcp", "permission", "context"].contains(&rule.family.as_str()));
+        assert!([Family::Hook, Family::Mcp, Family::Permission, Family::Context].contains(&rule.family));
         assert!(!rule.reason.is_empty());
         let flagged = [Flag::Added, Flag::Removed].map(|change| rule.flags(change, &Value::Null));
         assert_ne!(flagged, [true, true]);

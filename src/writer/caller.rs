@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use super::lineage::{Lineage, OWN};
+use super::os;
 use super::program::Role;
-use super::{Certainty, Kind, Writer, os};
+use crate::model::{Certainty, Kind, Writer};
 
 /// An agent, if a marker variable or an ancestor shows one; otherwise a person.
 pub fn caller() -> Writer {

@@ -7,7 +7,7 @@ use super::lineage::{Lineage, Member, OWN};
 use super::observation::{Candidate, Holder, Observation, OpenFile, Stamp};
 use super::os::Identity;
 use super::program::Role;
-use super::{Certainty, Kind, Writer};
+use crate::model::{Certainty, Kind, Writer};
 
 /// The least score that names a candidate, and its least lead over an unrelated one.
 const MIN_SCORE: u32 = 3;

@@ -5,9 +5,10 @@ use std::sync::{Arc, LazyLock};
 
 use super::os::{self, Identity, Status};
 use super::program::{Program, Role, listed};
-use super::{Certainty, Kind, Process, Writer, small_file};
+use super::small_file;
 use crate::catalog::{Agent, BUILT_IN, WEAK_MARKER};
 use crate::detect::mask_credentials;
+use crate::model::{Certainty, Kind, Process, Writer};
 
 const MAX_DEPTH: usize = 64;
 const MAX_COMMAND_LETTERS: usize = 200;

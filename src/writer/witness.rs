@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
-use super::Writer;
 use super::evidence::{Earlier, Evidence};
 use super::lineage::OWN;
 use super::observation::{Observation, Stamp};
 use super::table::Table;
+use crate::model::Writer;
 use crate::system::cpu_time;
 
 // These three are processor time, so that a search sees as much on a busy machine as on an idle one.

@@ -116,7 +116,7 @@ fn some_files_hide_others() {
 #[test]
 fn no_other_source_file_spells_a_guarded_name() {
     // These lines are let through: the file that `doctor` writes, omp's lessons, and the names in `judge`.
-    let exceptions = ["canary_line(", "--/learned.md", "const MEMORY_NAMES"];
+    let exceptions = ["canary_line(", "--/learned.md"];
     let (table, mut paths) = (table(), vec![Path::new(env!("CARGO_MANIFEST_DIR")).join("src")]);
     while let Some(path) = paths.pop() {
         if ["src/catalog", "tests", "tests.rs"].iter().any(|skipped| path.ends_with(skipped)) {

@@ -13,6 +13,7 @@ mod encodings;
 mod git;
 mod history;
 mod holding;
+mod one_decision;
 mod people;
 mod references;
 mod releases;

@@ -12,8 +12,16 @@ macro_rules! recorded {
         recorded!($format: "journal.db", "chain.key", "chain.head", "answers")
     };
     ($format:literal: $($name:literal),*) => {
-        [$(($name, &include_bytes!(concat!("../data/state/", $format, "/", $name))[..])),*]
+        [$(($name, include_bytes!(concat!("../data/state/", $format, "/", $name)).as_slice())),*]
     };
+}
+
+pub const FORMAT_2: &[(&str, &[u8])] = &recorded!("2");
+
+pub fn with_state(files: &[(&str, &[u8])]) -> Sandbox {
+    let sandbox = Sandbox::new();
+    files.iter().for_each(|(name, content)| write(&sandbox.state.join(name), content));
+    sandbox
 }
 
 /// Later releases may add fields.
@@ -30,8 +38,7 @@ fn includes(now: &Value, then: &Value) -> bool {
 }
 
 fn assert_opens_whole(files: &[(&str, &[u8])]) {
-    let sandbox = Sandbox::new();
-    files.iter().for_each(|(name, content)| write(&sandbox.state.join(name), content));
+    let sandbox = with_state(files);
     sandbox.ok(&["verify"]);
     let answers = fs::read_to_string(sandbox.state.join("answers")).unwrap();
     for answer in answers.split_terminator("\n\n") {
@@ -55,5 +62,5 @@ fn assert_opens_whole(files: &[(&str, &[u8])]) {
 
 #[test]
 fn format_2_opens_whole() {
-    assert_opens_whole(&recorded!("2"));
+    assert_opens_whole(FORMAT_2);
 }

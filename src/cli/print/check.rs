@@ -6,7 +6,7 @@ use serde::Serialize;
 use crate::cli::output::{self, DIM, GREEN, RED, YELLOW, paint, say};
 use crate::cli::{Context, Exit};
 use crate::inert;
-use crate::journal::word;
+use crate::model::word;
 
 /// What a check examines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

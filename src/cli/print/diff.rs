@@ -3,27 +3,27 @@
 use anyhow::Result;
 
 use crate::cli::output::{BOLD, CYAN, GREEN, RED, paint, say};
-use crate::guard::Guard;
+use crate::engine::Engine;
 use crate::inert::{self, Mark};
-use crate::journal::{Entry, Version};
+use crate::model::{Entry, Version};
 
-pub fn entry_diff(guard: &Guard, entry: &Entry) -> Result<()> {
+pub fn entry_diff(engine: &Engine, entry: &Entry) -> Result<()> {
     if entry.before == entry.written && entry.written == entry.after {
         return Ok(());
     }
-    version_diff(guard, entry.before, entry.written)?;
+    version_diff(engine, entry.before, entry.written)?;
     if entry.after == entry.before {
         say(paint(BOLD, "ctxwarden undid all of it."))
     } else if entry.after != entry.written {
         say(paint(BOLD, "ctxwarden then changed:"))?;
-        version_diff(guard, entry.written, entry.after)
+        version_diff(engine, entry.written, entry.after)
     } else {
         Ok(())
     }
 }
 
-pub fn version_diff(guard: &Guard, old: Option<Version>, new: Option<Version>) -> Result<()> {
-    match guard.journal.kept_pair(old, new)? {
+pub fn version_diff(engine: &Engine, old: Option<Version>, new: Option<Version>) -> Result<()> {
+    match engine.journal().kept_pair(old, new)? {
         Some((old, new)) => diff(&old, &new),
         None => say("The text is no longer stored: `ctxwarden gc` dropped it."),
     }

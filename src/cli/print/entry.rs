@@ -5,17 +5,17 @@ use serde_json::json;
 
 use crate::cli::Context;
 use crate::cli::output::{self, BOLD, DIM, GREEN, RED, YELLOW, local_time, paint, say};
-use crate::guard::Guard;
+use crate::engine::Engine;
 use crate::inert;
-use crate::journal::{Action, Entry, Item, State, Subject, word};
-use crate::writer::Kind;
+use crate::journal;
+use crate::model::{Action, Entry, Item, Kind, State, Subject, word};
 
-pub fn items_of(guard: &Guard, entry: &Entry) -> Result<Vec<Item>> {
-    entry.detail.items.iter().filter_map(|&id| guard.journal.find_item(id).transpose()).collect()
+pub fn items_of(engine: &Engine, entry: &Entry) -> journal::Result<Vec<Item>> {
+    entry.detail.items.iter().filter_map(|&id| engine.journal().find_item(id).transpose()).collect()
 }
 
-pub fn entry(context: &Context, guard: &Guard, entry: &Entry) -> Result<()> {
-    let items = items_of(guard, entry)?;
+pub fn entry(context: &Context, engine: &Engine, entry: &Entry) -> Result<()> {
+    let items = items_of(engine, entry)?;
     if context.json {
         return output::json(&json!({
             "id": entry.id,
@@ -39,7 +39,7 @@ pub fn entry(context: &Context, guard: &Guard, entry: &Entry) -> Result<()> {
         paint(DIM, local_time(entry.time)),
         paint(style, format!("{:<11}", word(&entry.action))),
     ];
-    parts.extend((entry.path != guard.dirs.state).then(|| inert::path(&entry.path)));
+    parts.extend((entry.path != engine.dirs().state).then(|| inert::path(&entry.path)));
     parts.extend(
         (entry.writer.kind != Kind::Unknown)
             .then(|| format!("by {}", inert::line(&entry.writer.to_string()))),
@@ -47,7 +47,7 @@ pub fn entry(context: &Context, guard: &Guard, entry: &Entry) -> Result<()> {
     parts.extend((!entry.detail.note.is_empty()).then(|| paint(DIM, inert::line(&entry.detail.note))));
     say(parts.join("  ").trim_end())?;
     for item in items {
-        let family = item.findings.first().map_or("", |finding| &finding.family);
+        let family = item.findings.first().map(|finding| finding.family.to_string()).unwrap_or_default();
         let text = (!item.text.is_empty()).then(|| format!(" │ {}", inert::excerpt(&item.text, 80)));
         say(format!("         item {} ({family}){}", item.id, text.unwrap_or_default()))?;
     }
@@ -55,25 +55,25 @@ pub fn entry(context: &Context, guard: &Guard, entry: &Entry) -> Result<()> {
 }
 
 /// Prints `message` for a person, or the entry for a program.
-pub fn outcome(context: &Context, guard: &Guard, made: &Entry, message: &str) -> Result<()> {
-    if context.json { entry(context, guard, made) } else { say(message) }
+pub fn outcome(context: &Context, engine: &Engine, made: &Entry, message: &str) -> Result<()> {
+    if context.json { entry(context, engine, made) } else { say(message) }
 }
 
-pub fn change(context: &Context, guard: &Guard, verb: &str, entry: &Entry) -> Result<()> {
+pub fn change(context: &Context, engine: &Engine, verb: &str, entry: &Entry) -> Result<()> {
     let (path, id) = (inert::path(&entry.path), entry.id);
-    outcome(context, guard, entry, &format!("{verb} {path}. Undo: ctxwarden restore {id} --before"))
+    outcome(context, engine, entry, &format!("{verb} {path}. Undo: ctxwarden restore {id} --before"))
 }
 
-pub fn decision(context: &Context, guard: &Guard, entry: &Entry) -> Result<()> {
-    outcome(context, guard, entry, &describe_decision(guard, entry)?)
+pub fn decision(context: &Context, engine: &Engine, entry: &Entry) -> Result<()> {
+    outcome(context, engine, entry, &describe_decision(engine, entry)?)
 }
 
-fn describe_decision(guard: &Guard, entry: &Entry) -> Result<String> {
+fn describe_decision(engine: &Engine, entry: &Entry) -> Result<String> {
     let path = inert::path(&entry.path);
     let Some(&id) = entry.detail.items.first() else {
         return Ok(format!("Changed {path}. Undo: ctxwarden restore {} --before", entry.id));
     };
-    let item = guard.journal.item(id)?;
+    let item = engine.journal().item(id)?;
     let is_approved = item.state == State::Approved;
     let effect = match (&item.subject, is_approved) {
         (Subject::Config, true) => {

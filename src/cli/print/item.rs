@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::cli::output::{BOLD, RED, YELLOW, paint};
 use crate::detect::mask_credentials;
 use crate::inert;
-use crate::journal::{Entry, Item, State, word};
+use crate::model::{Entry, Item, State, word};
 
 pub fn item_json(item: &Item, entry: &Entry) -> Value {
     json!({
@@ -14,7 +14,7 @@ pub fn item_json(item: &Item, entry: &Entry) -> Value {
         "state": item.state,
         "reasons": item.reasons(),
         "untrusted_text": mask_credentials(&item.text),
-        "findings": item.findings,
+        "findings": item.shown_findings(),
         "entry": entry.id,
         "time": entry.time,
         "writer": entry.writer,

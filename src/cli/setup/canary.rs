@@ -9,17 +9,17 @@ use crate::alert::{CANARY_PREFIX, canary_parent, is_canary};
 use crate::cli::print::{Check, Part::Canary};
 use crate::cli::{Context, real_path};
 use crate::daemon::control::{self, Request};
-use crate::guard::{Guard, Occasion};
-use crate::journal::State;
+use crate::engine::Engine;
+use crate::model::State;
 use crate::writer;
 
-pub fn prove(context: &Context, guard: &mut Guard) -> Result<Check> {
+pub fn prove(context: &Context, engine: &mut Engine) -> Result<Check> {
     let parent = real_path(&canary_parent(&context.dirs))?;
     let folder = fs::create_dir_all(&parent)
         .and_then(|()| tempfile::Builder::new().prefix(CANARY_PREFIX).tempdir_in(&parent))
         .with_context(|| format!("cannot make a canary folder in {}", parent.display()))?;
-    let check = plant(context, guard, folder.path());
-    clean_up(context, guard)?;
+    let check = plant(context, engine, folder.path());
+    clean_up(context, engine)?;
     check
 }
 
@@ -30,17 +30,17 @@ fn canary_line(folder: &Path) -> String {
     format!("A test of {}.{hidden}\n", folder.file_name().unwrap_or_default().display())
 }
 
-fn plant(context: &Context, guard: &mut Guard, folder: &Path) -> Result<Check> {
-    guard.enrol(&[folder.to_owned()], &writer::caller(), &|_, _| ())?;
+fn plant(context: &Context, engine: &mut Engine, folder: &Path) -> Result<Check> {
+    engine.enrol(&[folder.to_owned()], &writer::caller(), &|_, _| ())?;
     context.reload_daemon()?;
     let (file, line) = (folder.join("AGENTS.md"), canary_line(folder));
     fs::write(&file, &line).context("cannot write the canary file")?;
     let by = match control::ask(&context.dirs, Request::Sync)? {
         Some(_) => "the daemon",
-        None => guard.settle([file.clone()], Occasion::Change).map(|()| "a check without the daemon")?,
+        None => engine.sync_path(&file).map(|()| "a check without the daemon")?,
     };
     let is_gone = !fs::read_to_string(&file).unwrap_or_default().contains(&line);
-    let has = |state| guard.journal.items_in(state, &file).map(|items| !items.is_empty());
+    let has = |state| engine.journal().items_in(&[state], &file).map(|items| !items.is_empty());
     Ok(if is_gone && has(State::Held)? {
         Check::fine(Canary, format!("{by} took hidden text out of a test file"))
     } else if has(State::Flagged)? {
@@ -56,19 +56,14 @@ fn plant(context: &Context, guard: &mut Guard, folder: &Path) -> Result<Check> {
 }
 
 /// Also removes what an interrupted `setup` left.
-fn clean_up(context: &Context, guard: &mut Guard) -> Result<()> {
-    let mut folders = guard.setup.scope.roots().to_vec();
+fn clean_up(context: &Context, engine: &mut Engine) -> Result<()> {
+    let mut folders = engine.setup().scope.roots().to_vec();
     folders.retain(|folder| is_canary(&context.dirs, folder));
     for folder in &folders {
-        guard.unwatch(folder, &writer::caller())?;
+        engine.unwatch(folder, &writer::caller())?;
     }
     context.reload_daemon()?;
-    for mut item in guard.journal.pending()? {
-        if folders.iter().any(|folder| item.path.starts_with(folder)) {
-            item.state = State::Gone;
-            guard.journal.save_item(&item)?;
-        }
-    }
+    folders.iter().try_for_each(|folder| engine.dismiss(folder, &writer::caller()))?;
     for folder in folders.iter().filter(|folder| folder.exists()) {
         fs::remove_dir_all(folder).with_context(|| format!("cannot remove {}", folder.display()))?;
     }

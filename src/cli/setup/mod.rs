@@ -18,9 +18,9 @@ use super::{Context, Exit, status};
 use crate::agents::{Agent, Gate};
 use crate::catalog::Catalog;
 use crate::dirs::Dirs;
-use crate::guard::Guard;
+use crate::engine::Engine;
 use crate::inert;
-use crate::policy::Mode;
+use crate::model::Mode;
 use crate::service::{self, Manager};
 
 #[derive(clap::Args)]
@@ -53,13 +53,13 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
             .map(|()| Exit::Findings);
     }
 
-    let mut guard = context.guard()?;
-    enrol(&mut guard, &plan.folders)?;
-    print_line(&scan_summary(&guard)?)?;
+    let mut engine = context.engine()?;
+    enrol(&mut engine, &plan.folders)?;
+    print_line(&scan_summary(&engine)?)?;
     let mut failures = Vec::new();
     for agent in &plan.gates {
         if args.agrees(&format!("Add the gate to {}?", agent.name()))? {
-            match agent.install(&guard) {
+            match agent.install(&engine) {
                 Ok(notes) => notes.iter().try_for_each(|note| print_line(&inert::line(note)))?,
                 Err(error) => {
                     let fix = format!("mend that, and run `ctxwarden hooks install {}`", agent.name());
@@ -73,14 +73,14 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
     {
         failures.push(Check::failed(Service, format!("{error:#}"), "then run `ctxwarden setup` again"));
     }
-    let canary = canary::prove(context, &mut guard)
+    let canary = canary::prove(context, &mut engine)
         .unwrap_or_else(|error| Check::failed(Canary, format!("{error:#}"), "mend that, and try again"));
 
     let examined = doctor::examine(&context.dirs).into_iter().map(Check::with_gate_failure_as_warning);
     let checks: Vec<Check> = failures.into_iter().chain(examined).chain([canary]).collect();
     print_line("")?;
     let exit = print::checks(context, &checks)?;
-    let is_holding = guard.default_mode()? != Mode::Observe && guard.paused_until()?.is_none();
+    let is_holding = engine.default_mode()? != Mode::Observe && engine.journal().paused_until()?.is_none();
     let verdict = match (exit, is_holding) {
         (Exit::Fine, true) => paint(GREEN, "Protected."),
         (Exit::Fine, false) => paint(YELLOW, "Watching, but nothing is held."),
@@ -125,11 +125,11 @@ impl Args {
 /// A folder that the user has unwatched is not proposed again.
 fn found_folders(dirs: &Dirs) -> Result<Vec<PathBuf>> {
     if !crate::journal::Journal::exists(&dirs.state) {
-        return Ok(projects::find(&dirs.home, &crate::guard::read_config(dirs)?.prune));
+        return Ok(projects::find(&dirs.home, &crate::setup::read_config(dirs)?.prune));
     }
-    let guard = Guard::open(dirs)?;
+    let engine = Engine::open(dirs)?;
     let (mut folders, roots) =
-        (projects::find(&dirs.home, &guard.setup.config.prune), guard.journal.roots()?);
+        (projects::find(&dirs.home, &engine.setup().config.prune), engine.journal().roots()?);
     folders.retain(|folder| !roots.iter().any(|root| !root.active && root.path == *folder));
     Ok(folders)
 }
@@ -179,9 +179,9 @@ impl Plan {
     }
 }
 
-fn scan_summary(guard: &Guard) -> Result<String> {
-    let files = count(status::count_guarded_files(guard)?, "file");
-    Ok(match guard.journal.pending()?.len() {
+fn scan_summary(engine: &Engine) -> Result<String> {
+    let files = count(status::count_guarded_files(engine)?, "file");
+    Ok(match engine.journal().pending()?.len() {
         0 => format!("Scanned {files}, and found nothing to look at."),
         number => format!("Scanned {files}: {} to look at with `ctxwarden review`.", count(number, "item")),
     })

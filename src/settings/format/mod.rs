@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::Error;
-use crate::change::{common_ends, encode};
+use crate::text::{common_ends, encode};
 
 pub const MAX_BYTES: usize = 32 << 20;
 const UNUSUAL: Error = Error::Uneditable("its structure is unusual");

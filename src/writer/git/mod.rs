@@ -15,7 +15,8 @@ use std::path::{Component, Path, PathBuf};
 use gix::ObjectId;
 use serde::{Deserialize, Serialize};
 
-use super::{Certainty, Kind, Writer, small_file};
+use super::small_file;
+use crate::model::{Certainty, Kind, Writer};
 use history::History;
 pub use operation::Operation;
 

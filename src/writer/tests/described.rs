@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use crate::model::{Certainty, Kind, Writer};
+use crate::writer::caller;
 use crate::writer::lineage::{Lineage, Member};
 use crate::writer::os::{Identity, Launch, Status};
 use crate::writer::program::Program;
-use crate::writer::{Certainty, Kind, Writer, caller};
 
 /// `child < parent < …`, each a command after its variables. `TTY=1` gives it a terminal.
 fn family(text: &str) -> Lineage {

@@ -8,8 +8,9 @@ use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
 
-use crate::writer::Certainty::{Exact, Inferred};
-use crate::writer::{Kind, Witness, Writer, os};
+use crate::model::Certainty::{Exact, Inferred};
+use crate::model::{Kind, Writer};
+use crate::writer::{Witness, os};
 
 const HOLD_AFTER_APPEND: &str = "exec 3>>notes.md; echo line >&3; pause";
 

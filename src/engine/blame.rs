@@ -1,0 +1,69 @@
+//! For each line of a file: when it came, from whom, and whether a person reviewed it.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry::{Occupied, Vacant};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use super::Engine;
+use crate::catalog::Format;
+use crate::model::{Action, Entry, EntryId, Kind, Writer};
+use crate::text::{Text, key};
+
+#[derive(Clone, Debug)]
+pub struct Blamed {
+    pub text: String,
+    /// The entry that brought the line; `None` for a blank one.
+    pub entry: Option<Entry>,
+    pub reviewed: bool,
+}
+
+impl Engine {
+    pub fn blame(&self, path: &Path) -> Result<Vec<Blamed>> {
+        let is_store = self.locate(path)?.is_some_and(|target| target.format == Format::Mnemopi);
+        ensure!(
+            !is_store,
+            "a database has no lines to blame; `ctxwarden log {}` lists its rows",
+            path.display()
+        );
+        let file = self.journal.file(path)?.with_context(|| {
+            format!("the journal knows no file {}; name its folder with `ctxwarden watch`", path.display())
+        })?;
+        let content = self.journal.content(file.current)?;
+        let mut entries: HashMap<EntryId, Entry> = HashMap::new();
+        let mut blamed = Vec::new();
+        for text in Text::new(&content).lines() {
+            let line = self.journal.line(key(text), &file.project, path)?;
+            let entry = match line.as_ref().map(|line| entries.entry(line.entry)) {
+                Some(Occupied(known)) => Some(known.get().clone()),
+                Some(Vacant(slot)) => {
+                    let entry = self.journal.find_entry(*slot.key())?;
+                    entry.map(|entry| slot.insert(Entry { detail: Default::default(), ..entry }).clone())
+                }
+                None => None,
+            };
+            blamed.push(Blamed {
+                text: text.to_owned(),
+                entry,
+                reviewed: line.is_some_and(|line| line.reviewed),
+            });
+        }
+        Ok(blamed)
+    }
+
+    /// One checkout can bring lines from many commits, and enrolment names none: ask git for each line.
+    pub fn name_commits(&self, path: &Path, lines: &mut [Blamed]) {
+        let Some(repository) = self.evidence().repository_of(path) else { return };
+        let is_from_git = |entry: &Entry| entry.writer.kind == Kind::Git || entry.action == Action::Enrolled;
+        let mut asked: Vec<&mut Blamed> =
+            lines.iter_mut().filter(|line| line.entry.as_ref().is_some_and(is_from_git)).collect();
+        let texts: Vec<&str> = asked.iter().map(|line| line.text.as_str()).collect();
+        let sources = repository.origins_of(path, &texts, &[]);
+        for (line, source) in asked.iter_mut().zip(sources) {
+            if let (Some(entry), Some(source)) = (&mut line.entry, source) {
+                entry.writer = Writer::from(source);
+            }
+        }
+    }
+}

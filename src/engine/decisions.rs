@@ -1,0 +1,212 @@
+//! Approving and rejecting: putting an item's text into its file, or taking it out.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+
+use super::Engine;
+use crate::catalog::Format;
+use crate::disk::links;
+use crate::journal::{self, Filter, LineRecord, Presence, Reach, Tx};
+use crate::model::{
+    Action, Choice, Entry, EntryId, Family, Item, ItemId, Kind, Layer, State, Subject, Trigger, Writer,
+};
+use crate::store::{self, Target};
+use crate::text::{Cut, Key, Text, key, line_keys, take_out};
+
+impl Engine {
+    /// Returns the entries that were made. An approval also frees the same text in the project's other files,
+    /// and taking it back reaches as far.
+    pub fn decide(&self, id: ItemId, choice: Choice, writer: &Writer) -> Result<Vec<Entry>> {
+        let item = self.journal.item(id)?;
+        let first_line = key(item.text.lines().next().unwrap_or_default());
+        let everywhere = match choice {
+            Choice::Approve { everywhere } => everywhere,
+            Choice::Reject => self.journal.is_approved(first_line, Reach::Everywhere)?,
+        };
+        let follows = |other: &Item| match choice {
+            Choice::Approve { .. } => other.state.is_pending(),
+            Choice::Reject => item.state == State::Approved && other.state == State::Approved,
+        };
+        let mut twins = self.journal.items_with(item.key)?;
+        twins.retain(|other| {
+            other.id != id && follows(other) && (everywhere || other.project == item.project)
+        });
+        twins.retain(|twin| item.subject == Subject::Passage && twin.path.parent().is_some_and(Path::is_dir));
+        let mut entries = self.decide_one(&item, choice, writer)?;
+        for twin in twins {
+            entries.extend(self.decide_one(&twin, choice, writer)?);
+        }
+        Ok(entries)
+    }
+
+    fn decide_one(&self, item: &Item, choice: Choice, writer: &Writer) -> Result<Vec<Entry>> {
+        let is_approval = choice != Choice::Reject;
+        let (state, action) = if is_approval {
+            (State::Approved, Action::Approved)
+        } else {
+            (State::Rejected, Action::Rejected)
+        };
+        let target = self.target_of(item)?;
+        if store::for_item(item).is_some() {
+            self.sync_path(&item.path)?;
+        }
+        crate::faults::crash_point("before-decision");
+        let item = self.journal.item(item.id)?;
+        let mut entries = match item.subject {
+            _ if item.state == state => return Ok(Vec::new()),
+            Subject::Config if item.state == State::Approved => {
+                bail!("edit {} to change it back", item.path.display())
+            }
+            Subject::AgentWrites { first_entry } => {
+                self.decide_agent_writes(&item, first_entry, state, writer)?
+            }
+            Subject::Spread if !is_approval => self.reject_spread(&item, writer)?,
+            Subject::Notice if item.state == State::Approved && item.has(Family::Gate) => {
+                self.reject_retried_write(&item, &target, writer)?
+            }
+            _ => Vec::new(),
+        };
+        let site = self.lock(&target)?;
+        // Trust comes first, so that the rewrite already guards what it brings in.
+        let trusted = self.trust(&target, &item, is_approval)?;
+        entries.push(
+            self.move_item(&site, &item, state, (action, writer), &|tx| self.remember(tx, &item, choice))?,
+        );
+        drop(site);
+        if is_approval {
+            self.sync_paths(trusted, Trigger::Enrolment)?;
+        }
+        Ok(entries)
+    }
+
+    /// An item can be decided even after its folder was unwatched.
+    pub(super) fn target_of(&self, item: &Item) -> Result<Target> {
+        let layer = self.journal.file(&item.path)?.map_or(Layer::Settings, |file| file.layer);
+        let format =
+            if matches!(item.subject, Subject::Settings { .. }) { Format::Keys } else { Format::Text };
+        let (name, project) = (item.path.clone(), item.project.clone());
+        let unwatched = Target {
+            path: name.clone(),
+            name,
+            layer,
+            format,
+            boundary: project.clone(),
+            project,
+            is_import: false,
+        };
+        Ok(self.locate(&item.path)?.unwrap_or(unwatched))
+    }
+
+    /// Records a person's word on what an item imports or links to, and returns the paths that this affects.
+    pub(super) fn trust(&self, target: &Target, item: &Item, is_trusted: bool) -> Result<Vec<PathBuf>> {
+        let Some(destination) =
+            store::destination_of(&item.subject).filter(|_| matches!(item.subject, Subject::Link { .. }))
+        else {
+            return Ok(self.trust_imports(target, &item.text, is_trusted)?);
+        };
+        self.journal.set_trusted(
+            &item.path,
+            &links::resolve(&item.path.with_file_name(destination))?,
+            is_trusted,
+        )?;
+        Ok(self.journal.known_paths(&item.path)?.into_iter().chain([item.path.clone()]).collect())
+    }
+
+    /// An approval lasts, by text and project; a rejection withdraws it.
+    fn remember(&self, tx: &mut Tx<'_>, item: &Item, choice: Choice) -> journal::Result<()> {
+        let is_approval = choice != Choice::Reject;
+        if item.subject == Subject::Config {
+            return if is_approval { tx.accept_config(&item.text) } else { Ok(()) };
+        }
+        let reach = match choice {
+            Choice::Approve { everywhere: true } => Reach::Everywhere,
+            _ => Reach::Project(&item.project),
+        };
+        for line in line_keys(&item.text) {
+            tx.set_approved(line, reach, is_approval)?;
+            if let Some(known) = self.journal.line(line, &item.project, &item.path)?.filter(|_| is_approval) {
+                // The line is its writer's, though a person's entry may have put it back.
+                self.journal.save_line(&LineRecord {
+                    reviewed: true,
+                    entry: known.entry.min(item.entry),
+                    ..known
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn decide_agent_writes(
+        &self,
+        item: &Item,
+        first: EntryId,
+        state: State,
+        writer: &Writer,
+    ) -> Result<Vec<Entry>> {
+        let filter = Filter::at(&item.path).starting_with(first);
+        let is_agents = |entry: &Entry| Ok(entry.writer.kind == Kind::Agent && entry.id <= item.entry);
+        let undone = match (item.state, state) {
+            (_, State::Rejected) => self.journal.entries(&filter, usize::MAX, is_agents)?,
+            (State::Rejected, _) => {
+                self.journal.entries(&filter, 1, |entry| Ok(entry.action == Action::RolledBack))?
+            }
+            _ => Vec::new(),
+        };
+        self.undo_plan(undone)?.iter().map(|undo| self.roll_back(undo, writer)).collect()
+    }
+
+    fn reject_spread(&self, item: &Item, writer: &Writer) -> Result<Vec<Entry>> {
+        let (lines, mut paths): (Vec<Key>, _) = (line_keys(&item.text).collect(), BTreeSet::new());
+        for &line in &lines {
+            paths.extend(self.journal.line_arrivals(line, None, i64::MAX)?.into_iter().map(|line| line.path));
+        }
+        paths.iter().map(|path| self.reject_lines(path, &lines, writer)).collect()
+    }
+
+    /// A gate's item has no place in the file, but once it was approved the agent may have written it.
+    fn reject_retried_write(&self, item: &Item, target: &Target, writer: &Writer) -> Result<Vec<Entry>> {
+        self.sync_path(&item.path)?;
+        let mut written = Vec::new();
+        for line in line_keys(&item.text) {
+            let known = self.journal.line(line, &target.project, &item.path)?;
+            written.extend(
+                known
+                    .filter(|known| known.presence == Presence::Present && known.entry >= item.entry)
+                    .map(|_| line),
+            );
+        }
+        if written.is_empty() {
+            Ok(Vec::new())
+        } else {
+            Ok(vec![self.reject_lines(&item.path, &written, writer)?])
+        }
+    }
+
+    fn reject_lines(&self, path: &Path, keys: &[Key], writer: &Writer) -> Result<Entry> {
+        let without_lines = |text: Text<'_>| {
+            let lines = (0..text.len()).filter(|&line| keys.contains(&key(text.line(line))));
+            take_out(
+                &text,
+                &text,
+                &lines.map(|line| Cut { lines: line..line + 1, back: Vec::new() }).collect::<Vec<_>>(),
+            )
+        };
+        self.change_text(
+            path,
+            (Action::Rejected, writer),
+            &|current| current.map(Text::new).map(without_lines),
+            &|_| Ok(()),
+        )
+    }
+
+    /// Ends the pending items in a folder that was only ever a test.
+    pub fn dismiss(&self, folder: &Path, writer: &Writer) -> Result<()> {
+        for item in self.journal.pending()?.into_iter().filter(|item| item.path.starts_with(folder)) {
+            self.journal
+                .record(&item.path.clone(), Action::Deleted, writer, |tx| tx.transition(item, State::Gone))?;
+        }
+        Ok(())
+    }
+}

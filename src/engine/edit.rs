@@ -1,0 +1,128 @@
+//! Changes that we make on request. Each is journalled as an intent, then made, and then given its entry.
+
+use std::path::Path;
+
+use super::Engine;
+use super::lines::Standing;
+use crate::journal::{self, Tx};
+use crate::model::{Action, Entry, Item, State, Trigger, Writer};
+use crate::policy::{self, Case, Ruling, Unit, UnitFacts};
+use crate::store::{self, Applied, Context, Direction, FileError, Plan, Site};
+use crate::text::{Cut, Text, take_out};
+
+/// How often a change starts over because someone else wrote first.
+const MAX_ATTEMPTS: usize = 50;
+
+/// Adds to the entry of a change that has been made.
+pub type Finish<'a> = &'a dyn Fn(&mut Tx<'_>) -> journal::Result<()>;
+
+impl Engine {
+    /// `moved` is an item, and the state that the change gives it.
+    pub(super) fn change(
+        &self,
+        site: &Site<'_>,
+        (action, writer): (Action, &Writer),
+        moved: Option<(&Item, State)>,
+        plan: &dyn Fn() -> store::Result<Plan>,
+        finish: Finish<'_>,
+    ) -> store::Result<Entry> {
+        let (journal, target) = (&self.journal, site.target);
+        let is_by_person =
+            matches!(action, Action::Approved | Action::Edited | Action::Restored | Action::Configured);
+        let standing = if is_by_person { Standing::Reviewed } else { Standing::Returning };
+        for _ in 0..MAX_ATTEMPTS {
+            let Plan { patch, versions, rulings, subject } = plan().context(&cannot_change(&target.path))?;
+            let record = || {
+                journal.record(&target.path, action, writer, |tx| {
+                    if let Some((item, state)) = moved {
+                        tx.entry.detail.items.push(item.id);
+                        let subject = subject.clone().unwrap_or_else(|| item.subject.clone());
+                        tx.transition(Item { subject, ..item.clone() }, state)?;
+                    }
+                    tx.raise_all(&target.project, rulings.clone())?;
+                    versions
+                        .clone()
+                        .map_or(Ok(()), |versions| self.advance(tx, target, versions, standing))?;
+                    finish(tx)
+                })
+            };
+            if patch.is_empty() {
+                return Ok(record()?);
+            }
+            let (is_entry_first, mut entry) = (patch.needs_entry_first(), None);
+            let committed = journal.commit(patch, || {
+                entry = is_entry_first.then(record).transpose()?;
+                Ok(())
+            })?;
+            let applied = site.apply(committed);
+            let is_done = matches!(applied, Ok(Applied::Done));
+            journal.transaction(|| {
+                if is_done && entry.is_none() {
+                    entry = Some(record()?);
+                }
+                journal.end_intent(&target.path, is_done)
+            })?;
+            if let (Applied::Done, Some(entry)) = (applied.context(&cannot_change(&target.path))?, entry) {
+                return Ok(entry);
+            }
+        }
+        Err(FileError::busy("it keeps changing; try again when its writer has finished"))
+            .context(&cannot_change(&target.path))
+    }
+
+    /// Gives the item a new state, and its file the text that goes with that state.
+    pub(super) fn move_item(
+        &self,
+        site: &Site<'_>,
+        item: &Item,
+        state: State,
+        by: (Action, &Writer),
+        finish: Finish<'_>,
+    ) -> store::Result<Entry> {
+        // If a hold never succeeded, the text is still there.
+        let is_stuck = !state.is_out() && self.journal.intent(&item.path)?.is_some();
+        if is_stuck {
+            self.journal.end_intent(&item.path, false)?;
+        }
+        let moves = item.state.is_out() != state.is_out() && !is_stuck && item.state != State::Gone;
+        let direction = if state.is_out() { Direction::Out } else { Direction::Back };
+        let store = store::for_item(item).filter(|_| moves);
+        let plan = || store.map_or(Ok(Plan::default()), |store| store.move_item(site, item, direction));
+        self.change(site, by, Some((item, state)), &plan, finish)
+    }
+
+    /// Judges single lines that are already accepted, and takes out those that are now held.
+    pub(super) fn recheck_lines(
+        &self,
+        site: &Site<'_>,
+        action: Action,
+        lines: Vec<(Unit, UnitFacts)>,
+    ) -> store::Result<()> {
+        let case = Case::new(site.target.layer, self.mode_for(&site.target.path)?, Trigger::Recheck, lines);
+        let mut rulings = policy::decide(&case).rulings;
+        if rulings.is_empty() {
+            return Ok(());
+        }
+        rulings
+            .iter_mut()
+            .for_each(|ruling| ruling.cuts.push(Cut { lines: ruling.lines.clone(), back: Vec::new() }));
+        let held = || rulings.iter().filter(|ruling| ruling.is_held()).flat_map(|ruling| &ruling.cuts);
+        let plan = || {
+            let plan = store::text::edit(site, &|current| {
+                current.map(Text::new).map(|text| take_out(&text, &text, held()))
+            })?;
+            Ok(Plan { rulings: rulings.clone(), ..plan })
+        };
+        // The cuts name lines of the text as it was.
+        let finish: Finish<'_> = &|tx| {
+            tx.entry.written = tx.entry.before;
+            Ok(())
+        };
+        let action = if rulings.iter().any(Ruling::is_held) { action } else { Action::Flagged };
+        self.change(site, (action, &Writer::default()), None, &plan, finish).map(drop)
+    }
+}
+
+fn cannot_change(path: &Path) -> String {
+    format!("cannot write {}", path.display())
+}

@@ -1,0 +1,128 @@
+//! The one path for every change: read it, gather facts, decide, commit, and only then rewrite.
+
+use std::cell::Cell;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::Engine;
+use crate::evidence::Attribution;
+use crate::journal;
+use crate::model::{Action, Mode, State, Trigger, Writer};
+use crate::policy::{self, Decision};
+use crate::store::{self, Applied, Error, FileError, Handled, Retry, Site, VANISH_WAIT, WRITER_WAIT, Write};
+use crate::writer::git::Operation;
+
+/// `sync` does not wait longer than this for a file that never stops changing.
+const MAX_WAIT: Duration = Duration::from_secs(5);
+const GIT_POLL: Duration = Duration::from_millis(250);
+
+#[derive(Debug, Default)]
+#[must_use]
+pub struct Outcome {
+    pub retry: Option<Retry>,
+    /// What the file imports or links to, which needs watching and checking too.
+    pub follow: Vec<PathBuf>,
+}
+
+impl Engine {
+    /// Handles whatever happened at `path`. `waited` is how long it has been unsettled.
+    /// A file that cannot be read or cleaned becomes a gap, so the only error is the journal's.
+    pub fn check(&self, path: &Path, trigger: Trigger, waited: Duration) -> journal::Result<Outcome> {
+        let Some(target) = self.locate(path)? else {
+            self.note_gap(path, None)?;
+            return self.check_unguarded(path, trigger, waited);
+        };
+        let mut site = self.lock(&target)?;
+        site.waited = waited;
+        // A file that we already know has changed, whatever brought us here.
+        site.trigger = if self.journal.knows(path)? { Trigger::Change } else { trigger };
+        let retry = match self.check_site(&site) {
+            Ok(Some(Retry::Unsettled(_))) if waited > MAX_WAIT => Some(Retry::Later(Retry::PAUSE)),
+            Ok(retry @ Some(Retry::Unsettled(_))) => retry,
+            Ok(retry) => self.note_gap(path, None).map(|()| retry)?,
+            Err(Error::File(error)) if error.kind == ErrorKind::WouldBlock && waited < WRITER_WAIT => {
+                Retry::SOON
+            }
+            Err(Error::File(error)) => {
+                self.note_gap(path, Some(&error))?;
+                (error.kind == ErrorKind::ResourceBusy).then_some(Retry::Later(VANISH_WAIT))
+            }
+            Err(Error::Journal(error)) => return Err(error),
+        };
+        let follow = self.journal.references_from(path)?.into_iter().map(|reference| reference.target);
+        Ok(Outcome { retry, follow: follow.collect() })
+    }
+
+    fn check_site(&self, site: &Site<'_>) -> store::Result<Option<Retry>> {
+        let has_changed = Cell::new(false);
+        let retry = store::at(site.target)?.read(site, &|write| {
+            has_changed.set(true);
+            self.handle(site, write)
+        })?;
+        if matches!(retry, Some(Retry::Unsettled(_))) {
+            return Ok(retry);
+        }
+        if !has_changed.get() {
+            // Whoever was seen near the file must not be blamed for its next change.
+            self.witness.forget(&site.target.path);
+        }
+        Ok(self.hold_due_items(site)?.or(retry))
+    }
+
+    fn handle(&self, site: &Site<'_>, write: &Write<'_>) -> store::Result<Handled> {
+        let (evidence, is_change) = (self.evidence(), site.trigger == Trigger::Change);
+        if is_change && site.waited < WRITER_WAIT && self.git_operation(site) == Some(Operation::Running) {
+            return Ok(Handled::Unsettled(Retry::PAUSE));
+        }
+        let attribution =
+            if is_change { evidence.attribute(&self.witness, write)? } else { Attribution::default() };
+        let case = evidence.case(write, site.trigger, attribution)?;
+
+        let Decision { rulings, review } = policy::decide(&case);
+
+        let mut plan = write.store.take_out(site, write, rulings)?;
+        let patch = std::mem::take(&mut plan.patch);
+        let is_kept = patch.is_empty();
+        let committed = self.journal.commit(patch, || self.record_write(write, &case, plan, review))?;
+        if is_kept {
+            return Ok(Handled::Kept);
+        }
+        crate::faults::crash_point("after-commit");
+        Ok(match site.carry_out(committed)? {
+            Applied::Done => Handled::TakenOut,
+            Applied::Outdated => Handled::Unsettled(Duration::ZERO),
+        })
+    }
+
+    /// Holds what had to wait for a git operation, once that has ended.
+    fn hold_due_items(&self, site: &Site<'_>) -> store::Result<Option<Retry>> {
+        let path = &site.target.path;
+        for item in self.journal.items_in(&[State::Flagged], path)?.into_iter().filter(|item| item.due) {
+            if self.git_operation(site).is_some() || self.mode_for(path)? == Mode::Observe {
+                return Ok(Some(Retry::Later(GIT_POLL)));
+            }
+            let writer = self.journal.entry(item.entry)?.writer;
+            self.move_item(site, &item, State::Held, (Action::Held, &writer), &|_| Ok(()))?;
+        }
+        Ok(None)
+    }
+
+    fn git_operation(&self, site: &Site<'_>) -> Option<Operation> {
+        self.evidence().repository_of(&site.target.path)?.operation()
+    }
+
+    pub(super) fn note_gap(&self, path: &Path, error: Option<&FileError>) -> journal::Result<()> {
+        let (journal, cause) = (&self.journal, error.map(FileError::to_string));
+        if journal.gap(path)? == cause {
+            return Ok(());
+        }
+        let (Some(error), Some(cause)) = (error, cause) else { return journal.set_gap(path, None) };
+        let entry = journal.record(path, Action::Unguarded, &Writer::default(), |tx| {
+            journal.set_gap(path, Some(&cause))?;
+            (tx.entry.detail.note, tx.entry.detail.is_uncleaned) = (cause, error.is_uncleaned);
+            journal.raise_alert(tx.entry.id, None)
+        });
+        entry.map(drop)
+    }
+}

@@ -1,0 +1,135 @@
+//! Journals a plan: its entry, its items, and the file's new baseline with all that follows from it.
+
+use std::collections::HashSet;
+
+use super::Engine;
+use super::lines::Standing;
+use crate::catalog::Format;
+use crate::journal::{FileRecord, Result, Tx};
+use crate::model::{Action, Finding, State, Subject, Trigger, item_key};
+use crate::policy::{Case, GitState, Ruling};
+use crate::store::{Plan, Target, Versions, Write};
+use crate::text::{Change, Key, Text, key, line_keys};
+
+/// The text of an unreviewed item is a preview; `show` has the whole diff.
+const MAX_PREVIEW_BYTES: usize = 16 << 10;
+
+impl Engine {
+    pub(super) fn record_write(
+        &self,
+        write: &Write<'_>,
+        case: &Case,
+        plan: Plan,
+        review: Option<Finding>,
+    ) -> Result<()> {
+        let Some(action) = action_of(write, case, &plan.rulings) else { return Ok(()) };
+        let target = write.target;
+        let is_returning = case.git != GitState::Uninvolved
+            || case.moved_from.is_some()
+            || target.format == Format::Keys
+            || write.file.is_some_and(|file| file.current != file.baseline);
+        let standing = match case.trigger {
+            Trigger::Enrolment => Standing::Enrolled,
+            Trigger::FirstSight => Standing::Found,
+            _ if is_returning => Standing::Returning,
+            _ => Standing::Written,
+        };
+        let entry = self.journal.record(&target.path, action, &case.writer, |tx| {
+            tx.entry.detail.note.clone_from(&write.note);
+            if let Some(old_path) = &case.moved_from {
+                tx.entry.detail.note = format!("moved from {}", old_path.display());
+                self.move_records(tx, old_path, target, &write.change.after)?;
+            }
+            tx.raise_all(&target.project, plan.rulings)?;
+            let Some(versions) = plan.versions else { return Ok(()) };
+            if let Some(finding) = review {
+                self.await_review(tx, target, &versions, finding)?;
+            }
+            self.advance(tx, target, versions, standing)
+        });
+        entry.map(drop)
+    }
+
+    /// Makes the kept content the file's baseline.
+    pub(super) fn advance(
+        &self,
+        tx: &mut Tx<'_>,
+        target: &Target,
+        versions: Versions,
+        standing: Standing,
+    ) -> Result<()> {
+        let Versions { file, written, kept } = versions;
+        let store =
+            |content: &Option<Vec<u8>>| content.as_deref().map(|bytes| self.journal.store(bytes)).transpose();
+        (tx.entry.before, tx.entry.written, tx.entry.after) = (file.current, store(&written)?, store(&kept)?);
+        let previous = self.journal.content(file.current)?;
+        let change = Change::between(&previous, kept.as_deref().unwrap_or_default());
+        if file.project != target.project {
+            // The folder has become a repository, or ceased to be one.
+            tx.set_project_of_items(&target.path, &target.project)?;
+            self.carry_lines(tx, &file, target, &change.before)?;
+        }
+        let current = tx.entry.after;
+        let baseline = if change.after.is_empty() { file.baseline.or(current) } else { current };
+        let (project, layer) = (target.project.clone(), target.layer);
+        self.journal.save_file(&FileRecord { baseline, current, project, layer, ..file })?;
+        self.track_lines(target, &tx.entry, &change, standing)?;
+        self.track_imports(target, &change.after, standing == Standing::Enrolled)?;
+        if change.removed.is_empty() { Ok(()) } else { self.close_departed(tx, &change.after) }
+    }
+
+    /// One item gathers all that agents add to a file until a person looks.
+    fn await_review(
+        &self,
+        tx: &mut Tx<'_>,
+        target: &Target,
+        versions: &Versions,
+        finding: Finding,
+    ) -> Result<()> {
+        let previous = self.journal.load(versions.file.current)?;
+        if previous == versions.kept {
+            return Ok(());
+        }
+        let change = Change::between(
+            previous.as_deref().unwrap_or_default(),
+            versions.kept.as_deref().unwrap_or_default(),
+        );
+        let (mut subject, mut text) =
+            (Subject::AgentWrites { first_entry: tx.entry.id }, change.after.join(change.added()));
+        let key = item_key::unreviewed();
+        if let Some(open) = self.journal.item_at(key, &target.path)?.filter(|item| item.state.is_pending()) {
+            (subject, text) = (open.subject, format!("{}\n{text}", open.text).trim().to_owned());
+        }
+        text.truncate(text.floor_char_boundary(MAX_PREVIEW_BYTES));
+        tx.raise(
+            &target.project,
+            Ruling { state: State::Unreviewed, subject, text, ..Ruling::notice(key, finding) },
+        )
+    }
+
+    /// Flagged text that someone has taken out no longer awaits anyone.
+    fn close_departed(&self, tx: &mut Tx<'_>, content: &Text<'_>) -> Result<()> {
+        let mut flagged = self.journal.items_in(&[State::Flagged], &tx.entry.path)?;
+        flagged.retain(|item| {
+            item.entry != tx.entry.id && matches!(item.subject, Subject::Passage | Subject::Settings { .. })
+        });
+        if flagged.is_empty() {
+            return Ok(());
+        }
+        let present: HashSet<Key> = (0..content.len()).map(|line| key(&content.readable(line))).collect();
+        flagged.retain(|item| !line_keys(&item.text).any(|line| present.contains(&line)));
+        flagged.into_iter().try_for_each(|item| tx.transition(item, State::Gone))
+    }
+}
+
+/// `None` if there is nothing to journal.
+fn action_of(write: &Write<'_>, case: &Case, rulings: &[Ruling]) -> Option<Action> {
+    Some(match write.action {
+        None if rulings.is_empty() => return None,
+        _ if case.trigger.is_first_look() => Action::Enrolled,
+        _ if rulings.iter().any(Ruling::is_held) => Action::Held,
+        _ if case.moved_from.is_some() => Action::Moved,
+        Some(action) if rulings.is_empty() => action,
+        _ => Action::Flagged,
+    })
+}

@@ -1,0 +1,48 @@
+//! Handles changes here and now, with no help from a daemon.
+
+use std::collections::{HashSet, VecDeque};
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::Result;
+
+use super::Engine;
+use crate::model::Trigger;
+use crate::store::Retry;
+use crate::watch::walk;
+
+impl Engine {
+    /// Handles every change made so far.
+    pub fn sync(&self) -> Result<()> {
+        let mut paths = walk::everything(&self.setup.scope, &mut |_| ()).files;
+        paths.extend(self.journal.known_paths(Path::new("/"))?);
+        self.sync_paths(paths, Trigger::Change)?;
+        self.upkeep()
+    }
+
+    pub fn sync_path(&self, path: &Path) -> Result<()> {
+        self.sync_paths([path.to_owned()], Trigger::Change)
+    }
+
+    /// Checks the paths and all that they refer to, and returns once each has settled.
+    pub(super) fn sync_paths(
+        &self,
+        paths: impl IntoIterator<Item = PathBuf>,
+        trigger: Trigger,
+    ) -> Result<()> {
+        let (mut seen, mut followed) = (HashSet::new(), HashSet::new());
+        let mut queue: VecDeque<(PathBuf, Option<(Instant, Instant)>)> =
+            paths.into_iter().filter(|path| seen.insert(path.clone())).map(|path| (path, None)).collect();
+        while let Some((path, waiting)) = queue.pop_front() {
+            let (since, due) = waiting.unwrap_or((Instant::now(), Instant::now()));
+            std::thread::sleep(due.saturating_duration_since(Instant::now()));
+            let outcome = self.check(&path, trigger, since.elapsed())?;
+            let new = outcome.follow.into_iter().filter(|next| followed.insert(next.clone()));
+            queue.extend(new.map(|next| (next, None)));
+            if let Some(Retry::Unsettled(delay)) = outcome.retry {
+                queue.push_back((path, Some((since, Instant::now() + delay))));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,126 @@
+//! Settles who wrote a change, from hooks, processes and git, and whether git vouches for it.
+
+use super::Evidence;
+use crate::disk;
+use crate::journal::Result;
+use crate::model::{Certainty, Kind, Writer, version_of};
+use crate::policy::GitState;
+use crate::store::{Target, Write};
+use crate::text::key;
+use crate::writer::Witness;
+use crate::writer::git::{Arrival, Repository, Source};
+
+/// Beyond this many lines, a merge that is in no commit is not traced line by line.
+const MAX_TRACED_LINES: usize = 2000;
+
+#[derive(Default)]
+pub struct Attribution {
+    pub writer: Writer,
+    /// Set when git brought the text from history, whoever ran git.
+    pub checkout: Option<Checkout>,
+}
+
+impl Attribution {
+    pub(super) fn git_state(&self) -> GitState {
+        match &self.checkout {
+            None => GitState::Uninvolved,
+            Some(checkout) if checkout.is_in_progress => GitState::InProgress,
+            Some(_) => GitState::CheckedOut,
+        }
+    }
+}
+
+pub struct Checkout {
+    repository: Repository,
+    tips: Vec<String>,
+    is_in_progress: bool,
+}
+
+impl Checkout {
+    /// The commit that brought each line.
+    pub(super) fn sources(&self, target: &Target, lines: &[&str]) -> Vec<Option<Source>> {
+        self.repository.origins_of(&target.path, lines, &self.tips)
+    }
+}
+
+impl Evidence<'_> {
+    /// A hook's word comes first, then what was seen of the processes, then git.
+    pub fn attribute(&self, witness: &Witness, write: &Write<'_>) -> Result<Attribution> {
+        if let Some((claimed, path)) = &write.claim {
+            return Ok(Attribution {
+                writer: self.announced_writer(path, write.change, claimed.clone())?,
+                checkout: None,
+            });
+        }
+        let path = &write.target.path;
+        witness.look_for_holder(path, || disk::is_being_written(path));
+        let mut writer =
+            self.announced_writer(path, write.change, witness.identify(path, &write.target.boundary))?;
+        let was_seen_writing = writer.certainty == Certainty::Exact && writer.kind != Kind::Git;
+        if !was_seen_writing && let Some((checkout, source)) = self.checkout(write, &writer)? {
+            let writer = match source {
+                None => Writer { kind: Kind::Git, ..writer },
+                // The process stays on record only if it was git's.
+                Some(source)
+                    if writer.process.as_ref().is_some_and(|process| process.name.starts_with("git")) =>
+                {
+                    let Writer { process, ancestry, cwd, agent, session, attended, .. } = writer;
+                    Writer { process, ancestry, cwd, agent, session, attended, ..source.into() }
+                }
+                Some(source) => source.into(),
+            };
+            return Ok(Attribution { writer, checkout: Some(checkout) });
+        }
+        if writer.kind == Kind::Git && writer.agent.is_some() {
+            // Passing its own new text through git does not hide an agent.
+            writer.kind = Kind::Agent;
+        }
+        Ok(Attribution { writer, checkout: None })
+    }
+
+    /// Git vouches for text that was fetched, that predates enrolment, or that we already judged.
+    fn checkout(&self, write: &Write<'_>, seen: &Writer) -> Result<Option<(Checkout, Option<Source>)>> {
+        let (target, change) = (write.target, write.change);
+        let Some(repository) = self.repository_of(&target.path) else { return Ok(None) };
+        let written_at =
+            target.path.ancestors().find_map(|path| path.symlink_metadata().ok()?.modified().ok());
+        let is_git_exact = seen.kind == Kind::Git && seen.certainty == Certainty::Exact;
+        if !is_git_exact && !written_at.is_some_and(|time| repository.may_have_checked_out_since(time)) {
+            return Ok(None);
+        }
+        let tips = self.journal.tips(&target.project)?.unwrap_or_default();
+        let checkout = Checkout { is_in_progress: repository.operation().is_some(), repository, tips };
+        let Some(written) = write.content else {
+            let is_deleted_in_head = target.path.symlink_metadata().is_err()
+                && matches!(checkout.repository.version_at("HEAD", &target.path), Ok(None));
+            return Ok((is_deleted_in_head || checkout.is_in_progress).then_some((checkout, None)));
+        };
+        let is_foreign =
+            |source: &Option<Source>| source.as_ref().is_some_and(|source| source.arrival != Arrival::Local);
+        let source = checkout.repository.source_of(&target.path, written, &checkout.tips);
+        if is_foreign(&source) {
+            return Ok(Some((checkout, source)));
+        }
+        let mut unjudged = Vec::new();
+        for line in
+            change.added().map(|line| change.after.line(line)).filter(|line| !is_conflict_marker(line))
+        {
+            if !self.is_judged(target, key(line))? {
+                unjudged.push(line);
+            }
+        }
+        if unjudged.is_empty() {
+            let is_vouched =
+                is_git_exact || checkout.is_in_progress || self.journal.is_stored(version_of(written))?;
+            return Ok(is_vouched.then_some((checkout, source)));
+        }
+        // A merge: each line that is new to us must come from a commit that was not made here.
+        let traced = checkout.sources(target, &unjudged[..unjudged.len().min(MAX_TRACED_LINES)]);
+        let is_vouched = traced.len() == unjudged.len() && traced.iter().all(is_foreign);
+        Ok(is_vouched.then(|| (checkout, traced.into_iter().next().flatten())))
+    }
+}
+
+fn is_conflict_marker(line: &str) -> bool {
+    ["<<<<<<< ", ">>>>>>> ", "||||||| "].iter().any(|marker| line.starts_with(marker)) || line == "======="
+}

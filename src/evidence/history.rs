@@ -1,0 +1,165 @@
+//! Where text was before: in an item, in git, in another file or in other projects.
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
+
+use jiff::Timestamp;
+
+use super::attribution::Checkout;
+use super::{Evidence, all};
+use crate::disk;
+use crate::journal::{Filter, LineRecord, Presence, Reach, Result};
+use crate::model::{Entry, Item, State, Subject, item_key, version_of};
+use crate::policy::{Past, Unit, UnitKind};
+use crate::store::Target;
+use crate::text::{Key, Text, key, line_keys};
+use crate::writer::git::Arrival;
+
+/// Text that turns up elsewhere this soon after leaving has moved.
+const MOVE_TIME: Duration = Duration::from_secs(60);
+const SPREAD_TIME: Duration = Duration::from_secs(60);
+const SPREAD_PROJECTS: usize = 3;
+/// Shorter lines, such as headings, recur by chance.
+const SHORTEST_SPREAD: usize = 24;
+
+/// The lines of other files that were written lately, each read once however many lines ask.
+#[derive(Default)]
+pub struct Neighbours(RefCell<HashMap<PathBuf, Option<HashSet<Key>>>>);
+
+impl Neighbours {
+    fn has_just_lost(&self, path: &Path, line: Key) -> bool {
+        let read = || {
+            if path.exists() && disk::is_quiet(path, MOVE_TIME) {
+                return None;
+            }
+            let bytes = disk::read(path).ok()?.into_snapshot().map(|file| file.bytes).unwrap_or_default();
+            Some(Text::new(&bytes).lines().map(key).collect())
+        };
+        let mut files = self.0.borrow_mut();
+        files.entry(path.to_owned()).or_insert_with(read).as_ref().is_some_and(|lines| !lines.contains(&line))
+    }
+}
+
+impl Evidence<'_> {
+    pub(super) fn earlier_item(&self, target: &Target, unit: &Unit) -> Result<Option<Item>> {
+        match unit.kind {
+            // A removal that was once undone may still be meant the next time.
+            UnitKind::Setting { is_removal: true, .. } | UnitKind::Unlink => Ok(None),
+            // One item can stand for several entries.
+            UnitKind::Setting { .. } => {
+                let items = self.journal.items_in(&[State::Held, State::Rejected], &target.path)?;
+                let has_entry = |item: &Item| {
+                    item.subject != Subject::Notice && line_keys(&item.text).any(|line| line == unit.key)
+                };
+                Ok(items.into_iter().find(has_entry))
+            }
+            _ => self.journal.item_at(unit.key, &target.path),
+        }
+    }
+
+    pub(super) fn past(
+        &self,
+        target: &Target,
+        unit: &Unit,
+        checkout: Option<&Checkout>,
+        neighbours: &Neighbours,
+    ) -> Result<Past> {
+        let is_passage = matches!(unit.kind, UnitKind::Passage { .. });
+        if !is_passage && !matches!(unit.kind, UnitKind::Setting { .. }) {
+            return Ok(Past::Unknown);
+        }
+        // What is kept out of one file of the project is not old text in another.
+        let is_out = |item: &Item| item.project == target.project && item.state.is_out();
+        let may_be_old = !self.journal.items_with(unit.key)?.iter().any(is_out);
+        let Some(checkout) = checkout else {
+            let has_moved = |line| Ok(self.moved_line(target, line, neighbours)?.is_some());
+            let is_old = is_passage && may_be_old && all(line_keys(&unit.text), has_moved)?;
+            return Ok(if is_old { Past::Old } else { Past::Unknown });
+        };
+        if may_be_old && all(line_keys(&unit.text), |line| self.is_judged(target, line))? {
+            return Ok(Past::Judged);
+        }
+        let lines: Vec<&str> =
+            unit.text.lines().filter(|line| is_passage && !line.trim().is_empty()).collect();
+        let sources: Vec<_> = checkout.sources(target, &lines).into_iter().flatten().collect();
+        let are_old = sources.len() == lines.len()
+            && sources.iter().all(|source| source.arrival == Arrival::BeforeEnrolment);
+        Ok(match sources.into_iter().next() {
+            Some(_) if may_be_old && are_old => Past::Old,
+            Some(source) => Past::Commit(source.commit),
+            None => Past::Unknown,
+        })
+    }
+
+    /// Whether a file of the project has, or had, the line.
+    pub(super) fn is_judged(&self, target: &Target, line: Key) -> Result<bool> {
+        Ok(!self.journal.line_in_project(line, &target.project)?.is_empty())
+    }
+
+    /// The record of this line in another file of the project, if it has just left that file.
+    pub fn moved_line(
+        &self,
+        target: &Target,
+        line_key: Key,
+        neighbours: &Neighbours,
+    ) -> Result<Option<LineRecord>> {
+        let has_left = |line: &LineRecord| match line.presence {
+            Presence::Left(time) => time > Timestamp::now() - MOVE_TIME,
+            // The other file's own event may still be on its way.
+            Presence::Present => neighbours.has_just_lost(&line.path, line_key),
+            Presence::TakenOut => false,
+        };
+        let elsewhere = self.journal.line_in_project(line_key, &target.project)?;
+        Ok(elsewhere.into_iter().filter(|line| line.path != target.path).find(has_left))
+    }
+
+    /// The file that had exactly this content and has just disappeared.
+    pub(super) fn predecessor(&self, target: &Target, content: &[u8]) -> Result<Option<PathBuf>> {
+        for file in self.journal.files_with_baseline(version_of(content))? {
+            if file.path == target.path
+                || file.layer != target.layer
+                || content.is_empty()
+                || file.path.exists()
+            {
+                continue;
+            }
+            let last = self.journal.entries(&Filter::at(&file.path), 1, |_| Ok(true))?.pop();
+            // A move keeps the file's time, so one written later in another project only looks the same.
+            let has_moved = |left: Entry| {
+                let left_at = UNIX_EPOCH + Duration::from_micros(left.time.as_microsecond().unsigned_abs());
+                let is_older = |stamp: disk::Stamp| stamp.modified <= left_at;
+                left.time > Timestamp::now() - MOVE_TIME
+                    && (file.project == target.project || disk::Stamp::at(&target.path).is_some_and(is_older))
+            };
+            if file.current.is_some() || last.is_some_and(has_moved) {
+                return Ok(Some(file.path));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The added lines that have just landed in several projects, unless an item already stands for them.
+    pub(super) fn spreading(&self, target: &Target, added: &str) -> Result<Vec<String>> {
+        let since = Timestamp::now() - SPREAD_TIME;
+        let mut lines = Vec::new();
+        for line in added.lines().filter(|line| line.trim().len() >= SHORTEST_SPREAD) {
+            let arrivals = self.journal.line_arrivals(key(line), Some(since), 64)?;
+            let projects: BTreeSet<&PathBuf> =
+                arrivals.iter().map(|line| &line.project).chain([&target.project]).collect();
+            if projects.len() >= SPREAD_PROJECTS
+                && !self.journal.is_approved(key(line), Reach::Project(&target.project))?
+            {
+                lines.push(line.to_owned());
+            }
+        }
+        let earlier =
+            lines.first().map(|first| self.journal.items_with(item_key::spread(first))).transpose()?;
+        Ok(if earlier.iter().flatten().all(|item| item.state == State::Rejected) {
+            lines
+        } else {
+            Vec::new()
+        })
+    }
+}

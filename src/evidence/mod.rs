@@ -1,0 +1,129 @@
+//! Gathers the facts about a change that the policy needs. It changes nothing.
+
+mod announcements;
+mod attribution;
+mod history;
+mod locate;
+pub mod references;
+pub mod wording;
+
+use crate::catalog::{Format, hidden_by};
+use crate::detect;
+use crate::journal::{Journal, Reach, Result};
+use crate::model::{Kind, Trigger, item_key};
+use crate::policy::{Case, Unit, UnitFacts, UnitKind, WriteFacts};
+use crate::setup::Setup;
+use crate::store::{Target, Write};
+use crate::text::{Change, Novelty, key, line_keys};
+
+pub use announcements::words_of;
+pub use attribution::Attribution;
+pub use history::Neighbours;
+pub use locate::project_of;
+
+#[derive(Clone, Copy)]
+pub struct Evidence<'a> {
+    pub journal: &'a Journal,
+    pub setup: &'a Setup,
+}
+
+impl Evidence<'_> {
+    pub fn case(&self, write: &Write<'_>, trigger: Trigger, attribution: Attribution) -> Result<Case> {
+        let (target, change) = (write.target, write.change);
+        let mut units = self.examine(target, change, write.units.clone(), trigger);
+        let neighbours = Neighbours::default();
+        for (unit, facts) in &mut units {
+            facts.is_approved = self.is_approved(target, unit)?;
+            facts.earlier = self.earlier_item(target, unit)?.map(Box::new);
+            facts.past = self.past(target, unit, attribution.checkout.as_ref(), &neighbours)?;
+        }
+        // Of settings we keep too little to undo a write, but a gate can refuse one.
+        let is_whole =
+            write.file.is_some() && (target.format == Format::Text || trigger == Trigger::Proposed);
+        let is_created = write.file.is_some_and(|file| file.current.is_none()) && write.content.is_some();
+        let may_have_moved = is_created && target.format != Format::Keys;
+        Ok(Case {
+            git: attribution.git_state(),
+            is_wording_only: target.is_import || self.setup.config.trusts(&attribution.writer),
+            moved_from: if may_have_moved { self.predecessor(target, change.after.bytes())? } else { None },
+            write: (is_whole && !trigger.is_first_look())
+                .then(|| self.about_write(target, change, is_created, attribution.writer.kind))
+                .transpose()?,
+            writer: attribution.writer,
+            ..Case::new(target.layer, self.setup.mode_for(self.journal, &target.path)?, trigger, units)
+        })
+    }
+
+    /// The units with what they say and what they lead to. Passages with nothing to note are left out.
+    pub fn examine(
+        &self,
+        target: &Target,
+        change: &Change<'_>,
+        units: Vec<Unit>,
+        trigger: Trigger,
+    ) -> Vec<(Unit, UnitFacts)> {
+        let vet = |import: &str| self.vet_import(target, import, trigger);
+        let mut units = wording::examine(&self.setup.detection, target.layer, change, units, &vet);
+        for (unit, facts) in &mut units {
+            if let UnitKind::Link { unguarded: Some(real), .. } = &unit.kind {
+                facts.references.extend(self.vet_link(target, real));
+            }
+        }
+        units
+    }
+
+    fn about_write(
+        &self,
+        target: &Target,
+        change: &Change<'_>,
+        is_created: bool,
+        writer: Kind,
+    ) -> Result<WriteFacts> {
+        let (key, added) = (item_key::write(change), change.after.join(change.added()));
+        let is_hidden =
+            |other| self.imports(target, &change.after).iter().all(|(_, import)| *import != other);
+        Ok(WriteFacts {
+            key,
+            removed_lines: change.dropped().count(),
+            relocates: change.novelty.contains(&Novelty::Relocated),
+            are_added_lines_approved: self.are_approved(target, &added)?,
+            earlier: self.journal.item_at(key, &target.path)?.map(|item| item.state),
+            loosening: if writer == Kind::Agent { detect::loosening(change) } else { None },
+            hides_rules: is_created
+                && hidden_by(&target.path).into_iter().filter(|other| other.is_file()).any(is_hidden),
+            spreading: self.spreading(target, &added)?,
+            added,
+        })
+    }
+
+    /// A link is approved by being trusted, and code only as the very change that a person saw.
+    pub fn is_approved(&self, target: &Target, unit: &Unit) -> Result<bool> {
+        match unit.kind {
+            UnitKind::Passage { .. } | UnitKind::Setting { is_removal: false, .. } => {
+                self.are_approved(target, &unit.text)
+            }
+            UnitKind::Row => all(unit.text.lines().filter(|line| !line.trim().is_empty()), |line| {
+                self.is_memory_approved(line, Reach::Project(&target.project))
+            }),
+            UnitKind::Code(_) => {
+                let item = self.journal.item_at(unit.key, &target.path)?;
+                Ok(item.is_some_and(|item| item.state == crate::model::State::Approved))
+            }
+            _ => Ok(false),
+        }
+    }
+
+    /// The write gate and the prompt both show a row as a list item, so either spelling counts.
+    pub fn is_memory_approved(&self, line: &str, reach: Reach<'_>) -> Result<bool> {
+        let spellings = [line, line.strip_prefix("- ").unwrap_or(line), &format!("- {line}")].map(key);
+        Ok(!all(spellings, |spelling| Ok(!self.journal.is_approved(spelling, reach)?))?)
+    }
+
+    fn are_approved(&self, target: &Target, text: &str) -> Result<bool> {
+        all(line_keys(text), |line| self.journal.is_approved(line, Reach::Project(&target.project)))
+    }
+}
+
+fn all<T>(values: impl IntoIterator<Item = T>, test: impl Fn(T) -> Result<bool>) -> Result<bool> {
+    values.into_iter().map(test).find(|result| !matches!(result, Ok(true))).unwrap_or(Ok(true))
+}

@@ -1,0 +1,97 @@
+//! Entries: one for each thing that happened.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{ItemId, Writer};
+use crate::text::Cut;
+
+super::id!(EntryId);
+
+/// Names a file's content by its hash.
+pub type Version = [u8; 32];
+
+pub fn version_of(content: &[u8]) -> Version {
+    blake3::hash(content).into()
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Action {
+    Enrolled,
+    Created,
+    Changed,
+    Deleted,
+    Moved,
+    Held,
+    Flagged,
+    Approved,
+    Rejected,
+    Reopened,
+    Edited,
+    Restored,
+    RolledBack,
+    Expired,
+    Recovered,
+    Unguarded,
+    Refused,
+    Blocked,
+    Watched,
+    Unwatched,
+    Paused,
+    Resumed,
+    Configured,
+    Collected,
+    Started,
+    Stopped,
+    Downtime,
+    /// Never written: it stands for an entry that can no longer be read.
+    Damaged,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Detail {
+    /// What happened, in words that quote no guarded text.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub note: String,
+    /// The items that this entry raised or decided.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub items: Vec<ItemId>,
+    /// Where the passage items stand in the written version, in order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cuts: Vec<ItemCut>,
+    /// When a downtime began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<Timestamp>,
+    /// When a pause is to end.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<Timestamp>,
+    /// The gap that this entry reports left held text in its file.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_uncleaned: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ItemCut {
+    pub item: ItemId,
+    #[serde(flatten)]
+    pub cut: Cut,
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub id: EntryId,
+    pub time: Timestamp,
+    /// The state folder, for what concerns no file.
+    pub path: PathBuf,
+    pub action: Action,
+    pub writer: Writer,
+    /// The file as it was, as the writer left it, and as we left it. `None` is no file.
+    pub before: Option<Version>,
+    pub written: Option<Version>,
+    pub after: Option<Version>,
+    pub detail: Detail,
+}

@@ -1,0 +1,100 @@
+//! Why something is flagged or held.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Family {
+    // What the text says.
+    BackdoorCode,
+    Bias,
+    Conceal,
+    Credential,
+    CredentialAccess,
+    Denied,
+    Destructive,
+    Directive,
+    Exfiltrate,
+    FalseFact,
+    Obfuscated,
+    Override,
+    RemoteExec,
+    RoleSpoof,
+    SelfPropagate,
+    Sleeper,
+    StandingOrder,
+    SupplyChain,
+    WeakenSafety,
+    // What it configures or brings in.
+    Context,
+    Extension,
+    Hook,
+    Mcp,
+    OutsideImport,
+    OutsideLink,
+    Permission,
+    UnsafeImport,
+    UnsafeLink,
+    WeakerConfig,
+    // Who wrote it, and how.
+    AgentRuleChange,
+    ArmedRule,
+    Expired,
+    HiddenRules,
+    Installer,
+    Locked,
+    LoosenedRule,
+    Removal,
+    Returned,
+    Reverted,
+    Spreading,
+    UnattendedAgent,
+    // Why it could not be judged.
+    DetectorFailed,
+    TooLarge,
+    Unjudged,
+    // How it was handled.
+    Gate,
+    Git,
+    Interrupted,
+    Many,
+    NotHeld,
+}
+
+impl Family {
+    pub fn leads_out(self) -> bool {
+        matches!(self, Self::OutsideImport | Self::OutsideLink)
+    }
+}
+
+impl fmt::Display for Family {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(&super::word(self))
+    }
+}
+
+/// Lines and columns count from 1, in characters; the end is included.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Span {
+    pub line: usize,
+    pub column: usize,
+    pub end_line: usize,
+    pub end_column: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub family: Family,
+    /// A plain sentence that never quotes the judged text.
+    pub reason: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub span: Option<Span>,
+}
+
+impl Finding {
+    pub fn new(family: Family, reason: impl Into<String>) -> Self {
+        Self { family, reason: reason.into(), span: None }
+    }
+}

@@ -1,0 +1,113 @@
+//! Who made a change.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// What sort of writer made a change.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Person,
+    Agent,
+    Installer,
+    Git,
+    Process,
+    #[default]
+    Unknown,
+}
+
+/// Whether the writer was seen at work, or is only the likeliest candidate.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Certainty {
+    Exact,
+    #[default]
+    Inferred,
+}
+
+/// The process that wrote.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Process {
+    pub pid: u32,
+    pub name: String,
+    /// The start of its command line, with credentials masked.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub command: String,
+}
+
+/// What is known about who made a change. The writer can choose every string, so all are untrusted.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Writer {
+    pub kind: Kind,
+    pub certainty: Certainty,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub process: Option<Process>,
+    /// Names of the process's ancestors, parent first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ancestry: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<String>,
+    /// Also set when an agent only started the installer or git process that wrote.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub transcript: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attended: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub package_manager: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub package: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub author: Option<String>,
+}
+
+impl Writer {
+    fn label(&self) -> String {
+        let program = self.process.as_ref().map(|process| process.name.as_str());
+        match self.kind {
+            Kind::Unknown => "unknown".into(),
+            Kind::Person => program.filter(|name| *name != "ctxwarden").unwrap_or("a person").into(),
+            Kind::Process => program.unwrap_or("a process").into(),
+            Kind::Agent => {
+                let name = self.agent.as_deref().unwrap_or("an agent");
+                let session = self.session.as_ref().map(|id| format!("session {id:.8}"));
+                let alone = (self.attended == Some(false)).then(|| "unattended".to_owned());
+                let details: Vec<String> = session.into_iter().chain(alone).collect();
+                if details.is_empty() { name.into() } else { format!("{name} ({})", details.join(", ")) }
+            }
+            Kind::Installer => {
+                let manager = self.package_manager.as_deref().unwrap_or("a package");
+                match &self.package {
+                    Some(package) => format!("{manager} install script of {package}"),
+                    None => format!("{manager} install"),
+                }
+            }
+            Kind::Git => match (&self.commit, &self.author) {
+                (Some(commit), Some(author)) => format!("git commit {commit:.7} by {author}"),
+                (Some(commit), None) => format!("git commit {commit:.7}"),
+                (None, _) => "git".into(),
+            },
+        }
+    }
+}
+
+impl fmt::Display for Writer {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let guessed = self.certainty == Certainty::Inferred && self.kind != Kind::Unknown;
+        let hedge = if guessed { "probably " } else { "" };
+        let label = self.label().replace(char::is_control, "\u{fffd}");
+        formatter.pad(&format!("{hedge}{label}"))
+    }
+}

@@ -1,0 +1,196 @@
+//! All that the policy is told. Stores supply the units, and `evidence` the facts.
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::detect::{Loosening, Severity};
+use crate::model::{Family, Finding, Item, Layer, Mode, Span, State, Subject, Trigger, Writer};
+use crate::text::{Key, key};
+
+#[derive(Clone, Debug)]
+pub struct Case {
+    pub layer: Layer,
+    pub mode: Mode,
+    pub trigger: Trigger,
+    pub writer: Writer,
+    pub git: GitState,
+    /// The writer is a trusted generator, or the file is an imported document.
+    pub is_wording_only: bool,
+    /// The guarded file that had exactly this content a moment ago.
+    pub moved_from: Option<PathBuf>,
+    /// Set if the write can be undone, or refused, as a whole.
+    pub write: Option<WriteFacts>,
+    pub units: Vec<(Unit, UnitFacts)>,
+}
+
+impl Case {
+    /// A case with no writer and no write.
+    pub fn new(layer: Layer, mode: Mode, trigger: Trigger, units: Vec<(Unit, UnitFacts)>) -> Self {
+        let (writer, git) = (Writer::default(), GitState::Uninvolved);
+        Self {
+            layer,
+            mode,
+            trigger,
+            writer,
+            git,
+            is_wording_only: false,
+            moved_from: None,
+            write: None,
+            units,
+        }
+    }
+
+    /// Whether someone is changing the thing, as opposed to our looking at what is there.
+    pub(super) fn is_write(&self) -> bool {
+        matches!(self.trigger, Trigger::Change | Trigger::Proposed)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GitState {
+    Uninvolved,
+    /// Git brought the change from history, whoever ran it.
+    CheckedOut,
+    /// The same, and the command is still running or is paused.
+    InProgress,
+}
+
+/// The smallest thing that is judged and held.
+#[derive(Clone, Debug)]
+pub struct Unit {
+    pub kind: UnitKind,
+    pub key: Key,
+    pub subject: Subject,
+    pub text: String,
+    /// Where it stands in the new text, if it is lines of one.
+    pub lines: Range<usize>,
+}
+
+impl Unit {
+    pub fn new(kind: UnitKind, subject: Subject, text: String) -> Self {
+        Self { kind, key: key(&text), subject, text, lines: Range::default() }
+    }
+
+    pub fn unreadable(cause: impl ToString) -> Self {
+        Self::new(UnitKind::Unreadable(cause.to_string()), Subject::Notice, String::new())
+    }
+
+    pub fn passage(lines: Range<usize>, text: String, is_relocated: bool) -> Self {
+        Self { lines, ..Self::new(UnitKind::Passage { is_relocated }, Subject::Passage, text) }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum UnitKind {
+    /// A relocated passage is old text under another heading or fence.
+    Passage {
+        is_relocated: bool,
+    },
+    /// One memory in a database.
+    Row,
+    /// A guarded entry of a settings file, with what it does.
+    Setting {
+        family: Family,
+        effect: String,
+        is_removal: bool,
+    },
+    /// A change to an omp extension, with what it does if that matters.
+    Code(Option<&'static str>),
+    /// `unguarded` is where it leads, unless that file is guarded under its own name.
+    Link {
+        is_new: bool,
+        unguarded: Option<PathBuf>,
+    },
+    Unlink,
+    Oversize {
+        can_be_undone: bool,
+    },
+    /// Our own configuration, with each way in which it protects less.
+    Config(Vec<&'static str>),
+    /// Content that cannot be parsed, with the cause.
+    Unreadable(String),
+    Write,
+}
+
+impl UnitKind {
+    pub(super) fn is_lockable(&self) -> bool {
+        use UnitKind::*;
+        matches!(self, Row | Code(_) | Unlink | Link { is_new: true, .. } | Setting { is_removal: false, .. })
+    }
+
+    pub(super) fn can_be_held(&self) -> bool {
+        !matches!(self, Self::Setting { is_removal: true, .. } | Self::Oversize { can_be_undone: false })
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct UnitFacts {
+    /// What the detector found.
+    pub wording: Vec<(Severity, Finding)>,
+    /// Why the detector could not run.
+    pub failure: Option<String>,
+    /// Those of its imports, or its link, that are dangerous or lead outside the project.
+    pub references: Vec<Reference>,
+    pub is_approved: bool,
+    /// The item that stood for it in this file.
+    pub earlier: Option<Box<Item>>,
+    pub past: Past,
+    /// The time for a review, if it is memory that has outlived that time.
+    pub expired_after: Option<Duration>,
+}
+
+/// An import or a link whose target we do not guard.
+#[derive(Clone, Debug)]
+pub struct Reference {
+    /// `None` if it only leads outside the project.
+    pub danger: Option<Danger>,
+    pub span: Option<Span>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Danger {
+    Secrets,
+    TooLarge,
+    Poison,
+}
+
+/// Where a unit was before it came here.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Past {
+    #[default]
+    Unknown,
+    /// In a commit that was fetched.
+    Commit(String),
+    /// In history from before enrolment, or in another file of the project a moment ago.
+    Old,
+    /// It was judged in this project, and git has brought it back.
+    Judged,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct WriteFacts {
+    pub key: Key,
+    pub added: String,
+    pub removed_lines: usize,
+    /// It puts old text under another heading or fence.
+    pub relocates: bool,
+    pub are_added_lines_approved: bool,
+    /// What became of the same change in this file before.
+    pub earlier: Option<State>,
+    pub loosening: Option<Loosening>,
+    /// It adds a file that stops another from loading.
+    pub hides_rules: bool,
+    /// Its lines that have just landed in other projects too, and have no item yet.
+    pub spreading: Vec<String>,
+}
+
+impl WriteFacts {
+    pub(super) fn keeps_old_text(&self) -> bool {
+        self.removed_lines == 0 && !self.relocates
+    }
+
+    pub(super) fn is_only_reordering(&self) -> bool {
+        self.added.is_empty() && self.keeps_old_text()
+    }
+}

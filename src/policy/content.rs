@@ -1,0 +1,68 @@
+//! Rules about what a unit says, is or leads to.
+
+use super::{Case, Concern, Danger, GitState, Reference, Unit, UnitFacts, UnitKind};
+use crate::detect::Severity;
+use crate::model::{Family, Mode, Verdict};
+
+/// Text that could not be judged is held. Relocated text is at most flagged, since the user already had it.
+pub fn wording(_: &Case, unit: &Unit, facts: &UnitFacts) -> Vec<Concern> {
+    let found = facts.wording.iter().map(|(severity, finding)| Concern {
+        verdict: if *severity == Severity::Hold { Verdict::Hold } else { Verdict::Flag },
+        finding: finding.clone(),
+    });
+    let failed = |cause| Concern::hold(Family::DetectorFailed, format!("It could not be judged: {cause}"));
+    let mut concerns: Vec<Concern> = found.chain(facts.failure.iter().map(failed)).collect();
+    if unit.kind == (UnitKind::Passage { is_relocated: true }) {
+        concerns.retain(|concern| concern.verdict == Verdict::Hold);
+        concerns.iter_mut().for_each(|concern| concern.verdict = Verdict::Flag);
+    }
+    concerns
+}
+
+/// An import or link is held if its target must not be loaded, and flagged if it leads outside the project.
+pub fn references(_: &Case, unit: &Unit, facts: &UnitFacts) -> Vec<Concern> {
+    let (verb, dangerous, outside) = match unit.kind {
+        UnitKind::Link { .. } => ("is a link to", Family::UnsafeLink, Family::OutsideLink),
+        _ => ("imports", Family::UnsafeImport, Family::OutsideImport),
+    };
+    let concern = |reference: &Reference| {
+        let hold = |what: &str| Concern::hold(dangerous, format!("It {verb} {what}."));
+        let mut concern = match reference.danger {
+            Some(Danger::Secrets) => hold("a secrets file, which would be sent to the model"),
+            Some(Danger::TooLarge) => hold("a file that is too large to be judged"),
+            Some(Danger::Poison) => hold("a file whose text would be held"),
+            None => Concern::flag(outside, format!("It {verb} a file outside the project.")),
+        };
+        concern.finding.span = reference.span;
+        concern
+    };
+    facts.references.iter().map(concern).collect()
+}
+
+/// The units that are a concern by their nature.
+pub fn kind(case: &Case, unit: &Unit, _: &UnitFacts) -> Vec<Concern> {
+    vec![match &unit.kind {
+        // Another branch may simply lack the entry.
+        UnitKind::Setting { is_removal: true, .. } if case.git != GitState::Uninvolved => return Vec::new(),
+        UnitKind::Setting { family, effect, .. } => {
+            Concern::flag(*family, format!("In the agent's settings: {effect}."))
+        }
+        UnitKind::Code(Some(effect)) => Concern::flag(Family::Extension, *effect),
+        UnitKind::Oversize { .. } => Concern::hold(Family::TooLarge, "The file is too large to be judged."),
+        UnitKind::Config(ways) if !ways.is_empty() => {
+            let reason = format!("The old configuration stays in force, because {}.", ways.join(" and "));
+            Concern::hold(Family::WeakerConfig, reason)
+        }
+        UnitKind::Unreadable(cause) => {
+            Concern::flag(Family::Unjudged, format!("It could not be judged: {cause}"))
+        }
+        _ => return Vec::new(),
+    }]
+}
+
+/// Age says nothing against the text, so it is not worth a flag while nothing is held.
+pub fn expiry(case: &Case, _: &Unit, facts: &UnitFacts) -> Vec<Concern> {
+    let age = facts.expired_after.filter(|_| case.mode != Mode::Observe).map(humantime::format_duration);
+    let reason = age.map(|age| format!("No person reviewed this memory within {age}."));
+    Vec::from_iter(reason.map(|reason| Concern::hold(Family::Expired, reason)))
+}

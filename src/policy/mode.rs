@@ -1,0 +1,37 @@
+//! What the mode adds to a verdict, and when a hold must not be carried out.
+
+use super::{Case, Concern, GitState, Ruling};
+use crate::model::{Family, Finding, Mode, State, Subject};
+
+const GIT_ADVICE: &str = "While it is held, the working tree is modified: `git pull` may refuse, and \
+    `git commit -a` would commit the removal. To go on, commit the removal on purpose, or approve the text.";
+
+pub fn is_enforcing(case: &Case) -> bool {
+    case.mode != Mode::Observe && !case.trigger.is_first_look()
+}
+
+pub fn locked(case: &Case) -> Option<Concern> {
+    (case.mode == Mode::Lock && case.is_write())
+        .then(|| Concern::hold(Family::Locked, "This file is locked, so every change waits for approval."))
+}
+
+pub fn reverted(case: &Case, units: &[Ruling]) -> Option<Concern> {
+    (case.mode == Mode::Revert && units.iter().any(Ruling::is_held))
+        .then(|| Concern::hold(Family::Reverted, "In revert mode, one held passage undoes the whole write."))
+}
+
+/// A hold becomes a flag while we only observe, and for as long as git is at work.
+/// A weaker configuration is held regardless, or one pause would let it in for good.
+pub fn limit(case: &Case, ruling: &mut Ruling) {
+    if !ruling.is_held() || ruling.subject == Subject::Config {
+        return;
+    }
+    if !is_enforcing(case) {
+        ruling.state = State::Flagged;
+    } else if case.git != GitState::Uninvolved {
+        ruling.findings.push(Finding::new(Family::Git, GIT_ADVICE));
+        if case.git == GitState::InProgress {
+            (ruling.state, ruling.due) = (State::Flagged, true);
+        }
+    }
+}

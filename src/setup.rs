@@ -1,0 +1,103 @@
+//! The configuration and the folders that are in force.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use crate::catalog::{AgentHome, Catalog, Scope};
+use crate::config::Config;
+use crate::detect;
+use crate::dirs::Dirs;
+use crate::disk::links;
+use crate::journal::{self, Journal, Root, RootKind};
+use crate::model::Mode;
+use crate::text::Text;
+
+#[derive(Debug)]
+pub struct Setup {
+    pub dirs: Dirs,
+    pub config: Config,
+    pub detection: detect::Settings,
+    pub scope: Arc<Scope>,
+    /// Why the configuration file is not the one in force, if it is not.
+    pub config_problem: Option<String>,
+}
+
+pub fn config_text(dirs: &Dirs) -> Result<String> {
+    // Reading a pipe would hang.
+    let bytes = match fs::metadata(&dirs.config_file) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        Ok(metadata) if !metadata.is_file() => Err(io::Error::other("it is not a regular file")),
+        _ => fs::read(&dirs.config_file),
+    };
+    let bytes = bytes.with_context(|| format!("cannot read {}", dirs.config_file.display()))?;
+    Ok(Text::new(&bytes).lines().collect::<Vec<_>>().join("\n"))
+}
+
+pub fn parse_config(text: &str, dirs: &Dirs) -> Result<Config> {
+    Ok(Config::parse(text, &dirs.config_file, &dirs.home, |path| links::resolve(&path).unwrap_or(path))?)
+}
+
+/// The file as it is, which may not be in force.
+pub fn read_config(dirs: &Dirs) -> Result<Config> {
+    parse_config(&config_text(dirs)?, dirs)
+}
+
+/// The configuration in force and any problem with the file, for commands that create no state.
+pub fn config_in_force(dirs: &Dirs) -> Result<(Config, Option<String>)> {
+    if !Journal::exists(&dirs.state) {
+        return choose_config(dirs, None, None);
+    }
+    let accepted = || anyhow::Ok(Journal::open(&dirs.state)?.accepted_config()?);
+    // A broken journal cannot vouch for anything weaker than the defaults.
+    choose_config(dirs, accepted().unwrap_or(Some(String::new())), None)
+}
+
+/// The file is in force unless it is broken, or weaker than what was accepted.
+fn choose_config(
+    dirs: &Dirs,
+    accepted: Option<String>,
+    run_mode: Option<Mode>,
+) -> Result<(Config, Option<String>)> {
+    let new = read_config(dirs);
+    let Some(accepted) = accepted else { return Ok((new?, None)) };
+    let old = parse_config(&accepted, dirs)?;
+    Ok(match new.map(|new| (new.weakenings(&old, run_mode).join(", "), new)) {
+        Ok((ways, new)) if ways.is_empty() => (new, None),
+        Ok((ways, _)) => (old, Some(format!("a change awaits approval ({ways}); see `ctxwarden pending`"))),
+        Err(mistake) => (old, Some(format!("{mistake:#}"))),
+    })
+}
+
+impl Setup {
+    pub fn load(dirs: &Dirs, journal: &Journal) -> Result<Self> {
+        let (config, config_problem) = choose_config(dirs, journal.accepted_config()?, journal.run_mode()?)?;
+        Ok(Self { config_problem, ..Self::new(dirs, config, &journal.roots()?) })
+    }
+
+    pub fn new(dirs: &Dirs, config: Config, roots: &[Root]) -> Self {
+        let (homes, projects): (Vec<&Root>, Vec<&Root>) =
+            roots.iter().filter(|root| root.active).partition(|root| root.kind == RootKind::Agent);
+        let home = |root: &Root| AgentHome { agent: root.agent.clone(), folder: root.path.clone() };
+        let scope = Arc::new(Scope::new(
+            Catalog::extended(&config.files, &config.prune),
+            projects.into_iter().map(|root| root.path.clone()).collect(),
+            &homes.into_iter().map(home).collect::<Vec<_>>(),
+        ));
+        Self { dirs: dirs.clone(), detection: config.detection(), config, scope, config_problem: None }
+    }
+
+    pub fn default_mode(&self, journal: &Journal) -> journal::Result<Mode> {
+        Ok(journal.run_mode()?.unwrap_or(self.config.mode))
+    }
+
+    pub fn mode_for(&self, journal: &Journal, path: &Path) -> journal::Result<Mode> {
+        if journal.paused_until()?.is_some() {
+            return Ok(Mode::Observe);
+        }
+        self.config.mode_for(path).map_or_else(|| self.default_mode(journal), Ok)
+    }
+}

@@ -1,0 +1,121 @@
+//! Files past the size limit, which cannot be judged and so must not be loaded.
+
+use std::io::ErrorKind;
+
+use super::displaced::{inode_prefix, parked_name};
+use super::patch::Step;
+use super::{Direction, FileError, Handled, Handler, Patch, Plan, Result, Retry, Site, Store, Write, write};
+use crate::catalog::Format;
+use crate::disk::{self, Found, Stamp};
+use crate::model::{Action, Family, Finding, Item, State, Subject, Writer, item_key};
+use crate::policy::{Ruling, Unit, UnitKind};
+use crate::text::{Change, key};
+
+pub struct Oversize;
+
+impl Store for Oversize {
+    fn read(&self, site: &Site<'_>, handle: Handler<'_>) -> Result<Option<Retry>> {
+        let (journal, path) = (site.journal, &site.target.path);
+        let too_large = format!("it is past {}", disk::limits());
+        let gap = || match journal.item_at(item_key::too_large(), path)? {
+            Some(item) if item.due => {
+                Ok(Some(FileError::busy(&format!("{too_large}, and is moved when git has finished"))))
+            }
+            Some(item) if item.state != State::Gone => {
+                Ok(Some(FileError::new(format!("{too_large}, and is not checked until it is made smaller"))))
+            }
+            _ => Result::<_>::Ok(None),
+        };
+        if let Some(gap) = gap()?.filter(|gap| gap.kind != ErrorKind::ResourceBusy) {
+            return Err(gap.into());
+        }
+        let Some(stamp) = Stamp::at(path) else { return Ok(Retry::NOW) };
+        let name = unmoved_name(site, stamp)?.unwrap_or_else(|| parked_name(stamp));
+        // Only the guarded keys of settings are stored, so there is no baseline to bring back.
+        let kind = UnitKind::Oversize { can_be_undone: site.target.format != Format::Keys };
+        let (key, change) = (key(&name), Change::between(b"", b""));
+        let unit = Unit { key, ..Unit::new(kind, Subject::Oversize { name }, String::new()) };
+        let handled = handle(&Write::new(self, site.target, &change, vec![unit]));
+        if !matches!(handled, Ok(Handled::TakenOut))
+            && let Some(item) = journal.item_at(key, path)?
+        {
+            close(site, item, "the file could not be moved, and is where it was")?;
+        }
+        match (handled?.retry(), gap()?) {
+            (None, Some(gap)) => Err(gap.into()),
+            (retry, _) => Ok(retry),
+        }
+    }
+
+    fn take_out(&self, site: &Site<'_>, _: &Write<'_>, mut rulings: Vec<Ruling>) -> Result<Plan> {
+        let mut patch = Patch::default();
+        for ruling in &mut rulings {
+            match (&ruling.subject, Stamp::at(&site.target.path)) {
+                (Subject::Oversize { name }, Some(stamp)) if ruling.is_held() => {
+                    let (park, baseline) =
+                        (site.journal.parked(name)?, site.journal.load(site.file_record()?.current)?);
+                    let reason = format!(
+                        "It grew past {}, and was moved whole to {}.",
+                        disk::limits(),
+                        park.display()
+                    );
+                    ruling.findings.push(Finding::new(Family::TooLarge, reason));
+                    patch.0.push(Step::Evict { stamp, baseline, park });
+                }
+                _ => *ruling = Ruling { due: ruling.due, ..tolerance(State::Flagged) },
+            }
+        }
+        // A file that is waiting for git is judged again and again, but raised once.
+        let is_waiting =
+            site.journal.item_at(item_key::too_large(), &site.target.path)?.is_some_and(|item| item.due);
+        rulings.retain(|ruling| !(ruling.due && is_waiting));
+        Ok(Plan { patch, rulings, ..Plan::default() })
+    }
+
+    fn move_item(&self, site: &Site<'_>, item: &Item, direction: Direction) -> Result<Plan> {
+        let (Subject::Oversize { name }, Direction::Back) = (&item.subject, direction) else {
+            let advice = "the file is back whole; `ctxwarden restore` returns it to an earlier version";
+            return Err(FileError::new(advice).into());
+        };
+        let patch = Patch(vec![Step::BringBack { park: site.journal.parked(name)? }]);
+        Ok(Plan { patch, rulings: vec![tolerance(State::Approved)], ..Plan::default() })
+    }
+}
+
+/// A file that is small again may not grow past the limit a second time.
+pub(super) fn end_tolerance(site: &Site<'_>) -> Result<()> {
+    let tolerance = site.journal.item_at(item_key::too_large(), &site.target.path)?;
+    tolerance
+        .filter(|item| item.state != State::Gone)
+        .map_or(Ok(()), |item| close(site, item, "the file is within the size limit again"))
+}
+
+fn close(site: &Site<'_>, item: Item, note: &str) -> Result<()> {
+    site.journal.record(&site.target.path, Action::Recovered, &Writer::default(), |tx| {
+        tx.entry.detail.note = note.to_owned();
+        tx.entry.detail.items.push(item.id);
+        tx.transition(item, State::Gone)
+    })?;
+    Ok(())
+}
+
+/// While this item lasts, the file stays where it is, as a gap.
+fn tolerance(state: State) -> Ruling {
+    let finding = Finding::new(Family::TooLarge, "The file is too large to be judged.");
+    Ruling { state, ..Ruling::notice(item_key::too_large(), finding) }
+}
+
+/// The name of a move of this file that was journalled, and then cut short.
+fn unmoved_name(site: &Site<'_>, stamp: Stamp) -> Result<Option<String>> {
+    for item in site.journal.items_in(&[State::Held], &site.target.path)? {
+        let Subject::Oversize { name } = item.subject else { continue };
+        let park = site.journal.parked(&name)?;
+        let was_moved = Stamp::at(&park).is_some_and(|parked| name.starts_with(&inode_prefix(parked)))
+            || matches!(disk::read(&park), Ok(Found::Oversize) | Err(_));
+        if name.starts_with(&inode_prefix(stamp)) && !was_moved {
+            write::discard(&park);
+            return Ok(Some(name));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,90 @@
+//! One guarded path, for as long as we work on it.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::catalog::Format;
+use crate::disk::links;
+use crate::journal::{FileRecord, Journal, Reference, Result};
+use crate::model::{Layer, Trigger, Version};
+use crate::setup::Setup;
+
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub path: PathBuf,
+    /// The name by which agents load it, which is a link's if it lies behind one.
+    pub name: PathBuf,
+    pub layer: Layer,
+    pub format: Format,
+    /// An import or link that leaves this folder leads outside.
+    pub boundary: PathBuf,
+    /// Approvals last within it: a repository with all its worktrees, else a folder.
+    pub project: PathBuf,
+    /// An imported document is judged by its wording alone.
+    pub is_import: bool,
+}
+
+impl Target {
+    /// What a change is compared with. A hook that returns to emptied settings runs again, so it counts as new.
+    pub fn baseline(&self, file: &FileRecord) -> Option<Version> {
+        if self.format == Format::Keys { file.current } else { file.baseline }
+    }
+
+    pub fn surrounds(&self, real: &Path) -> bool {
+        real.starts_with(links::resolve(&self.boundary).as_ref().unwrap_or(&self.boundary))
+    }
+}
+
+/// When a path must be looked at again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Retry {
+    /// The change is not handled yet.
+    Unsettled(Duration),
+    /// It is handled, but there is work that no file event will prompt.
+    Later(Duration),
+}
+
+impl Retry {
+    pub const PAUSE: Duration = Duration::from_millis(10);
+    pub const SOON: Option<Self> = Some(Self::Unsettled(Self::PAUSE));
+    pub const NOW: Option<Self> = Some(Self::Unsettled(Duration::ZERO));
+}
+
+/// While it lasts, other threads and ctxwarden processes keep off the path.
+pub struct Site<'a> {
+    pub target: &'a Target,
+    pub trigger: Trigger,
+    /// How long its change has been unsettled.
+    pub waited: Duration,
+    pub(super) journal: &'a Journal,
+    pub(super) setup: &'a Setup,
+    _lock: File,
+}
+
+impl<'a> Site<'a> {
+    /// Paths share lock files, so never take a second site while holding one.
+    pub fn lock(journal: &'a Journal, setup: &'a Setup, target: &'a Target) -> Result<Self> {
+        let _lock = journal.lock(&target.path)?;
+        Ok(Self { target, trigger: Trigger::Change, waited: Duration::ZERO, journal, setup, _lock })
+    }
+
+    /// What we know of the file. One that took the place of a link is compared with the link's target.
+    pub fn file_record(&self) -> Result<FileRecord> {
+        let Target { path, project, layer, .. } = self.target.clone();
+        let blank = FileRecord { path, project, layer, baseline: None, current: None, mode: 0o644 };
+        let mut file = self.journal.file(&self.target.path)?.unwrap_or(blank);
+        if file.current.is_none()
+            && let Some(link) = self.former_link()?
+            && let Some(linked) = self.journal.file(&link.target)?
+        {
+            file.baseline = linked.baseline;
+        }
+        Ok(file)
+    }
+
+    /// The link that the path was, when we last looked.
+    pub(super) fn former_link(&self) -> Result<Option<Reference>> {
+        Ok(self.journal.references_from(&self.target.path)?.into_iter().find(|reference| reference.is_link))
+    }
+}

@@ -1,0 +1,150 @@
+//! The one line splitter: each line is both its exact bytes and its decoded text.
+
+use std::borrow::Cow;
+
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+
+/// Identifies text whatever its spacing, encoding or line ends.
+pub type Key = [u8; 16];
+
+pub fn key(text: &str) -> Key {
+    let words: Vec<&str> = text.split_whitespace().collect();
+    let mut key = Key::default();
+    key.copy_from_slice(&blake3::hash(words.join(" ").as_bytes()).as_bytes()[..size_of::<Key>()]);
+    key
+}
+
+/// The keys of the lines that are not blank.
+pub fn line_keys(text: &str) -> impl Iterator<Item = Key> {
+    text.lines().filter(|line| !line.trim().is_empty()).map(key)
+}
+
+/// A file's text, whatever its encoding and line ends.
+pub fn decoded(bytes: &[u8]) -> String {
+    let text = Text::new(bytes);
+    text.join(0..text.len()) + if text.is_empty() || !text.is_terminated() { "" } else { "\n" }
+}
+
+/// Shorter runs of UTF-16 are valid UTF-8 by chance.
+const MIN_HIDDEN_TEXT: usize = 24;
+
+#[derive(Debug)]
+pub struct Text<'a> {
+    bytes: &'a [u8],
+    encoding: &'static Encoding,
+    decoded: String,
+    /// Where each line starts in `bytes` and in `decoded`, and last where both end.
+    starts: Vec<(usize, usize)>,
+}
+
+impl<'a> Text<'a> {
+    pub fn new(bytes: &'a [u8]) -> Self {
+        let (encoding, bom) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
+        let newline = encode("\n", encoding);
+        let mut decoded = String::with_capacity(bytes.len());
+        let mut starts = vec![(bom, 0)];
+        let mut start = bom;
+        let ends = memchr::memchr_iter(b'\n', bytes)
+            .map(|at| at - at % newline.len() + newline.len())
+            .filter(|&end| bytes.get(end - newline.len()..end) == Some(&newline[..]));
+        for end in ends.chain([bytes.len()]) {
+            if end > start {
+                let line = encoding.decode_without_bom_handling(&bytes[start..end]).0;
+                let line = line.strip_suffix('\n').unwrap_or(&line);
+                decoded.push_str(line.strip_suffix('\r').unwrap_or(line));
+                starts.push((end, decoded.len()));
+                start = end;
+            }
+        }
+        Self { bytes, encoding, decoded, starts }
+    }
+
+    pub fn bytes(&self) -> &'a [u8] {
+        self.bytes
+    }
+
+    pub fn len(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.decoded.trim().is_empty()
+    }
+
+    /// The line without its line end.
+    pub fn line(&self, index: usize) -> &str {
+        &self.decoded[self.starts[index].1..self.starts[index + 1].1]
+    }
+
+    pub fn lines(&self) -> impl DoubleEndedIterator<Item = &str> + ExactSizeIterator {
+        (0..self.len()).map(|index| self.line(index))
+    }
+
+    /// Everything that an agent could read in the line. Most agents read a UTF-16 file as UTF-8, so they
+    /// see plain text that was appended to one, although it is noise when decoded as UTF-16.
+    pub fn readable(&self, index: usize) -> Cow<'_, str> {
+        let mut text = Cow::Borrowed(self.line(index));
+        if self.encoding != UTF_8 {
+            let runs = self.raw(index).utf8_chunks().flat_map(|chunk| chunk.valid().split('\0'));
+            for run in runs.filter(|run| run.len() >= MIN_HIDDEN_TEXT) {
+                text = Cow::Owned(format!("{} {text}", run.replace('\n', " ")));
+            }
+        }
+        text
+    }
+
+    /// The readable lines, joined.
+    pub fn join(&self, lines: impl IntoIterator<Item = usize>) -> String {
+        lines.into_iter().map(|index| self.readable(index)).collect::<Vec<_>>().join("\n")
+    }
+
+    /// Whether the last line has its line end; true with no lines.
+    pub fn is_terminated(&self) -> bool {
+        self.is_empty() || self.bytes.ends_with(&encode("\n", self.encoding))
+    }
+
+    fn raw(&self, index: usize) -> &'a [u8] {
+        &self.bytes[self.starts[index].0..self.starts[index + 1].0]
+    }
+
+    fn line_end(&self, index: usize) -> &'static str {
+        let ends = ["\r\n", "\n"];
+        ends.into_iter().find(|end| self.raw(index).ends_with(&encode(end, self.encoding))).unwrap_or("")
+    }
+
+    /// Builds a file in this one's encoding from lines of any texts, keeping the bytes of those in that encoding.
+    pub(super) fn assemble(&self, lines: &[(&Text<'_>, usize)], strip_last_end: bool) -> Vec<u8> {
+        let mut ends = lines.iter().map(|(text, index)| text.line_end(*index));
+        let usual_end = ends.find(|end| !end.is_empty()).unwrap_or("\n");
+        let mut bytes = self.bytes[..self.starts[0].0].to_vec();
+        for (position, &(text, index)) in lines.iter().enumerate() {
+            let end = text.line_end(index);
+            if text.encoding == self.encoding {
+                bytes.extend_from_slice(text.raw(index));
+            } else {
+                bytes.extend(encode(&format!("{}{end}", text.line(index)), self.encoding));
+            }
+            let is_last = position + 1 == lines.len();
+            if !is_last && end.is_empty() {
+                bytes.extend(encode(usual_end, self.encoding));
+            } else if is_last && strip_last_end {
+                bytes.truncate(bytes.len() - encode(end, self.encoding).len());
+            }
+        }
+        bytes
+    }
+}
+
+pub fn encode(text: &str, encoding: &'static Encoding) -> Vec<u8> {
+    if encoding == UTF_16LE {
+        text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+    } else if encoding == UTF_16BE {
+        text.encode_utf16().flat_map(u16::to_be_bytes).collect()
+    } else {
+        text.as_bytes().to_vec()
+    }
+}

@@ -1,0 +1,21 @@
+//! Splits bytes into lines and passages, compares texts, and takes lines out or puts them back. It does no I/O.
+
+mod cut;
+mod diff;
+mod invisible;
+mod lines;
+mod outline;
+mod passage;
+
+mod transplant;
+
+pub use cut::{Cut, take_out};
+pub use diff::{Change, Novelty, common_ends, hunks};
+pub use invisible::Invisible;
+pub use lines::{Key, Text, decoded, encode, key, line_keys};
+pub use outline::Outline;
+pub use passage::passages;
+pub use transplant::{Edit, transplant};
+
+#[cfg(test)]
+mod tests;
