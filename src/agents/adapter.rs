@@ -1,16 +1,16 @@
 //! Everything in which the agents differ. Nothing here has a default, so a new agent must answer it all.
 
-use std::path::{Path, PathBuf};
+pub use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+pub use serde_json::{Value, json};
 
-use super::Zone;
 pub use super::call::{Call, Event};
 pub use super::edits::FileEdit;
 pub use super::hook_settings::{HookFormat, HookSettings, TIMEOUT_SECONDS, switched_off};
 pub use super::loads::Session;
-pub use super::reply::Reply;
-use crate::dirs::Dirs;
+pub use crate::dirs::Dirs;
+use crate::engine::gate::Zone;
+use crate::model::ItemId;
 
 pub trait Adapter: Sync {
     fn profile(&self) -> &'static Profile;
@@ -22,6 +22,18 @@ pub trait Adapter: Sync {
     fn memory_edits(&self, call: &Call, dirs: &Dirs) -> Option<Vec<FileEdit>>;
     /// What goes to standard output. It must never say "allow", which would skip the user's permission prompt.
     fn reply(&self, reply: &Reply, event: Event) -> Option<Value>;
+}
+
+/// Our answer to a hook, before it is put in the agent's own form.
+#[derive(Debug)]
+pub enum Reply {
+    Pass,
+    /// With the reason, which quotes no guarded text.
+    Refuse(String),
+    /// Lines of the prompt to replace: the part, the line and its item.
+    Withhold(Vec<(usize, usize, ItemId)>),
+    /// We could not do our work, and nothing guarded is at stake or nothing can be stopped.
+    Warn(String),
 }
 
 pub struct Profile {

@@ -164,10 +164,8 @@ fn command_edits(input: &Value) -> Vec<FileEdit> {
         return patch::parse(command);
     }
     let named = |word: &str| word.replacen("$HOME", "~", 1).replacen("${HOME}", "~", 1);
-    path_words(command)
-        .into_iter()
-        .map(|word| FileEdit::new(named(word), Edit::Command(command.to_owned())))
-        .collect()
+    let edit = |word| FileEdit::new(named(word), Edit::Command(command.to_owned()));
+    path_words(command).into_iter().map(edit).collect()
 }
 
 fn file_edits(input: &Value) -> Vec<FileEdit> {

@@ -1,12 +1,7 @@
 //! Claude Code.
 
-use std::path::PathBuf;
-
-use serde_json::{Value, json};
-
 use super::adapter::*;
 use super::variable;
-use crate::dirs::Dirs;
 
 pub const EVENTS: &[(&str, Event)] = &[
     ("SessionStart", Event::Start),

@@ -1,13 +1,8 @@
 //! Codex, whose hooks follow Claude Code's conventions.
 
-use std::path::{Path, PathBuf};
-
-use serde_json::Value;
-
 use super::adapter::*;
 use super::hook_settings::Found;
 use super::{Obstacle, claude, read_content, variable};
-use crate::dirs::Dirs;
 
 const TRUST_STEP: &str =
     "Codex skips hooks until you trust them: start it, enter /hooks and trust ctxwarden's";

@@ -1,11 +1,6 @@
 //! Cursor.
 
-use std::path::PathBuf;
-
-use serde_json::{Value, json};
-
 use super::adapter::*;
-use crate::dirs::Dirs;
 
 pub struct Cursor;
 

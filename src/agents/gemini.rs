@@ -1,13 +1,8 @@
 //! Gemini CLI.
 
-use std::path::{Path, PathBuf};
-
-use serde_json::{Value, json};
-
 use super::adapter::*;
 use super::call::list;
 use super::{Obstacle, read_content, variable};
-use crate::dirs::Dirs;
 
 pub struct Gemini;
 

@@ -7,12 +7,11 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 
-use super::adapter::{GateForm, Loading};
+use super::adapter::{GateForm, Loading, Reply};
 use super::call::{Call, Event, path_words};
 use super::edits::{Edit, FileEdit};
 use super::loads::Session;
 use super::path_filter::PathFilter;
-use super::reply::Reply;
 use super::{Agent, load_gate, read_content};
 use crate::dirs::Dirs;
 use crate::disk::links;
@@ -24,10 +23,17 @@ use crate::text::decoded;
 const DEADLINE: Duration = Duration::from_secs(12);
 
 pub struct Answer {
-    pub agent: Agent,
-    pub event: Event,
+    agent: Agent,
+    event: Event,
     pub reply: Reply,
     pub has_alerts: bool,
+}
+
+impl Answer {
+    /// What goes to standard output.
+    pub fn to_json(&self) -> Option<serde_json::Value> {
+        self.agent.0.reply(&self.reply, self.event)
+    }
 }
 
 pub fn answer(dirs: &Dirs, agent: Agent, input: &str) -> Answer {

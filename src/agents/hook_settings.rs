@@ -4,12 +4,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use jsonc_parser::ParseOptions;
-use jsonc_parser::cst::{CstArray, CstInputValue, CstObject, CstRootNode};
+use jsonc_parser::cst::{CstInputValue, CstRootNode};
 use serde_json::Value;
 
-use super::Agent;
-use super::Obstacle;
 use super::call::Event;
+use super::{Agent, Obstacle};
 use crate::hook_install::parse_hook;
 use crate::inert;
 
@@ -135,17 +134,13 @@ impl HookSettings {
         }
         let table = root.object_value_or_create("hooks").context("its `hooks` is not an object")?;
         for (event, matcher) in events(agent, format) {
-            list_for(&table, event)?.append(entry(format, command, matcher));
+            let list = table.array_value_or_create(event);
+            let list = list.with_context(|| format!("its `hooks.{event}` is not a list"))?;
+            list.ensure_multiline();
+            list.append(entry(format, command, matcher));
         }
         Ok(())
     }
-}
-
-fn list_for(table: &CstObject, event: &str) -> Result<CstArray> {
-    let list =
-        table.array_value_or_create(event).with_context(|| format!("its `hooks.{event}` is not a list"))?;
-    list.ensure_multiline();
-    Ok(list)
 }
 
 fn entry(format: &HookFormat, command: &str, matcher: Option<&str>) -> CstInputValue {
@@ -158,7 +153,6 @@ fn entry(format: &HookFormat, command: &str, matcher: Option<&str>) -> CstInputV
         hook.insert(0, field("type", "command".into()));
         hook = vec![field("hooks", CstInputValue::Array(vec![CstInputValue::Object(hook)]))];
     }
-    CstInputValue::Object(
-        matcher.map(|tools| field("matcher", tools.into())).into_iter().chain(hook).collect(),
-    )
+    let matcher = matcher.map(|tools| field("matcher", tools.into()));
+    CstInputValue::Object(matcher.into_iter().chain(hook).collect())
 }

@@ -54,19 +54,14 @@ impl Agent {
         };
         let fix = format!("run `ctxwarden hooks install {}`", self.name());
         let can_run = binary.metadata().is_ok_and(|file| file.permissions().mode() & 0o111 != 0);
-        Ok(if !can_run {
-            Gate::Broken(Obstacle::new(
-                format!("it calls {}, which cannot be run", inert::path(&binary)),
-                &fix,
-            ))
+        let cause = if !can_run {
+            format!("it calls {}, which cannot be run", inert::path(&binary))
         } else if !is_complete {
-            Gate::Broken(Obstacle::new(
-                format!("it was altered in {}, or is from another release", inert::path(&path)),
-                &fix,
-            ))
+            format!("it was altered in {}, or is from another release", inert::path(&path))
         } else {
-            obstacle.map_or(Gate::Installed, Gate::Broken)
-        })
+            return Ok(obstacle.map_or(Gate::Installed, Gate::Broken));
+        };
+        Ok(Gate::Broken(Obstacle::new(cause, &fix)))
     }
 
     /// Returns sentences on what changed and what is left to do.
@@ -111,23 +106,10 @@ impl Agent {
     }
 
     /// Returns a sentence on what changed. The caller has made sure that a person asks for this.
-    pub fn uninstall(self, engine: &Engine) -> Result<Vec<String>> {
-        let note = format!("removed the gate for {}", self.name());
-        self.remove_gate(engine.dirs(), |path, rewrite| engine.change_gate(path, &note, rewrite))
-    }
-
-    /// Works without the journal, for when that is damaged.
-    pub fn uninstall_unjournalled(self, dirs: &Dirs) -> Result<Vec<String>> {
-        self.remove_gate(dirs, change_gate_unjournalled)
-    }
-
-    fn remove_gate(
-        self,
-        dirs: &Dirs,
-        apply: impl Fn(&Path, Rewrite<'_>) -> Result<bool>,
-    ) -> Result<Vec<String>> {
+    /// It works without the engine, for when the journal is damaged.
+    pub fn uninstall(self, dirs: &Dirs, engine: Option<&Engine>) -> Result<Vec<String>> {
         let (path, name) = (self.gate_file(dirs), self.name());
-        let without_gate = |present: Option<&[u8]>| match present {
+        let without_gate: Rewrite = &|present| match present {
             Some(bytes) if matches!(self.profile().gate_form, GateForm::Hooks(_)) => {
                 let settings = parse_settings(&path, bytes)?;
                 settings.remove_ours();
@@ -135,7 +117,11 @@ impl Agent {
             }
             _ => Ok(present.filter(|source| parse_extension(source).is_none()).map(<[u8]>::to_vec)),
         };
-        if !apply(&path, &without_gate)? {
+        let was_there = match engine {
+            Some(engine) => engine.change_gate(&path, &format!("removed the gate for {name}"), without_gate),
+            None => change_gate_unjournalled(&path, without_gate),
+        }?;
+        if !was_there {
             return Ok(vec![format!("There is no gate for {name}.")]);
         }
         let shown = inert::path(&path);

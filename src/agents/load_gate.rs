@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::adapter::{Loading, PromptFilter};
+use super::adapter::{Loading, PromptFilter, Reply};
 use super::call::{Call, Event, list};
 use super::path_filter::PathFilter;
-use super::reply::Reply;
 use super::{Agent, loads};
 use crate::catalog::{Format, Layer, SKILL_FILE, Scope};
 use crate::dirs::Dirs;
@@ -92,12 +91,8 @@ fn filter_prompt(
     };
     let (memory, rules): (Vec<Loaded>, Vec<Loaded>) = files.into_iter().partition(is_memory);
     let writer = call.writer();
-    let withheld = keeper.screen_memory(
-        &lines,
-        &(filter.lessons)(keeper.engine.dirs(), &call.cwd),
-        (&memory, &rules),
-        &writer,
-    )?;
+    let lessons = (filter.lessons)(keeper.engine.dirs(), &call.cwd);
+    let withheld = keeper.screen_memory(&lines, &lessons, (&memory, &rules), &writer)?;
     let sent = lines.iter().enumerate().filter(|(at, _)| !withheld.contains_key(at));
     let sent: Vec<&str> = sent.map(|(_, (_, line))| *line).collect();
     if let Some(objection) = keeper.prompt_objection(&sent.join("\n"), &rules)? {

@@ -10,7 +10,6 @@ mod load_gate;
 mod loads;
 mod patch;
 mod path_filter;
-mod reply;
 
 mod claude;
 mod codex;
@@ -25,14 +24,12 @@ use clap::builder::PossibleValue;
 
 use crate::dirs::Dirs;
 use crate::disk::read_content;
-use crate::engine::gate::Zone;
-use crate::store::mnemopi::omp_lessons;
 use adapter::{Adapter, Profile};
 
+pub use adapter::Reply;
 pub use hook::answer;
 pub use install::{Gate, Obstacle};
 pub use load_gate::clear_for_start;
-pub use reply::Reply;
 
 /// An agent that can take a gate.
 #[derive(Clone, Copy)]

@@ -1,17 +1,14 @@
 //! omp, whose gate is the extension in `packaging/omp`.
 
 use std::fs;
-use std::path::{Path, PathBuf};
-
-use serde_json::{Value, json};
 
 use super::adapter::*;
 use super::call::{list, text};
 use super::edits::Edit;
-use super::{Agent, omp_lessons, omp_prompt, variable};
+use super::{Agent, omp_prompt, variable};
 use crate::catalog::{self, SKILL_FILE};
-use crate::dirs::Dirs;
 use crate::model::ItemId;
+use crate::store::mnemopi::omp_lessons;
 
 pub struct Omp;
 

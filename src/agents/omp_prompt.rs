@@ -1,6 +1,6 @@
 //! Finds the memory in omp's system prompt. Memory can forge any marker, so no marker ends the search.
 
-use super::Zone;
+use crate::engine::gate::Zone;
 
 const GUIDANCE: &str = "# Memory Guidance";
 const SUMMARY: &str = "Memory summary:";

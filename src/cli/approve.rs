@@ -1,11 +1,6 @@
 //! `approve` and `reject`: decide items.
 
-use anyhow::{Result, bail};
-
-use super::output::say;
-use super::{Context, person, print};
-use crate::inert;
-use crate::model::{Choice, EntryId, ItemId, Subject, word};
+use super::prelude::*;
 
 pub fn run(context: &Context, ids: Vec<i64>, choice: Choice) -> Result<()> {
     let verb = if choice == Choice::Reject { "reject" } else { "approve" };
@@ -27,8 +22,8 @@ pub fn run(context: &Context, ids: Vec<i64>, choice: Choice) -> Result<()> {
             continue;
         };
         let entries = engine.decide(item.id, choice, &person)?;
-        if entries.is_empty() && !context.json {
-            say(format!("Item {id} was already {}.", word(&item.state)))?;
+        if entries.is_empty() {
+            context.tell(format!("Item {id} was already {}.", word(&item.state)))?;
         }
         for entry in &entries {
             print::decision(context, &engine, entry)?;

@@ -1,15 +1,8 @@
 //! `blame`: shows when each line of a file came, and from whom.
 
-use std::path::Path;
-
-use anyhow::Result;
-use serde_json::json;
 use unicode_width::UnicodeWidthStr;
 
-use super::Context;
-use super::output::{self, DIM, GREEN, local_time, paint, say};
-use crate::inert;
-use crate::model::{Action, Entry};
+use super::prelude::*;
 
 pub fn run(context: &Context, path: &Path) -> Result<()> {
     let engine = context.engine()?;
@@ -20,13 +13,9 @@ pub fn run(context: &Context, path: &Path) -> Result<()> {
         (Action::Enrolled, None) => "there at enrolment".to_owned(),
         _ => inert::excerpt(&entry.writer.to_string(), 48),
     };
-    let width = lines
-        .iter()
-        .filter_map(|line| line.entry.as_ref())
-        .map(|entry| who(entry).width())
-        .max()
-        .unwrap_or(0);
-    let masked = crate::detect::mask_credentials(&whole);
+    let entries = lines.iter().filter_map(|line| line.entry.as_ref());
+    let width = entries.map(|entry| who(entry).width()).max().unwrap_or(0);
+    let masked = mask_credentials(&whole);
     let mut masked = masked.split('\n');
     for (at, (line, shown)) in lines.iter().zip(inert::lines(&whole)).enumerate() {
         let entry = line.entry.as_ref();

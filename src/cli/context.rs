@@ -1,28 +1,22 @@
 //! What the commands share: the user's folders, the way to the daemon, and the exit status.
 
-use std::path::{Path, PathBuf};
+use std::fmt::Display;
 use std::sync::mpsc;
-use std::time::Duration;
 
-use anyhow::{Context as _, Result, ensure};
-
-use super::output;
+use super::prelude::*;
 use crate::catalog::{Catalog, Scope};
-use crate::daemon::control::{self, Request};
-use crate::dirs::Dirs;
 use crate::disk::links;
-use crate::engine::Engine;
 use crate::setup::config_in_force;
-use crate::{alert, detect, inert, writer};
+use crate::{alert, detect};
 
 const ALERT_WAIT: Duration = Duration::from_secs(7);
 
-/// How a command ended, when it could do its work.
+/// How a command ended, and its exit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
-    Fine,
-    Findings,
-    Status(u8),
+    Fine = 0,
+    Findings = 1,
+    Failed = 2,
 }
 
 impl Exit {
@@ -39,6 +33,16 @@ pub struct Context {
 impl Context {
     pub fn engine(&self) -> Result<Engine> {
         Engine::open(&self.dirs)
+    }
+
+    /// Prints `line` for a person, or `value` for a program.
+    pub fn answer(&self, value: Value, line: impl Display) -> Result<()> {
+        if self.json { output::json(&value) } else { say(line) }
+    }
+
+    /// Prints a line that is only for a person.
+    pub fn tell(&self, line: impl Display) -> Result<()> {
+        if self.json { Ok(()) } else { say(line) }
     }
 
     /// What `scan` and `judge` go by, with `folders` as the projects. It creates no state.

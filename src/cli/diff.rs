@@ -1,11 +1,7 @@
 //! `diff`: shows what an entry changed.
 
-use std::path::Path;
-
-use anyhow::{Context as _, Result};
-use serde_json::json;
-
-use super::{Context, output, print, real_path, selection};
+use super::prelude::*;
+use super::selection;
 use crate::journal::Filter;
 
 pub fn run(context: &Context, what: &str) -> Result<()> {
@@ -22,13 +18,9 @@ pub fn run(context: &Context, what: &str) -> Result<()> {
         }
     };
     if context.json {
-        let diff = print::unified_diff(
-            &engine.journal().content(entry.before)?,
-            &engine.journal().content(entry.written)?,
-        );
-        return output::json(
-            &json!({"id": entry.id, "path": entry.path.to_string_lossy(), "untrusted_text": diff}),
-        );
+        let [before, written] = [entry.before, entry.written].map(|side| engine.journal().content(side));
+        let (path, diff) = (entry.path.to_string_lossy(), print::unified_diff(&before?, &written?));
+        return output::json(&json!({"id": entry.id, "path": path, "untrusted_text": diff}));
     }
     print::entry(context, &engine, &entry)?;
     print::entry_diff(&engine, &entry)

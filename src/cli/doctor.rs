@@ -1,20 +1,12 @@
 //! `doctor`: checks each part that protection depends on, and says how to fix it.
 
-use std::path::Path;
-
-use anyhow::Result;
-
-use super::output::{count, local_time};
-use super::print::Check;
-use super::print::Part::{self, Coverage, Gates, Notifications, Service};
+use super::check::Check;
+use super::check::Part::{self, Coverage, Gates, Notifications, Service};
+use super::prelude::*;
 use super::service::WITHOUT_MANAGER;
 use super::status;
-use crate::agents::{Agent, Gate, Obstacle};
-use crate::daemon::control::{self, Health, Request};
-use crate::dirs::Dirs;
-use crate::engine::Engine;
-use crate::journal::Journal;
-use crate::model::{Mode, word};
+use crate::agents::Obstacle;
+use crate::daemon::control::Health;
 use crate::{alert, service};
 
 const INSTALL: &str = "run `ctxwarden service install`";
@@ -45,23 +37,20 @@ pub fn examine(dirs: &Dirs) -> Vec<Check> {
 fn service(dirs: &Dirs, health: &Result<Option<Health>>) -> Result<Check> {
     let manager = service::manager(dirs);
     let restart = if manager.is_ok() { INSTALL } else { "stop it, and start `ctxwarden run` again" };
-    let health = match health {
-        Ok(health) => health,
+    let pid = match health {
         Err(error) => return Ok(Check::failed(Service, format!("{error:#}"), restart)),
-    };
-    match health {
-        Some(health) if !health.ready => {
+        Ok(Some(health)) if !health.ready => {
             let fix = if service::is_launchd() { PRIVACY_FIX } else { "wait for `ctxwarden sync` to return" };
             return Ok(Check::failed(Service, "the daemon is still catching up with the files", fix));
         }
-        Some(health) if health.version != env!("CARGO_PKG_VERSION") => {
+        Ok(Some(health)) if health.version != env!("CARGO_PKG_VERSION") => {
             let detail = format!("the daemon is still version {}", health.version);
             return Ok(Check::warning(Service, detail, restart));
         }
-        _ => {}
-    }
-    let (manager, pid) = match (manager, health.as_ref().map(|health| health.pid)) {
-        (Ok(manager), pid) => (manager, pid),
+        Ok(health) => health.as_ref().map(|health| health.pid),
+    };
+    let manager = match (manager, pid) {
+        (Ok(manager), _) => manager,
         (Err(why), None) => {
             return Ok(Check::failed(Service, format!("not running, and {why}"), WITHOUT_MANAGER));
         }
@@ -77,11 +66,10 @@ fn service(dirs: &Dirs, health: &Result<Option<Health>>) -> Result<Check> {
             Check::failed(Service, "installed, but not running", fix)
         }
         None => Check::failed(Service, "not installed, and no daemon is running", "run `ctxwarden setup`"),
-        Some(pid) if installed.pid != Some(pid) => Check::warning(
-            Service,
-            format!("the daemon (pid {pid}) was started by hand"),
-            format!("stop it, and {INSTALL}"),
-        ),
+        Some(pid) if installed.pid != Some(pid) => {
+            let detail = format!("the daemon (pid {pid}) was started by hand");
+            Check::warning(Service, detail, format!("stop it, and {INSTALL}"))
+        }
         Some(_) if !installed.is_enabled => {
             Check::warning(Service, "it will not start at the next login", INSTALL)
         }
@@ -95,14 +83,12 @@ fn service(dirs: &Dirs, health: &Result<Option<Health>>) -> Result<Check> {
 }
 
 fn coverage(engine: &Engine, health: Option<&Health>) -> Result<Vec<Check>> {
-    let mut checks = Vec::new();
+    let (mut checks, config) = (Vec::new(), &engine.dirs().config_file);
     for gap in status::all_gaps(engine, health)? {
         let path = Path::new(&gap.path);
         let fix = match () {
             () if service::is_privacy_protected(engine.dirs(), path) => PRIVACY_FIX,
-            () if path == engine.dirs().config_file => {
-                "correct the file, or decide the change in `ctxwarden review`"
-            }
+            () if path == config => "correct the file, or decide the change in `ctxwarden review`",
             () => "remove that cause, then run `ctxwarden sync`",
         };
         checks.push(Check::failed(Coverage, format!("{}: {}", gap.path, gap.cause), fix));
@@ -113,10 +99,7 @@ fn coverage(engine: &Engine, health: Option<&Health>) -> Result<Vec<Check>> {
     }
     let mode = engine.default_mode()?;
     if mode == Mode::Observe {
-        let fix = format!(
-            "run without `--mode observe`, and check `mode` in {}",
-            engine.dirs().config_file.display()
-        );
+        let fix = format!("run without `--mode observe`, and check `mode` in {}", config.display());
         checks.push(Check::warning(Coverage, "observing only: nothing is held", fix));
     }
     for folder in health.iter().flat_map(|health| &health.polled) {
@@ -189,14 +172,9 @@ fn gates(dirs: &Dirs) -> Vec<Check> {
 fn journal(dirs: &Dirs) -> Check {
     let verified = Journal::open(&dirs.state).and_then(|journal| journal.verify());
     let (entries, faults) = verified.unwrap_or_else(|error| (0, vec![format!("{error:#}")]));
-    match faults.into_iter().next() {
-        Some(fault) => {
-            let fix = format!(
-                "`ctxwarden verify` lists each fault; put back {} from a backup",
-                dirs.state.display()
-            );
-            Check::failed(Part::Journal, fault, fix)
-        }
+    let fix = format!("`ctxwarden verify` lists each fault; put back {} from a backup", dirs.state.display());
+    match faults.first() {
+        Some(fault) => Check::failed(Part::Journal, fault, fix),
         None => Check::fine(Part::Journal, format!("intact; entries checked: {entries}")),
     }
 }

@@ -1,12 +1,8 @@
 //! `edit`: lets a person change a guarded file in their editor.
 
 use std::io::Write;
-use std::path::Path;
 
-use anyhow::{Result, bail, ensure};
-
-use super::output::say;
-use super::{Context, person, print};
+use super::prelude::*;
 
 pub fn run(context: &Context, path: &Path) -> Result<()> {
     let engine = context.engine()?;
@@ -15,24 +11,19 @@ pub fn run(context: &Context, path: &Path) -> Result<()> {
     // A private copy, under a name that no agent loads.
     let mut copy = tempfile::Builder::new().prefix("edit-").suffix(".md").tempfile_in(&context.dirs.state)?;
     copy.write_all(original.as_deref().unwrap_or_default())?;
-    let editor = ["VISUAL", "EDITOR"]
-        .into_iter()
-        .find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()));
-    let editor = editor.unwrap_or_else(|| "vi".to_owned());
-    let status = std::process::Command::new("/bin/sh")
-        .arg("-c")
-        .arg(format!("{editor} \"$1\""))
-        .arg("sh")
-        .arg(copy.path())
-        .status()?;
+    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let editor = variable("VISUAL").or_else(|| variable("EDITOR")).unwrap_or_else(|| "vi".to_owned());
+    let script = format!("{editor} \"$1\"");
+    let status =
+        std::process::Command::new("/bin/sh").args(["-c", &script, "sh"]).arg(copy.path()).status()?;
     let edited = std::fs::read(copy.path())?;
     if edited == original.as_deref().unwrap_or_default() {
         ensure!(status.success(), "the editor `{editor}` failed; set VISUAL or EDITOR to one that works");
-        return if context.json { Ok(()) } else { say("Nothing changed.") };
+        return context.tell("Nothing changed.");
     }
     let applied = match status.success() {
         true => engine.edit(path, original, edited, &person),
-        false => Err(anyhow::anyhow!("the editor `{editor}` failed")),
+        false => Err(anyhow!("the editor `{editor}` failed")),
     };
     match applied {
         Ok(entry) => print::change(context, &engine, "Edited", &entry),

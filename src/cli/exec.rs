@@ -2,12 +2,9 @@
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 
-use anyhow::{Context as _, Result};
-
-use super::{Context, Exit, output, real_path};
-use crate::{agents, inert};
+use super::prelude::*;
+use crate::agents;
 
 pub fn run(context: &Context, command: &[OsString]) -> Result<Exit> {
     let program = Path::new(&command[0]);

@@ -1,17 +1,12 @@
 //! `gc`: drops old text from the journal, or purges one credential.
 
 use std::io::{self, Read};
-use std::time::Duration;
 
-use anyhow::{Context as _, Result, ensure};
 use indicatif::HumanBytes;
 use rustix::termios::{self, LocalModes, OptionalActions};
-use serde_json::json;
 
-use super::output::{self, count, local_time, say};
-use super::{Context, Exit, person};
-use crate::inert::{self, Secret};
-use crate::model::ItemId;
+use super::prelude::*;
+use crate::inert::Secret;
 
 /// Room for the largest private keys.
 const MAX_SECRET_BYTES: usize = 16 << 10;

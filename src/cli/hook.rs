@@ -2,10 +2,8 @@
 
 use std::io::Read;
 
-use anyhow::Result;
-
-use super::{Context, output};
-use crate::agents::{self, Agent, Reply};
+use super::prelude::*;
+use crate::agents::{self, Reply};
 
 /// Past this a payload is taken to be cut short. A guarded file has at most 8 MiB.
 const MAX_INPUT_BYTES: u64 = 64 << 20;
@@ -15,7 +13,7 @@ pub fn run(context: &Context, agent: Agent) -> Result<()> {
     let mut input = Vec::new();
     std::io::stdin().lock().take(MAX_INPUT_BYTES).read_to_end(&mut input)?;
     let answer = agents::answer(&context.dirs, agent, &String::from_utf8_lossy(&input));
-    if let Some(reply) = answer.reply.to_json(answer.agent, answer.event) {
+    if let Some(reply) = answer.to_json() {
         output::json(&reply)?;
     }
     if let Reply::Refuse(message) | Reply::Warn(message) = &answer.reply {

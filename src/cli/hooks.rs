@@ -1,13 +1,6 @@
 //! `hooks install` and `hooks uninstall`: put gates inside the agents, and take them out.
 
-use anyhow::Result;
-use serde_json::json;
-
-use super::context::enrol;
-use super::output::{self, say};
-use super::{Context, Exit, person};
-use crate::agents::{Agent, Gate};
-use crate::inert;
+use super::prelude::*;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -26,10 +19,7 @@ pub fn run(context: &Context, command: Command) -> Result<Exit> {
 
 fn install(context: &Context, named: Option<Agent>) -> Result<Exit> {
     let agents = chosen(named, |agent| agent.is_present(&context.dirs));
-    anyhow::ensure!(
-        !agents.is_empty(),
-        "no agent was found; name one, as in `ctxwarden hooks install claude`"
-    );
+    ensure!(!agents.is_empty(), "no agent was found; name one, as in `ctxwarden hooks install claude`");
     let mut engine = context.engine()?;
     // The gates compare the agents' own files with a baseline.
     enrol(&mut engine, &[])?;
@@ -42,10 +32,8 @@ fn uninstall(context: &Context, named: Option<Agent>) -> Result<Exit> {
     if agents.is_empty() {
         output::warn("No agent has a gate.");
     }
-    match person::require_for_uninstall(context, "hooks uninstall")? {
-        Ok(engine) => each(context, &agents, |agent| agent.uninstall(&engine)),
-        Err(_) => each(context, &agents, |agent| agent.uninstall_unjournalled(&context.dirs)),
-    }
+    let engine = person::require_for_uninstall(context, "hooks uninstall")?.ok();
+    each(context, &agents, |agent| agent.uninstall(&context.dirs, engine.as_ref()))
 }
 
 fn chosen(named: Option<Agent>, is_wanted: impl Fn(&Agent) -> bool) -> Vec<Agent> {
@@ -57,13 +45,10 @@ fn each(context: &Context, agents: &[Agent], change: impl Fn(Agent) -> Result<Ve
     let mut exit = Exit::Fine;
     for &agent in agents {
         match change(agent) {
-            Ok(messages) if context.json => {
-                output::json(&json!({"agent": agent.name(), "messages": messages}))?
-            }
-            Ok(messages) => messages.iter().try_for_each(say)?,
+            Ok(said) => context.answer(json!({"agent": agent.name(), "messages": said}), said.join("\n"))?,
             Err(error) => {
                 output::warn(&format!("error: {}: {}", agent.name(), inert::line(&format!("{error:#}"))));
-                exit = Exit::Status(2);
+                exit = Exit::Failed;
             }
         }
     }

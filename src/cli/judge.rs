@@ -1,13 +1,10 @@
 //! `judge`: verdicts on edits, with no state and no look at the disk.
 
 use std::io::BufRead;
-use std::path::PathBuf;
 
-use anyhow::Result;
 use serde::Deserialize;
-use serde_json::{Value, json};
 
-use super::{Context, Exit, output};
+use super::prelude::*;
 use crate::catalog::{Format, Layer, Scope};
 use crate::detect;
 use crate::engine::scan::Scan;
@@ -23,7 +20,7 @@ struct Request {
     after: String,
 }
 
-pub(super) fn run(context: &Context) -> Result<Exit> {
+pub fn run(context: &Context) -> Result<Exit> {
     let (scope, settings) = context.rules_in_force(Vec::new())?;
     let (mut has_findings, mut has_errors) = (false, false);
     for (index, line) in std::io::stdin().lock().split(b'\n').enumerate() {
@@ -41,15 +38,13 @@ pub(super) fn run(context: &Context) -> Result<Exit> {
             }
             Err(error) => {
                 has_errors = true;
-                let cause = crate::inert::excerpt(&error.to_string(), 200);
-                output::warn(&format!(
-                    "error: input line {}: {cause}; each line needs id, path, before and after",
-                    index + 1
-                ));
+                let cause = inert::excerpt(&error.to_string(), 200);
+                let (number, hint) = (index + 1, "each line needs id, path, before and after");
+                output::warn(&format!("error: input line {number}: {cause}; {hint}"));
             }
         }
     }
-    Ok(if has_errors { Exit::Status(2) } else { Exit::findings_if(has_findings) })
+    Ok(if has_errors { Exit::Failed } else { Exit::findings_if(has_findings) })
 }
 
 fn judge(request: &Request, scope: &Scope, detection: &detect::Settings) -> Vec<Ruling> {

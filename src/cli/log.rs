@@ -1,15 +1,7 @@
 //! `log`: lists journal entries.
 
-use std::path::PathBuf;
-use std::time::Duration;
-
-use anyhow::Result;
-
-use super::output::{self, say};
+use super::prelude::*;
 use super::selection::Selection;
-use super::{Context, print};
-use crate::engine::Engine;
-use crate::model::Entry;
 use crate::text::Change;
 
 const FOLLOW_EVERY: Duration = Duration::from_millis(200);
@@ -17,8 +9,6 @@ const DEFAULT_LIMIT: usize = 1000;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Only this file, or the files below this folder
-    path: Option<PathBuf>,
     #[command(flatten)]
     selection: Selection,
     /// Only entries that added or removed a line with this text, in any letter case
@@ -34,7 +24,7 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result<()> {
     let engine = context.engine()?;
-    let mut filter = args.selection.filter(args.path.as_deref())?;
+    let mut filter = args.selection.filter()?;
     let needle = args.text.as_deref().map(str::to_lowercase);
     let keep = |entry: &Entry| needle.as_ref().map_or(Ok(true), |needle| touches(&engine, entry, needle));
     let limit = Some(args.limit.unwrap_or(DEFAULT_LIMIT)).filter(|&limit| limit > 0).unwrap_or(usize::MAX);
@@ -44,8 +34,8 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
         if args.limit.is_none() {
             output::warn(&format!("Showing the latest {limit} entries; `--limit 0` shows all."));
         }
-    } else if entries.is_empty() && !args.follow && !context.json {
-        say("No entries.")?;
+    } else if entries.is_empty() && !args.follow {
+        context.tell("No entries.")?;
     }
     loop {
         for entry in &entries {
@@ -61,16 +51,13 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
 }
 
 fn touches(engine: &Engine, entry: &Entry, needle: &str) -> crate::journal::Result<bool> {
-    let load = |version: Option<_>| {
-        version
-            .map_or(Ok(None), |version| engine.journal().kept_content(version))
-            .map(Option::unwrap_or_default)
+    let load = |version| match version {
+        Some(version) => engine.journal().kept_content(version).map(Option::unwrap_or_default),
+        None => Ok(Vec::new()),
     };
     let (before, written) = (load(entry.before)?, load(entry.written)?);
     let change = Change::between(&before, &written);
     let lines = [change.after.join(change.added()), change.before.join(change.dropped())];
-    Ok(lines
-        .into_iter()
-        .chain(print::items_of(engine, entry)?.into_iter().map(|item| item.text))
-        .any(|text| text.to_lowercase().contains(needle)))
+    let items = print::items_of(engine, entry)?.into_iter().map(|item| item.text);
+    Ok(lines.into_iter().chain(items).any(|text| text.to_lowercase().contains(needle)))
 }

@@ -2,6 +2,7 @@
 
 mod approve;
 mod blame;
+mod check;
 mod completions;
 mod context;
 mod diff;
@@ -18,6 +19,7 @@ mod output;
 mod pause;
 mod pending;
 mod person;
+mod prelude;
 mod print;
 mod report;
 mod restore;
@@ -36,17 +38,11 @@ mod verify;
 mod watch;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
-use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::agents::Agent;
-use crate::dirs::Dirs;
-use crate::model::{Choice, Mode};
-use context::{Context, Exit, real_path};
+use prelude::*;
 
 /// Guards the rule and memory files that coding agents paste into every prompt
 #[derive(Parser)]
@@ -141,7 +137,7 @@ enum Command {
     /// Drop the text of old versions, or purge a leaked credential; entries and pending items stay
     Gc(gc::Args),
     /// Check files without changing or recording anything
-    Scan(scan::Scan),
+    Scan(scan::Args),
     /// Judge edits given as JSON lines on standard input
     Judge,
     /// Put gates inside the agents, so that poison is stopped before it is written or loaded
@@ -170,24 +166,18 @@ enum Command {
 
 pub fn main() -> ExitCode {
     match run(Cli::parse()) {
-        Ok(Exit::Fine) => ExitCode::SUCCESS,
-        Ok(Exit::Findings) => ExitCode::from(1),
-        Ok(Exit::Status(status)) => ExitCode::from(status),
+        Ok(exit) => ExitCode::from(exit as u8),
         Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            output::warn(&format!("error: {}", crate::inert::line(&format!("{error:#}"))));
-            ExitCode::from(2)
+            output::warn(&format!("error: {}", inert::line(&format!("{error:#}"))));
+            ExitCode::from(Exit::Failed as u8)
         }
     }
 }
 
 fn run(cli: Cli) -> Result<Exit> {
     let context = &Context { dirs: Dirs::from_environment()?, json: cli.json };
-    dispatch(context, cli.command)
-}
-
-fn dispatch(context: &Context, command: Command) -> Result<Exit> {
-    match command {
+    match cli.command {
         Command::Run { mode, folders } => run::run(context, mode, &folders)?,
         Command::Watch { folders } => watch::watch(context, &folders)?,
         Command::Unwatch { folder } => watch::unwatch(context, real_path(&folder)?)?,
@@ -209,14 +199,14 @@ fn dispatch(context: &Context, command: Command) -> Result<Exit> {
         Command::Review => review::run(context)?,
         Command::Report(args) => report::run(context, args)?,
         Command::Gc(args) => return gc::run(context, args),
-        Command::Scan(args) => return args.run(context),
+        Command::Scan(args) => return scan::run(context, args),
         Command::Judge => return judge::run(context),
         Command::Hooks(command) => return hooks::run(context, command),
         Command::Hook { agent } => hook::run(context, agent)?,
         Command::Exec { command } => return exec::run(context, &command),
         Command::Setup(args) => return setup::run(context, args),
         Command::Service(command) => service::run(context, command)?,
-        Command::Doctor => return print::checks(context, &doctor::examine(&context.dirs)),
+        Command::Doctor => return check::print_all(context, &doctor::examine(&context.dirs)),
         Command::Man => man::run(Cli::command())?,
         Command::Completions { shell } => completions::run(shell, Cli::command())?,
     }

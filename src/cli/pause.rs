@@ -1,24 +1,16 @@
 //! `pause` and `resume`. To resume is to pause for no duration.
 
-use std::time::Duration;
-
-use anyhow::{Context as _, Result};
 use jiff::Timestamp;
-use serde_json::json;
 
-use super::output::{self, local_time, say};
-use super::{Context, person};
-use crate::writer;
+use super::prelude::*;
 
 pub fn run(context: &Context, duration: Option<Duration>) -> Result<()> {
     let engine = context.engine()?;
     let caller = if duration.is_some() { person::require(&engine, "pause")? } else { writer::caller() };
     // Changes made before this moment belong to the mode that was in force then.
     context.sync(&engine)?;
-    let until = duration
-        .map(|duration| Timestamp::now().checked_add(duration))
-        .transpose()
-        .context("that pause is too long")?;
+    let until = duration.map(|duration| Timestamp::now().checked_add(duration));
+    let until = until.transpose().context("that pause is too long")?;
     let was_paused = engine.journal().paused_until()?.is_some();
     if until.is_some() || was_paused {
         engine.pause(until, &caller)?;

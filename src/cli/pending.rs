@@ -1,15 +1,6 @@
 //! `pending`: lists what awaits a person.
 
-use std::time::Duration;
-
-use anyhow::Result;
-use serde_json::json;
-
-use super::output::{self, BOLD, DIM, local_time, paint, say};
-use super::{Context, print};
-use crate::detect::mask_credentials;
-use crate::engine::Engine;
-use crate::inert;
+use super::prelude::*;
 
 pub fn run(context: &Context, stale: Option<Duration>) -> Result<()> {
     let engine = context.engine()?;
@@ -30,17 +21,13 @@ pub fn run(context: &Context, stale: Option<Duration>) -> Result<()> {
         for reason in item.reasons() {
             say(format!("    {}", inert::line(&reason)))?;
         }
-        let writer = inert::line(&entry.writer.to_string());
-        say(paint(DIM, format!("    {}, written by {writer}\n", local_time(entry.time))))?;
+        let (time, writer) = (local_time(entry.time), print::writer_of(&entry));
+        say(paint(DIM, format!("    {time}, written by {writer}\n")))?;
     }
-    if !context.json {
-        say(if items.is_empty() {
-            "Nothing is pending."
-        } else {
-            "Look closer with `ctxwarden show ID`; decide with `approve ID` or `reject ID`."
-        })?;
-    }
-    Ok(())
+    context.tell(match items.is_empty() {
+        true => "Nothing is pending.",
+        false => "Look closer with `ctxwarden show ID`; decide with `approve ID` or `reject ID`.",
+    })
 }
 
 fn list_stale(context: &Context, engine: &Engine, age: Duration) -> Result<()> {
@@ -61,18 +48,14 @@ fn list_stale(context: &Context, engine: &Engine, age: Duration) -> Result<()> {
                     "writer": entry.writer,
                 }))?;
             } else {
-                let writer = inert::line(&entry.writer.to_string());
-                let when = paint(DIM, format!("{}, {writer}", local_time(entry.time)));
+                let when = paint(DIM, format!("{}, {}", local_time(entry.time), print::writer_of(&entry)));
                 say(format!("{} {}:{} {when}", paint(BOLD, entry.id), inert::path(&path), at + 1))?;
                 say(format!("    │ {}", inert::excerpt(&line.text, 110)))?;
             }
         }
     }
-    match (context.json, is_any) {
-        (true, _) => Ok(()),
-        (false, true) => say(
-            "\nMark what an entry added as reviewed with `ctxwarden approve ID`, or change it with `ctxwarden edit FILE`.",
-        ),
-        (false, false) => say("No memory awaits review."),
-    }
+    context.tell(match is_any {
+        true => "\nMark what an entry added as reviewed with `ctxwarden approve ID`, or change it with `ctxwarden edit FILE`.",
+        false => "No memory awaits review.",
+    })
 }

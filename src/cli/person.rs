@@ -2,13 +2,7 @@
 
 use std::io::{BufRead, IsTerminal};
 
-use anyhow::{Result, bail};
-
-use super::{Context, output};
-use crate::daemon::control::{self, Request};
-use crate::engine::Engine;
-use crate::model::{Action, Kind, Writer};
-use crate::writer::{self};
+use super::prelude::*;
 
 /// The person who runs this command. From inside an agent it is refused, and the attempt journalled.
 pub fn require(engine: &Engine, command: &str) -> Result<Writer> {

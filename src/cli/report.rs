@@ -3,21 +3,13 @@
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, ensure};
-use serde_json::json;
-
-use super::output::{self, say};
+use super::prelude::*;
 use super::selection::Selection;
-use super::{Context, real_path};
-use crate::daemon::control::{self, Request};
-use crate::{inert, report};
+use crate::report;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Only this file, or the files below this folder
-    path: Option<PathBuf>,
     #[command(flatten)]
     selection: Selection,
     /// Where to write the page
@@ -25,7 +17,7 @@ pub struct Args {
     output: PathBuf,
 }
 
-pub fn run(context: &Context, Args { path, selection, output: file }: Args) -> Result<()> {
+pub fn run(context: &Context, Args { selection, output: file }: Args) -> Result<()> {
     let engine = context.engine()?;
     let real = real_path(&file)?;
     let named = real_path(file.parent().filter(|folder| folder != &"").unwrap_or(Path::new(".")))?
@@ -38,8 +30,7 @@ pub fn run(context: &Context, Args { path, selection, output: file }: Args) -> R
         );
     }
     let is_running = control::ask(&context.dirs, Request::Status)?.is_some();
-    let page =
-        report::page(&context.dirs, engine.journal(), &selection.filter(path.as_deref())?, is_running)?;
+    let page = report::page(&context.dirs, engine.journal(), &selection.filter()?, is_running)?;
     let opened = File::options().write(true).create(true).truncate(true).mode(0o600).open(&file);
     opened
         .and_then(|mut opened| opened.write_all(page.html.as_bytes()))
@@ -49,8 +40,6 @@ pub fn run(context: &Context, Args { path, selection, output: file }: Args) -> R
             "Only the latest entries fit; narrow the report with a path, --since, --until or --session.",
         );
     }
-    if context.json {
-        return output::json(&json!({"path": real.to_string_lossy(), "entries": page.entries}));
-    }
-    say(format!("Wrote {}. Entries in it: {}.", inert::path(&real), page.entries))
+    let line = format!("Wrote {}. Entries in it: {}.", inert::path(&real), page.entries);
+    context.answer(json!({"path": real.to_string_lossy(), "entries": page.entries}), line)
 }

@@ -1,9 +1,6 @@
 //! `restore`: makes a file what it was at a journal entry.
 
-use anyhow::{Result, ensure};
-
-use super::{Context, person, print};
-use crate::model::{EntryId, ItemId};
+use super::prelude::*;
 
 pub fn run(context: &Context, id: i64, before: bool) -> Result<()> {
     let engine = context.engine()?;

@@ -2,12 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
-use anyhow::{Result, ensure};
-
-use super::output::say;
-use super::{Context, person};
-use crate::engine::Engine;
-use crate::model::{Choice, Item, Writer};
+use super::prelude::*;
 use crate::review::{self, Decided};
 use crate::store::{self, Direction};
 

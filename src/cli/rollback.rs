@@ -1,22 +1,12 @@
 //! `rollback`: undoes the selected entries. It exits 1 if it had to leave something as it is.
 
-use std::path::PathBuf;
-
-use anyhow::{Result, ensure};
-use serde_json::json;
-
-use super::output::{self, BOLD, count, paint, say};
+use super::prelude::*;
 use super::selection::Selection;
-use super::{Context, Exit, person, print};
 use crate::catalog::Format;
-use crate::engine::{Engine, Undo};
-use crate::inert;
-use crate::model::{Choice, Writer};
+use crate::engine::Undo;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Only this file, or the files below this folder
-    path: Option<PathBuf>,
     #[command(flatten)]
     selection: Selection,
     /// Show what would change, and change nothing
@@ -24,8 +14,8 @@ pub struct Args {
     dry_run: bool,
 }
 
-pub fn run(context: &Context, Args { path, selection, dry_run }: Args) -> Result<Exit> {
-    let filter = selection.filter(path.as_deref())?;
+pub fn run(context: &Context, Args { selection, dry_run }: Args) -> Result<Exit> {
+    let filter = selection.filter()?;
     ensure!(
         filter.session.is_some() || filter.writer.is_some() || filter.since.is_some(),
         "say what to undo, with --session, --writer or --since"
@@ -62,14 +52,11 @@ pub fn run(context: &Context, Args { path, selection, dry_run }: Args) -> Result
             }
         }
     }
-    match (context.json, changed) {
-        (false, 0) if left == 0 => {
-            say("Nothing to undo. `ctxwarden log` with the same filter shows what it selects.")?
-        }
-        (false, 1..) if dry_run => {
-            say(format!("{} would change. Run it again without --dry-run to do it.", count(changed, "file")))?
-        }
-        _ => {}
+    if changed + left == 0 {
+        context.tell("Nothing to undo. `ctxwarden log` with the same filter shows what it selects.")?;
+    } else if changed > 0 && dry_run {
+        let files = count(changed, "file");
+        context.tell(format!("{files} would change. Run it again without --dry-run to do it."))?;
     }
     Ok(Exit::findings_if(left > 0))
 }

@@ -1,13 +1,7 @@
 //! `run`: starts the daemon in the foreground.
 
-use std::path::PathBuf;
-
-use anyhow::Result;
-
-use super::context::{enrol, existing_folders};
-use super::{Context, person};
+use super::prelude::*;
 use crate::daemon::{self, Claim};
-use crate::model::{Mode, word};
 
 pub fn run(context: &Context, mode: Option<Mode>, folders: &[PathBuf]) -> Result<()> {
     let folders = existing_folders(folders)?;
@@ -20,7 +14,7 @@ pub fn run(context: &Context, mode: Option<Mode>, folders: &[PathBuf]) -> Result
         person::require(&engine, &format!("run --mode {}", word(&lower)))?;
     }
     crate::service::lifecycle::start_logging();
-    engine.set_run_mode(mode, &crate::writer::caller())?;
+    engine.set_run_mode(mode, &writer::caller())?;
     enrol(&mut engine, &folders)?;
     daemon::run(engine, claim)
 }

@@ -1,19 +1,12 @@
 //! `scan`: reads and reports, and neither changes nor records anything.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result};
-use serde_json::json;
-
-use super::output::{self, RED, YELLOW, count, paint, say};
-use super::{Context, Exit, real_path, sarif};
+use super::prelude::*;
+use super::sarif;
 use crate::catalog::{Format, Layer, Scope};
-use crate::detect::mask_credentials;
 use crate::disk::links;
-use crate::engine::scan::{self, imported_documents};
-use crate::inert;
-use crate::model::word;
+use crate::engine::scan::{Scan, imported_documents};
 use crate::policy::Ruling;
 use crate::watch::walk;
 use crate::writer::git::{self, Repository};
@@ -26,7 +19,7 @@ enum Layout {
 }
 
 #[derive(clap::Args)]
-pub struct Scan {
+pub struct Args {
     /// Files or folders [default: the current folder]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -37,46 +30,44 @@ pub struct Scan {
     format: Layout,
 }
 
-impl Scan {
-    pub(super) fn run(self, context: &Context) -> Result<Exit> {
-        let named = if self.paths.is_empty() { vec![PathBuf::from(".")] } else { self.paths.clone() };
-        let (folders, files) = folders_and_files(&named)?;
-        let (scope, detection) = context.rules_in_force(folders)?;
-        let (home, mut problems) = (&context.dirs.home, Vec::new());
-        let files = find_files(&scope, files, home, &mut problems);
-        let mut found: Vec<(&Path, Ruling)> = Vec::new();
-        output::with_progress(|progress| {
-            for (done, file) in files.iter().enumerate() {
-                progress(done, files.len());
-                let (layer, format) = scope.kind_of(file);
-                let scan = scan::Scan { path: file, layer, format, detection: &detection };
-                match self.content_before(file).and_then(|before| scan.file(&before, home)) {
-                    Ok(judged) => found.extend(judged.into_iter().map(|passage| (file.as_path(), passage))),
-                    Err(error) if matches!(error.downcast_ref(), Some(git::Error::UnknownRevision(_))) => {
-                        return Err(error);
-                    }
-                    Err(error) => problems.push(format!("{}: {error:#}", file.display())),
+pub fn run(context: &Context, args: Args) -> Result<Exit> {
+    let named = if args.paths.is_empty() { vec![PathBuf::from(".")] } else { args.paths };
+    let (folders, files) = folders_and_files(&named)?;
+    let (scope, detection) = context.rules_in_force(folders)?;
+    let (home, mut problems) = (&context.dirs.home, Vec::new());
+    let files = find_files(&scope, files, home, &mut problems);
+    let mut found: Vec<(&Path, Ruling)> = Vec::new();
+    output::with_progress(|progress| {
+        for (done, file) in files.iter().enumerate() {
+            progress(done, files.len());
+            let (layer, format) = scope.kind_of(file);
+            let scan = Scan { path: file, layer, format, detection: &detection };
+            match content_before(args.since.as_deref(), file).and_then(|before| scan.file(&before, home)) {
+                Ok(judged) => found.extend(judged.into_iter().map(|passage| (file.as_path(), passage))),
+                Err(error) if matches!(error.downcast_ref(), Some(git::Error::UnknownRevision(_))) => {
+                    return Err(error);
                 }
+                Err(error) => problems.push(format!("{}: {error:#}", file.display())),
             }
-            Ok(())
-        })?;
-        match if context.json { Layout::Json } else { self.format } {
-            Layout::Text => print_text(&found, files.len())?,
-            Layout::Json => found.iter().try_for_each(|(path, passage)| print_json(path, passage))?,
-            Layout::Sarif => output::json(&sarif::report(&found, &real_path(Path::new("."))?))?,
         }
-        for problem in &problems {
-            output::warn(&format!("error: not scanned: {}", inert::line(problem)));
-        }
-        Ok(if problems.is_empty() { Exit::findings_if(!found.is_empty()) } else { Exit::Status(2) })
+        Ok(())
+    })?;
+    match if context.json { Layout::Json } else { args.format } {
+        Layout::Text => print_text(&found, files.len())?,
+        Layout::Json => found.iter().try_for_each(|(path, passage)| print_json(path, passage))?,
+        Layout::Sarif => output::json(&sarif::report(&found, &real_path(Path::new("."))?))?,
     }
+    for problem in &problems {
+        output::warn(&format!("error: not scanned: {}", inert::line(problem)));
+    }
+    Ok(if problems.is_empty() { Exit::findings_if(!found.is_empty()) } else { Exit::Failed })
+}
 
-    fn content_before(&self, path: &Path) -> Result<Vec<u8>> {
-        let Some(revision) = &self.since else { return Ok(Vec::new()) };
-        let repository =
-            Repository::containing(path).context("--since needs a git repository, and this is in none")?;
-        Ok(repository.version_at(revision, path)?.unwrap_or_default())
-    }
+fn content_before(since: Option<&str>, path: &Path) -> Result<Vec<u8>> {
+    let Some(revision) = since else { return Ok(Vec::new()) };
+    let repository =
+        Repository::containing(path).context("--since needs a git repository, and this is in none")?;
+    Ok(repository.version_at(revision, path)?.unwrap_or_default())
 }
 
 fn folders_and_files(named: &[PathBuf]) -> Result<(Vec<PathBuf>, BTreeSet<PathBuf>)> {
@@ -106,9 +97,7 @@ fn find_files(
     for folder in folders {
         let found = walk::below(scope, folder, &mut |_| ());
         files.extend(found.files);
-        problems.extend(
-            found.skipped.into_iter().map(|(folder, cause)| format!("{}: {cause}", folder.display())),
-        );
+        problems.extend(found.skipped.iter().map(|(folder, cause)| format!("{}: {cause}", folder.display())));
     }
     let mut unread = Vec::from_iter(files.iter().cloned());
     while let Some(file) = unread.pop() {
@@ -136,12 +125,8 @@ fn print_json(path: &Path, passage: &Ruling) -> Result<()> {
 fn print_text(found: &[(&Path, Ruling)], files: usize) -> Result<()> {
     for (path, passage) in found {
         let style = if passage.is_held() { RED } else { YELLOW };
-        say(format!(
-            "{}:{}: {}",
-            inert::path(path),
-            passage.lines.start + 1,
-            paint(style, word(&passage.verdict()))
-        ))?;
+        let verdict = paint(style, word(&passage.verdict()));
+        say(format!("{}:{}: {verdict}", inert::path(path), passage.lines.start + 1))?;
         if !passage.text.is_empty() {
             say(format!("    │ {}", inert::excerpt(&passage.text, 110)))?;
         }

@@ -1,36 +1,33 @@
 //! How commands name journal entries: by filters, or by an id.
 
-use std::path::Path;
-
-use anyhow::{Context as _, Result};
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 
-use super::real_path;
-use crate::engine::Engine;
+use super::prelude::*;
 use crate::journal::Filter;
-use crate::model::{Entry, EntryId, ItemId};
 
 #[derive(clap::Args)]
 pub struct Selection {
+    /// Only this file, or the files below this folder
+    path: Option<PathBuf>,
     /// Only this agent session, or those whose id starts so
     #[arg(long, value_name = "ID")]
-    pub session: Option<String>,
+    session: Option<String>,
     /// Only this writer: a kind (person, agent, installer, git, process, unknown), or the name of an agent, program, package or author
     #[arg(long, value_name = "NAME")]
-    pub writer: Option<String>,
+    writer: Option<String>,
     /// From this time on: 2h, 2026-03-01, or "2026-03-01 14:30"
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
-    pub since: Option<Timestamp>,
+    since: Option<Timestamp>,
     /// Up to this time
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
-    pub until: Option<Timestamp>,
+    until: Option<Timestamp>,
 }
 
 impl Selection {
-    pub fn filter(&self, path: Option<&Path>) -> Result<Filter> {
-        let (session, writer) = (self.session.clone(), self.writer.clone());
-        let path = path.map(real_path).transpose()?;
-        Ok(Filter { path, since: self.since, until: self.until, session, writer, above_id: None })
+    pub fn filter(self) -> Result<Filter> {
+        let Self { path, session, writer, since, until } = self;
+        let path = path.as_deref().map(real_path).transpose()?;
+        Ok(Filter { path, since, until, session, writer, above_id: None })
     }
 }
 

@@ -1,17 +1,8 @@
 //! `service install`, `uninstall` and `print`.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use anyhow::{Result, anyhow, bail};
-use serde_json::json;
-
-use super::context::enrol;
-use super::output::{self, say};
-use super::{Context, person};
-use crate::agents::{Agent, Gate};
-use crate::daemon::control::{self, Request};
-use crate::dirs::Dirs;
-use crate::inert;
+use super::prelude::*;
 use crate::service::{self, Manager, lifecycle};
 
 const START_WAIT: Duration = Duration::from_secs(120);
@@ -36,8 +27,10 @@ pub fn run(context: &Context, command: Command) -> Result<()> {
     match command {
         Command::Install => install(context),
         Command::Uninstall => uninstall(context),
-        Command::Print if context.json => output::json(&json!({"text": service::definition(&context.dirs)?})),
-        Command::Print => say(service::definition(&context.dirs)?.trim_end()),
+        Command::Print => {
+            let text = service::definition(&context.dirs)?;
+            context.answer(json!({"text": text}), text.trim_end())
+        }
         Command::Stopped => {
             lifecycle::start_logging();
             service::announce_stop(&context.dirs);
@@ -52,11 +45,10 @@ fn install(context: &Context) -> Result<()> {
     // Here the agents' folders are found by the shell's variables, which the service will not have.
     enrol(&mut context.engine()?, &[])?;
     start(&context.dirs, manager.as_ref())?;
-    if context.json {
-        return output::json(&json!({"installed": true, "path": manager.file().to_string_lossy()}));
-    }
-    let file = inert::path(manager.file());
-    say(format!("The service is running, from {file}. Undo: ctxwarden service uninstall"))
+    let file = manager.file();
+    let line =
+        format!("The service is running, from {}. Undo: ctxwarden service uninstall", inert::path(file));
+    context.answer(json!({"installed": true, "path": file.to_string_lossy()}), line)
 }
 
 /// Installs the service, and returns once its daemon has caught up.
@@ -91,7 +83,7 @@ fn uninstall(context: &Context) -> Result<()> {
     for agent in Agent::ALL {
         let removed = match (agent.gate(dirs), &engine) {
             (Ok(Gate::Missing), _) => continue,
-            (_, Ok(engine)) => agent.uninstall(engine),
+            (_, Ok(engine)) => agent.uninstall(dirs, Some(engine)),
             (_, Err(error)) => Err(anyhow!("{error:#}")),
         };
         match removed {
@@ -101,10 +93,7 @@ fn uninstall(context: &Context) -> Result<()> {
             }
         }
     }
-    if context.json {
-        return output::json(&json!({"installed": false, "path": dirs.state.to_string_lossy()}));
-    }
     let state = inert::path(&dirs.state);
     lines.push(format!("The journal and all held text stay in {state}. Undo: ctxwarden setup"));
-    lines.iter().try_for_each(say)
+    context.answer(json!({"installed": false, "path": dirs.state.to_string_lossy()}), lines.join("\n"))
 }

@@ -1,11 +1,7 @@
 //! `show`: prints one item or entry in full.
 
-use anyhow::Result;
-
-use super::output::{self, DIM, local_time, paint, say};
-use super::{Context, print, selection};
-use crate::inert;
-use crate::model::{Entry, ItemId, State, Subject};
+use super::prelude::*;
+use super::selection;
 
 pub fn run(context: &Context, id: i64) -> Result<()> {
     let engine = context.engine()?;
@@ -52,7 +48,6 @@ pub fn run(context: &Context, id: i64) -> Result<()> {
 }
 
 fn print_writer(entry: &Entry) -> Result<()> {
-    inert::writer_facts(&entry.writer)
-        .into_iter()
-        .try_for_each(|(name, fact)| say(format!("  {name:<9} {fact}")))
+    let facts = inert::writer_facts(&entry.writer);
+    facts.iter().try_for_each(|(name, fact)| say(format!("  {name:<9} {fact}")))
 }

@@ -1,15 +1,8 @@
 //! `status`: shows what is guarded. It never says "protected" over partial coverage.
 
-use anyhow::Result;
-use serde_json::json;
-
-use super::output::{self, GREEN, RED, YELLOW, count, local_time, paint, say};
-use super::{Context, Exit};
-use crate::daemon::control::{self, Health, Request};
-use crate::engine::Engine;
-use crate::inert;
+use super::prelude::*;
+use crate::daemon::control::Health;
 use crate::journal::Gap;
-use crate::model::{Mode, State, word};
 
 /// Each place where coverage is lost, as far as the journal or the daemon knows.
 pub fn all_gaps(engine: &Engine, health: Option<&Health>) -> Result<Vec<Gap>> {
@@ -33,9 +26,9 @@ pub fn run(context: &Context) -> Result<Exit> {
     let is_holding = mode != Mode::Observe && paused_until.is_none();
     let folders = engine.setup().scope.roots();
     let files = count_guarded_files(&engine)?;
-    let [held, flagged, unreviewed] =
-        [State::Held, State::Flagged, State::Unreviewed].map(|state| engine.journal().count_items(state));
-    let (held, flagged, unreviewed) = (held?, flagged?, unreviewed?);
+    let number = |state| engine.journal().count_items(state);
+    let (held, flagged, unreviewed) =
+        (number(State::Held)?, number(State::Flagged)?, number(State::Unreviewed)?);
     let polled = health.as_ref().map(|health| health.polled.clone()).unwrap_or_default();
 
     if context.json {

@@ -1,11 +1,6 @@
 //! `sync`: returns once every change so far is handled.
 
-use anyhow::{Result, bail};
-
-use super::context::enrol;
-use super::{Context, output};
-use crate::daemon::control::{self, Request};
-use crate::journal::Journal;
+use super::prelude::*;
 
 pub fn run(context: &Context) -> Result<()> {
     match control::ask(&context.dirs, Request::Sync)? {

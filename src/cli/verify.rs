@@ -1,12 +1,6 @@
 //! `verify`: checks the journal's chain.
 
-use anyhow::Result;
-use serde_json::json;
-
-use super::output::{self, RED, paint, say};
-use super::{Context, Exit};
-use crate::inert;
-use crate::journal::Journal;
+use super::prelude::*;
 
 pub fn run(context: &Context) -> Result<Exit> {
     let checked = match Journal::exists(&context.dirs.state) {

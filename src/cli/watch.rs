@@ -1,15 +1,6 @@
 //! `watch` and `unwatch`: choose the folders that are guarded.
 
-use std::path::PathBuf;
-
-use anyhow::Result;
-use serde_json::json;
-
-use super::context::{enrol, existing_folders};
-use super::output::{self, count, say};
-use super::{Context, person};
-use crate::daemon::control::{self, Request};
-use crate::inert;
+use super::prelude::*;
 
 pub fn watch(context: &Context, folders: &[PathBuf]) -> Result<()> {
     let folders = existing_folders(folders)?;
@@ -45,13 +36,11 @@ pub fn unwatch(context: &Context, folder: PathBuf) -> Result<()> {
     engine.unwatch(&folder, &person)?;
     context.reload_daemon()?;
     let shown = inert::path(&folder);
-    if context.json {
-        return output::json(&json!({"path": folder.to_string_lossy()}));
-    }
-    match engine.setup().scope.roots().iter().find(|root| folder.starts_with(root)) {
-        Some(outer) => say(format!("{shown} is still guarded, as part of {}.", inert::path(outer))),
-        None => say(format!("No longer watching {shown}. Undo: ctxwarden watch {}", quoted(&shown))),
-    }
+    let line = match engine.setup().scope.roots().iter().find(|root| folder.starts_with(root)) {
+        Some(outer) => format!("{shown} is still guarded, as part of {}.", inert::path(outer)),
+        None => format!("No longer watching {shown}. Undo: ctxwarden watch {}", quoted(&shown)),
+    };
+    context.answer(json!({"path": folder.to_string_lossy()}), line)
 }
 
 fn quoted(path: &str) -> String {

@@ -19,7 +19,7 @@ const PRIVACY_PROTECTED: [&str; 5] =
 
 pub struct Launchd {
     file: PathBuf,
-    log: PathBuf,
+    dirs: Dirs,
     domain: String,
     job: String,
 }
@@ -37,18 +37,14 @@ pub fn is_privacy_protected(dirs: &Dirs, path: &Path) -> bool {
     super::is_launchd() && PRIVACY_PROTECTED.iter().any(|folder| path.starts_with(dirs.home.join(folder)))
 }
 
-fn definition_with(log: &Path) -> Result<String> {
+pub fn definition(dirs: &Dirs) -> Result<String> {
     let mut job = Value::from_reader_xml(TEMPLATE.as_bytes())?;
     let keys = job.as_dictionary_mut().context("the built-in property list is no dictionary")?;
     keys.insert("ProgramArguments".to_owned(), Value::Array(vec![binary()?.into(), "run".into()]));
-    keys.insert("StandardErrorPath".to_owned(), log.to_string_lossy().into_owned().into());
+    keys.insert("StandardErrorPath".to_owned(), log(dirs).to_string_lossy().into_owned().into());
     let mut xml = Vec::new();
     job.to_writer_xml(&mut xml)?;
     Ok(String::from_utf8(xml)? + "\n")
-}
-
-pub fn definition(dirs: &Dirs) -> Result<String> {
-    definition_with(&log(dirs))
 }
 
 impl Launchd {
@@ -58,7 +54,7 @@ impl Launchd {
         require_same_home(dirs, "launchd", account.split(':').nth(HOME_FIELD).unwrap_or_default().as_ref())?;
         let domain = format!("gui/{}", rustix::process::getuid().as_raw());
         run("launchctl", &["print", &domain]).context("launchd has no desktop session for you")?;
-        Ok(Self { file: file(dirs), log: log(dirs), job: format!("{domain}/{LABEL}"), domain })
+        Ok(Self { file: file(dirs), dirs: dirs.clone(), job: format!("{domain}/{LABEL}"), domain })
     }
 
     /// False if it was not loaded.
@@ -77,7 +73,7 @@ impl Manager for Launchd {
     }
 
     fn install(&self) -> Result<()> {
-        save(&self.file, &definition_with(&self.log)?)?;
+        save(&self.file, &definition(&self.dirs)?)?;
         self.unload();
         run("launchctl", &["enable", &self.job])?;
         let deadline = Instant::now() + BOOTOUT_WAIT;
@@ -99,13 +95,12 @@ impl Manager for Launchd {
             |shown: &str| shown.lines().find_map(|line| line.trim().strip_prefix("pid = ")?.parse().ok());
         Ok(Status {
             is_enabled: shown.is_some() && self.file.exists(),
-            is_current: has_content(&self.file, &definition_with(&self.log)?),
+            is_current: has_content(&self.file, &definition(&self.dirs)?),
             pid: shown.as_deref().and_then(pid),
         })
     }
 
     fn log_command(&self) -> String {
-        let log = self.log.to_string_lossy();
-        format!("tail {}", shlex::try_quote(&log).unwrap_or_default())
+        format!("tail {}", shlex::try_quote(&log(&self.dirs).to_string_lossy()).unwrap_or_default())
     }
 }

@@ -20,23 +20,16 @@ pub fn start_logging() {
         "message" => write!(line, "{value:?}"),
         _ => Ok(()),
     });
-    logger
-        .with(
-            tracing_subscriber::fmt::layer()
-                .with_writer(std::io::stderr)
-                .with_target(false)
-                .fmt_fields(message),
-        )
-        .init();
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    logger.with(lines.fmt_fields(message)).init();
 }
 
 #[cfg(target_os = "linux")]
 fn journald() -> Option<tracing_journald::Layer> {
     // Terminals inherit the variable too, so it must name our own standard error.
     let stderr = rustix::fs::fstat(std::io::stderr()).ok()?;
-    std::env::var("JOURNAL_STREAM")
-        .ok()
-        .filter(|stream| *stream == format!("{}:{}", stderr.st_dev, stderr.st_ino))?;
+    let ours = format!("{}:{}", stderr.st_dev, stderr.st_ino);
+    std::env::var("JOURNAL_STREAM").ok().filter(|stream| *stream == ours)?;
     Some(tracing_journald::layer().ok()?.with_field_prefix(Some("CTXWARDEN".to_owned())))
 }
 

@@ -67,11 +67,8 @@ pub fn files(dirs: &Dirs) -> Vec<PathBuf> {
 impl Systemd {
     pub fn find(dirs: &Dirs) -> Result<Self> {
         let variables = systemctl(&["show-environment"]).context("there is no systemd user manager")?;
-        require_same_home(
-            dirs,
-            "the systemd user manager",
-            value(&variables, "HOME").unwrap_or_default().as_ref(),
-        )?;
+        let home = value(&variables, "HOME").unwrap_or_default();
+        require_same_home(dirs, "the systemd user manager", home.as_ref())?;
         let config =
             value(&variables, "XDG_CONFIG_HOME").map_or_else(|| dirs.home.join(".config"), PathBuf::from);
         Ok(Self { file: config.join("systemd/user").join(UNIT) })

@@ -1,17 +1,10 @@
 //! Proves the whole path, from file event to rewrite, on a harmless file in a folder of its own.
 
 use std::fs;
-use std::path::Path;
-
-use anyhow::{Context as _, Result};
 
 use crate::alert::{CANARY_PREFIX, canary_parent, is_canary};
-use crate::cli::print::{Check, Part::Canary};
-use crate::cli::{Context, real_path};
-use crate::daemon::control::{self, Request};
-use crate::engine::Engine;
-use crate::model::State;
-use crate::writer;
+use crate::cli::check::{Check, Part::Canary};
+use crate::cli::prelude::*;
 
 pub fn prove(context: &Context, engine: &mut Engine) -> Result<Check> {
     let parent = real_path(&canary_parent(&context.dirs))?;
@@ -44,11 +37,8 @@ fn plant(context: &Context, engine: &mut Engine, folder: &Path) -> Result<Check>
     Ok(if is_gone && has(State::Held)? {
         Check::fine(Canary, format!("{by} took hidden text out of a test file"))
     } else if has(State::Flagged)? {
-        Check::warning(
-            Canary,
-            format!("{by} flagged hidden text in a test file, but left it"),
-            "end the pause, or choose a mode that holds",
-        )
+        let fix = "end the pause, or choose a mode that holds";
+        Check::warning(Canary, format!("{by} flagged hidden text in a test file, but left it"), fix)
     } else {
         let fix = "look for an `allow` pattern that matches everything, then run `ctxwarden setup` again";
         Check::failed(Canary, format!("{by} missed hidden text in a test file"), fix)

@@ -5,22 +5,13 @@ mod projects;
 
 use std::collections::BTreeSet;
 use std::io::{IsTerminal, Write};
-use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
-
-use super::context::{enrol, existing_folders};
+use super::check::Part::{Canary, Gates, Service};
+use super::check::{self, Check};
 use super::doctor::{self, PRIVACY_FIX};
-use super::output::{BOLD, GREEN, RED, YELLOW, count, paint, say};
-use super::print::Part::{Canary, Gates, Service};
-use super::print::{self, Check};
-use super::{Context, Exit, status};
-use crate::agents::{Agent, Gate};
+use super::prelude::*;
+use super::status;
 use crate::catalog::Catalog;
-use crate::dirs::Dirs;
-use crate::engine::Engine;
-use crate::inert;
-use crate::model::Mode;
 use crate::service::{self, Manager};
 
 #[derive(clap::Args)]
@@ -41,26 +32,25 @@ struct Plan {
 }
 
 pub fn run(context: &Context, args: Args) -> Result<Exit> {
-    let print_line = |line: &str| if context.json { Ok(()) } else { say(line) };
-    let plan = args.plan(&context.dirs)?;
-    plan.describe(&context.dirs).iter().try_for_each(|line| print_line(line))?;
+    let plan = Plan::new(&context.dirs, &args.folders)?;
+    context.tell(plan.describe(&context.dirs).join("\n"))?;
     ensure!(
         args.yes || (std::io::stdin().is_terminal() && !context.json),
         "nothing was changed, since there is no terminal to ask in; `ctxwarden setup --yes` asks nothing"
     );
     if !args.agrees("Go ahead?")? {
-        return print_line("Nothing was changed. To choose the folders: ctxwarden setup DIR…")
-            .map(|()| Exit::Findings);
+        context.tell("Nothing was changed. To choose the folders: ctxwarden setup DIR…")?;
+        return Ok(Exit::Findings);
     }
 
     let mut engine = context.engine()?;
     enrol(&mut engine, &plan.folders)?;
-    print_line(&scan_summary(&engine)?)?;
+    context.tell(scan_summary(&engine)?)?;
     let mut failures = Vec::new();
     for agent in &plan.gates {
         if args.agrees(&format!("Add the gate to {}?", agent.name()))? {
             match agent.install(&engine) {
-                Ok(notes) => notes.iter().try_for_each(|note| print_line(&inert::line(note)))?,
+                Ok(notes) => notes.iter().try_for_each(|note| context.tell(inert::line(note)))?,
                 Err(error) => {
                     let fix = format!("mend that, and run `ctxwarden hooks install {}`", agent.name());
                     failures.push(Check::failed(Gates, format!("{error:#}"), fix));
@@ -78,33 +68,19 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
 
     let examined = doctor::examine(&context.dirs).into_iter().map(Check::with_gate_failure_as_warning);
     let checks: Vec<Check> = failures.into_iter().chain(examined).chain([canary]).collect();
-    print_line("")?;
-    let exit = print::checks(context, &checks)?;
+    context.tell("")?;
+    let exit = check::print_all(context, &checks)?;
     let is_holding = engine.default_mode()? != Mode::Observe && engine.journal().paused_until()?.is_none();
     let verdict = match (exit, is_holding) {
         (Exit::Fine, true) => paint(GREEN, "Protected."),
         (Exit::Fine, false) => paint(YELLOW, "Watching, but nothing is held."),
         _ => paint(RED, "Not fully protected: see what failed above."),
     };
-    print_line(&format!("\n{verdict} Undo: ctxwarden service uninstall"))?;
+    context.tell(format!("\n{verdict} Undo: ctxwarden service uninstall"))?;
     Ok(exit)
 }
 
 impl Args {
-    fn plan(&self, dirs: &Dirs) -> Result<Plan> {
-        let mut folders = existing_folders(&self.folders)?;
-        if folders.is_empty() {
-            folders = found_folders(dirs)?;
-        }
-        let lacks_gate =
-            |agent: &Agent| agent.is_present(dirs) && !matches!(agent.gate(dirs), Ok(Gate::Installed));
-        Ok(Plan {
-            folders,
-            manager: service::manager(dirs),
-            gates: Agent::ALL.into_iter().filter(lacks_gate).collect(),
-        })
-    }
-
     fn agrees(&self, question: &str) -> Result<bool> {
         if self.yes {
             return Ok(true);
@@ -124,7 +100,7 @@ impl Args {
 
 /// A folder that the user has unwatched is not proposed again.
 fn found_folders(dirs: &Dirs) -> Result<Vec<PathBuf>> {
-    if !crate::journal::Journal::exists(&dirs.state) {
+    if !Journal::exists(&dirs.state) {
         return Ok(projects::find(&dirs.home, &crate::setup::read_config(dirs)?.prune));
     }
     let engine = Engine::open(dirs)?;
@@ -135,13 +111,19 @@ fn found_folders(dirs: &Dirs) -> Result<Vec<PathBuf>> {
 }
 
 impl Plan {
+    fn new(dirs: &Dirs, named: &[PathBuf]) -> Result<Self> {
+        let folders = if named.is_empty() { found_folders(dirs) } else { existing_folders(named) }?;
+        let lacks_gate =
+            |agent: &Agent| agent.is_present(dirs) && !matches!(agent.gate(dirs), Ok(Gate::Installed));
+        let gates = Agent::ALL.into_iter().filter(lacks_gate).collect();
+        Ok(Self { folders, manager: service::manager(dirs), gates })
+    }
+
     fn describe(&self, dirs: &Dirs) -> Vec<String> {
         let homes = Catalog::extended(&[], &[]).agent_homes(&dirs.home, |name| std::env::var(name).ok());
         let present = homes.iter().filter(|home| home.folder != dirs.home && home.folder.is_dir());
-        let agents: BTreeSet<&str> = present
-            .map(|home| home.agent.as_str())
-            .chain(self.gates.iter().map(|agent| agent.name()))
-            .collect();
+        let gates: Vec<&str> = self.gates.iter().map(|agent| agent.name()).collect();
+        let agents: BTreeSet<&str> = present.map(|home| home.agent.as_str()).chain(gates.clone()).collect();
         let agents =
             if agents.is_empty() { "none yet".to_owned() } else { Vec::from_iter(agents).join(", ") };
 
@@ -161,12 +143,9 @@ impl Plan {
             ));
         }
         lines.push("- scan the files that are there now, and change none of them".to_owned());
-        if !self.gates.is_empty() {
-            let names: Vec<&str> = self.gates.iter().map(|agent| agent.name()).collect();
-            lines.push(format!(
-                "- offer a gate, a hook that checks files before they load, for {}",
-                names.join(", ")
-            ));
+        if !gates.is_empty() {
+            let names = gates.join(", ");
+            lines.push(format!("- offer a gate, a hook that checks files before they load, for {names}"));
         }
         lines.push(match &self.manager {
             Ok(manager) => {

@@ -1,17 +1,16 @@
-//! Prints a journal entry as a line of the log, or as the outcome of a command.
+//! Prints what several commands show of the journal: entries, items and diffs.
 
-use anyhow::Result;
-use serde_json::json;
-
-use crate::cli::Context;
-use crate::cli::output::{self, BOLD, DIM, GREEN, RED, YELLOW, local_time, paint, say};
-use crate::engine::Engine;
-use crate::inert;
+use super::prelude::*;
+use crate::inert::Mark;
 use crate::journal;
-use crate::model::{Action, Entry, Item, Kind, State, Subject, word};
+use crate::model::Version;
 
 pub fn items_of(engine: &Engine, entry: &Entry) -> journal::Result<Vec<Item>> {
     entry.detail.items.iter().filter_map(|&id| engine.journal().find_item(id).transpose()).collect()
+}
+
+pub fn writer_of(entry: &Entry) -> String {
+    inert::line(&entry.writer.to_string())
 }
 
 pub fn entry(context: &Context, engine: &Engine, entry: &Entry) -> Result<()> {
@@ -40,10 +39,7 @@ pub fn entry(context: &Context, engine: &Engine, entry: &Entry) -> Result<()> {
         paint(style, format!("{:<11}", word(&entry.action))),
     ];
     parts.extend((entry.path != engine.dirs().state).then(|| inert::path(&entry.path)));
-    parts.extend(
-        (entry.writer.kind != Kind::Unknown)
-            .then(|| format!("by {}", inert::line(&entry.writer.to_string()))),
-    );
+    parts.extend((entry.writer.kind != Kind::Unknown).then(|| format!("by {}", writer_of(entry))));
     parts.extend((!entry.detail.note.is_empty()).then(|| paint(DIM, inert::line(&entry.detail.note))));
     say(parts.join("  ").trim_end())?;
     for item in items {
@@ -96,4 +92,65 @@ fn describe_decision(engine: &Engine, entry: &Entry) -> Result<String> {
         true => format!("Approved {id}: {effect}. Undo: ctxwarden reject {id}"),
         false => format!("Rejected {id}: {effect}. Undo: ctxwarden approve {id}"),
     })
+}
+
+pub fn item_json(item: &Item, entry: &Entry) -> Value {
+    json!({
+        "id": item.id,
+        "path": item.path.to_string_lossy(),
+        "state": item.state,
+        "reasons": item.reasons(),
+        "untrusted_text": mask_credentials(&item.text),
+        "findings": item.shown_findings(),
+        "entry": entry.id,
+        "time": entry.time,
+        "writer": entry.writer,
+    })
+}
+
+pub fn item_headline(item: &Item) -> String {
+    let style = if item.state == State::Held { RED } else { YELLOW };
+    let line = item.findings.iter().find_map(|finding| finding.span).map(|span| format!(":{}", span.line));
+    let (id, state) = (paint(BOLD, item.id), paint(style, word(&item.state)));
+    format!("{id} {state} {}{}", inert::path(&item.path), line.unwrap_or_default())
+}
+
+pub fn entry_diff(engine: &Engine, entry: &Entry) -> Result<()> {
+    if entry.before == entry.written && entry.written == entry.after {
+        return Ok(());
+    }
+    version_diff(engine, entry.before, entry.written)?;
+    if entry.after == entry.before {
+        say(paint(BOLD, "ctxwarden undid all of it."))
+    } else if entry.after != entry.written {
+        say(paint(BOLD, "ctxwarden then changed:"))?;
+        version_diff(engine, entry.written, entry.after)
+    } else {
+        Ok(())
+    }
+}
+
+pub fn version_diff(engine: &Engine, old: Option<Version>, new: Option<Version>) -> Result<()> {
+    match engine.journal().kept_pair(old, new)? {
+        Some((old, new)) => diff(&old, &new),
+        None => say("The text is no longer stored: `ctxwarden gc` dropped it."),
+    }
+}
+
+pub fn diff(old: &[u8], new: &[u8]) -> Result<()> {
+    let rows = inert::unified(old, new);
+    if rows.is_empty() && old != new {
+        return say("Only the line ends or the encoding differ.");
+    }
+    rows.into_iter().try_for_each(|row| match row.mark {
+        Mark::Added => say(paint(GREEN, row)),
+        Mark::Removed => say(paint(RED, row)),
+        Mark::Range => say(paint(CYAN, row)),
+        Mark::Same => say(row),
+    })
+}
+
+/// A unified diff without file names, already inert.
+pub fn unified_diff(old: &[u8], new: &[u8]) -> String {
+    inert::unified(old, new).iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")
 }

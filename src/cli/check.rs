@@ -1,12 +1,8 @@
 //! The results of the checks that `doctor` and `setup` make.
 
-use anyhow::Result;
 use serde::Serialize;
 
-use crate::cli::output::{self, DIM, GREEN, RED, YELLOW, paint, say};
-use crate::cli::{Context, Exit};
-use crate::inert;
-use crate::model::word;
+use super::prelude::*;
 
 /// What a check examines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -52,16 +48,14 @@ impl Check {
 
     /// Files are guarded even without a gate, and the gate in Codex waits for a step that only the user can take.
     pub fn with_gate_failure_as_warning(self) -> Self {
-        let is_gate_failure = self.check == Part::Gates && self.has_failed();
-        Self { status: if is_gate_failure { Status::Warning } else { self.status }, ..self }
-    }
-
-    fn has_failed(&self) -> bool {
-        self.status == Status::Failed
+        match (self.check, self.status) {
+            (Part::Gates, Status::Failed) => Self { status: Status::Warning, ..self },
+            _ => self,
+        }
     }
 }
 
-pub fn checks(context: &Context, checks: &[Check]) -> Result<Exit> {
+pub fn print_all(context: &Context, checks: &[Check]) -> Result<Exit> {
     for check in checks {
         if context.json {
             output::json(&serde_json::to_value(check)?)?;
@@ -78,5 +72,5 @@ pub fn checks(context: &Context, checks: &[Check]) -> Result<Exit> {
             say(format!("{:24}{} {}", "", paint(DIM, "fix:"), inert::line(fix)))?;
         }
     }
-    Ok(Exit::findings_if(checks.iter().any(Check::has_failed)))
+    Ok(Exit::findings_if(checks.iter().any(|check| check.status == Status::Failed)))
 }
