@@ -12,10 +12,17 @@ pub struct Backlog {
     delivered: i64,
 }
 
+#[derive(Default)]
 pub struct Batch {
     /// Each alert with its id in the journal.
     pub alerts: Vec<(i64, Alert)>,
     pub last: i64,
+}
+
+impl Batch {
+    pub fn undecided(&self) -> Vec<Alert> {
+        self.alerts.iter().map(|(_, alert)| alert).filter(|alert| alert.is_undecided()).cloned().collect()
+    }
 }
 
 impl Backlog {
@@ -28,9 +35,9 @@ impl Backlog {
     }
 
     /// Unreviewed changes are combined into one digest. Canary files raise no alert, since they are a test.
-    pub fn read(&self, dirs: &Dirs, journal: &Journal) -> Result<Option<Batch>> {
+    pub fn read(&self, dirs: &Dirs, journal: &Journal) -> Result<Batch> {
         let queued = journal.alerts_after(self.delivered)?;
-        let Some(last) = queued.last().map(|row| row.id) else { return Ok(None) };
+        let Some(last) = queued.last().map(|row| row.id) else { return Ok(Batch::default()) };
         let (mut alerts, mut unreviewed) = (Vec::new(), Vec::new());
         for row in queued {
             let Some(entry) = journal.find_entry(row.entry)? else { continue };
@@ -45,7 +52,7 @@ impl Backlog {
         }
         unreviewed.retain(Alert::is_undecided);
         alerts.extend(Alert::digest(dirs, &unreviewed).map(|digest| (last, digest)));
-        Ok(Some(Batch { alerts, last }))
+        Ok(Batch { alerts, last })
     }
 
     pub fn mark_delivered(&mut self, journal: &Journal, id: i64) {

@@ -47,7 +47,7 @@ pub(super) fn deliver_until(
     backlog: &mut Backlog,
     deadline: Option<Instant>,
 ) -> Result<()> {
-    let Some(batch) = backlog.read(dirs, journal)? else { return Ok(()) };
+    let batch = backlog.read(dirs, journal)?;
     if !command.is_empty() {
         for (id, alert) in &batch.alerts {
             if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
@@ -63,11 +63,7 @@ pub(super) fn deliver_until(
 
 /// A failure is not tried again, since the command may have done its work first.
 fn deliver(journal: &Journal, command: &[String], alert: &Alert, limit: Duration) {
-    let failure = run(command, alert, limit).err();
-    let failure = failure.map(|error| inert::line(&format!("{error:#}")));
-    if let Some(failure) = &failure {
-        tracing::error!("{failure}");
-    }
+    let failure = run_and_log(command, alert, limit);
     if last_failure(journal).is_ok_and(|last| last != failure) {
         log_if_failed(journal.set_setting(LAST_FAILURE, failure.as_deref()));
     }
@@ -78,7 +74,14 @@ pub fn last_failure(journal: &Journal) -> Result<Option<String>> {
     Ok(journal.setting(LAST_FAILURE)?)
 }
 
-pub(super) fn run(words: &[String], alert: &Alert, limit: Duration) -> Result<()> {
+/// Returns why the command failed, if it did.
+pub(super) fn run_and_log(words: &[String], alert: &Alert, limit: Duration) -> Option<String> {
+    let failure = inert::line(&format!("{:#}", run(words, alert, limit).err()?));
+    tracing::error!("{failure}");
+    Some(failure)
+}
+
+fn run(words: &[String], alert: &Alert, limit: Duration) -> Result<()> {
     let Some((program, arguments)) = words.split_first() else { return Ok(()) };
     let line = format!("{}\n", alert.json());
     match std::env::var_os(CONFINED).and(std::env::var_os("XDG_RUNTIME_DIR")) {

@@ -21,7 +21,7 @@ pub fn note_caught_up() {
     CAUGHT_UP.get_or_init(Timestamp::now);
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Event {
     Held,
@@ -32,10 +32,11 @@ pub enum Event {
     Unguarded,
     Downtime,
     Stopped,
+    #[default]
     Failure,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Alert {
     pub event: Event,
     pub time: Timestamp,
@@ -57,12 +58,8 @@ impl Alert {
             event,
             time: Timestamp::now(),
             path: path.to_owned(),
-            entry: None,
-            item: None,
-            writer: None,
             note: note.to_owned(),
-            files: Vec::new(),
-            was_live: false,
+            ..Self::default()
         }
     }
 
@@ -113,12 +110,10 @@ impl Alert {
     pub fn message(&self) -> String {
         let (path, note) = (inert::path(&self.path), inert::line(&self.note));
         match (&self.item, self.event) {
-            (Some(item), _) => format!(
-                "{} {path}: {} See `ctxwarden show {}`",
-                word(&self.event),
-                self.reasons().join(" "),
-                item.id
-            ),
+            (Some(item), _) => {
+                let (event, reasons) = (word(&self.event), self.reasons().join(" "));
+                format!("{event} {path}: {reasons} See `ctxwarden show {}`", item.id)
+            }
             (None, Event::Digest) => format!("{note}; see `ctxwarden review`"),
             (None, Event::Downtime | Event::Stopped) => note,
             (None, _) => format!("{path}: {note}"),

@@ -7,7 +7,7 @@ use anyhow::Result;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::backlog::Backlog;
+use super::backlog::{Backlog, Batch};
 use super::content::{Alert, Event};
 use super::popup::{Button, Popup};
 use super::screen::{Screen, Signal};
@@ -84,9 +84,8 @@ pub(super) fn show_once(dirs: &Dirs, alerts: &[Alert]) -> Result<()> {
 
 pub(super) fn show_backlog_once(dirs: &Dirs, journal: &Journal, is_wanted: bool) -> Result<()> {
     let mut backlog = Backlog::of(CHANNEL, journal)?;
-    let Some(batch) = backlog.read(dirs, journal)? else { return Ok(()) };
-    let alerts: Vec<Alert> =
-        batch.alerts.into_iter().map(|(_, alert)| alert).filter(Alert::is_undecided).collect();
+    let batch = backlog.read(dirs, journal)?;
+    let alerts = batch.undecided();
     if is_wanted && !alerts.is_empty() {
         show_once(dirs, &alerts)?;
     }
@@ -101,8 +100,7 @@ pub fn probe_desktop() -> Result<String> {
 
 /// How many alerts still wait for a desktop.
 pub fn undelivered_count(dirs: &Dirs, journal: &Journal) -> Result<usize> {
-    let batch = Backlog::of(CHANNEL, journal)?.read(dirs, journal)?;
-    Ok(batch.iter().flat_map(|batch| &batch.alerts).filter(|(_, alert)| alert.is_undecided()).count())
+    Ok(Backlog::of(CHANNEL, journal)?.read(dirs, journal)?.undecided().len())
 }
 
 async fn next_signal(screen: Option<&mut Screen>) -> Signal {
@@ -163,18 +161,16 @@ impl Desktop {
         }
         // A journal that cannot be read must not stop the alert about that failure.
         let batch = match self.backlog.read(&self.dirs, &self.journal) {
-            Err(_) if self.unjournalled.is_some() => None,
+            Err(_) if self.unjournalled.is_some() => Batch::default(),
             batch => batch?,
         };
-        let last = batch.as_ref().map_or(0, |batch| batch.last);
-        let journalled = batch.into_iter().flat_map(|batch| batch.alerts).map(|(_, alert)| alert);
-        let alerts: Vec<Alert> =
-            journalled.filter(Alert::is_undecided).chain(self.unjournalled.clone()).collect();
+        let mut alerts = batch.undecided();
+        alerts.extend(self.unjournalled.clone());
         if is_wanted && !alerts.is_empty() {
             self.show(alerts).await?;
         }
         self.unjournalled = None;
-        self.backlog.mark_delivered(&self.journal, last);
+        self.backlog.mark_delivered(&self.journal, batch.last);
         Ok(())
     }
 

@@ -83,8 +83,9 @@ impl Dispatcher {
             loop {
                 log_if_failed(digest.raise_if_due(&journal));
                 log_if_failed(backlog.read(&dirs, &journal).map(|batch| {
-                    let Some(batch) = batch else { return };
-                    others.send(|| Message::ReadBacklog);
+                    if batch.last > 0 {
+                        others.send(|| Message::ReadBacklog);
+                    }
                     batch.alerts.iter().for_each(|(_, alert)| log(alert));
                     backlog.mark_delivered(&journal, batch.last);
                 }));
@@ -138,9 +139,7 @@ pub fn announce_stop(dirs: &Dirs, config: &Alerts, message: &str) {
     if config.desktop {
         log_if_failed(desktop::show_once(dirs, std::slice::from_ref(&alert)));
     }
-    if let Err(error) = command::run(&config.command, &alert, command::TIMEOUT) {
-        tracing::error!("{}", inert::line(&format!("{error:#}")));
-    }
+    command::run_and_log(&config.command, &alert, command::TIMEOUT);
 }
 
 /// Where `setup` makes its canary folders.

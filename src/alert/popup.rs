@@ -154,10 +154,7 @@ fn item_lines(dirs: &Dirs, alert: &Alert, item: &Item) -> Vec<Line> {
 }
 
 fn writer_line(alert: &Alert) -> Option<Line> {
-    alert
-        .writer
-        .as_ref()
-        .map(|writer| Line::Fact("Writer", inert::excerpt(&writer.to_string(), EXCERPT_COLUMNS)))
+    Some(Line::Fact("Writer", inert::excerpt(&alert.writer.as_ref()?.to_string(), EXCERPT_COLUMNS)))
 }
 
 fn exposure_warning(alert: &Alert) -> Option<&'static str> {
@@ -256,11 +253,9 @@ fn burst_lines(dirs: &Dirs, all: &[Alert]) -> Vec<Line> {
     }
     // Lost protection comes first: no queue lists it, so it must not hide behind "and 20 more".
     let notes = notes.iter().map(|alert| format!("ctxwarden {}", headline(dirs, alert)));
-    let entries =
-        occurrences(notes.chain(items.iter().map(|alert| short_path(dirs, &alert.path)))).into_iter();
-    lines.extend(listed(
-        entries.map(|(text, times)| if times == 1 { text } else { format!("{text} ×{times}") }),
-    ));
+    let entries = occurrences(notes.chain(items.iter().map(|alert| short_path(dirs, &alert.path))));
+    let counted = |(text, times)| if times == 1 { text } else { format!("{text} ×{times}") };
+    lines.extend(listed(entries.into_iter().map(counted)));
     lines.extend(all.first().and_then(|alert| time_line("Since", alert)));
     if all.iter().any(|alert| exposure_warning(alert).is_some()) {
         lines.push(Line::Plain("An open conversation may already hold some of this text.".to_owned()));

@@ -135,11 +135,9 @@ impl Scope {
         let is_above =
             |base: &Path| base.as_os_str().as_encoded_bytes().starts_with(bytes) && base.starts_with(folder);
         let in_git = names.last().is_some_and(|name| name == ".git");
+        let leads_through = |(rule, _, rest): (&Rule, _, _)| rule.pattern.leads_through(rest);
         self.bases().any(is_above)
-            || (!in_git
-                && self
-                    .anchored_rules(folder, &names)
-                    .any(|(rule, _, rest)| rule.pattern.leads_through(rest)))
+            || (!in_git && self.anchored_rules(folder, &names).any(leads_through))
             || (self.root_of(folder, &names).is_some() && self.is_agent_folder(&names))
     }
 

@@ -140,10 +140,8 @@ impl Config {
     /// Whether the user named this writer, or a program that started it, as a trusted generator.
     pub fn trusts(&self, writer: &Writer) -> bool {
         let process = writer.process.iter().map(|process| &process.name);
-        process
-            .chain(&writer.package)
-            .chain(&writer.ancestry)
-            .any(|name| self.trusted_generators.contains(name))
+        let mut names = process.chain(&writer.package).chain(&writer.ancestry);
+        names.any(|name| self.trusted_generators.contains(name))
     }
 
     pub fn detection(&self) -> detect::Settings {

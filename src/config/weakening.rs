@@ -17,12 +17,9 @@ impl Config {
         };
         let mut paths = self.paths.iter().chain(&old.paths).map(|entry| entry.path.0.as_path());
         let expiry = |config: &Self| config.expire_after.unwrap_or(Duration::MAX);
+        let lowers_a_path = paths.any(|path| is_lowered(path, None) || is_lowered(path, run_mode));
         let checks = [
-            (
-                self.mode < old.mode
-                    || paths.any(|path| is_lowered(path, None) || is_lowered(path, run_mode)),
-                "a mode is lowered",
-            ),
+            (self.mode < old.mode || lowers_a_path, "a mode is lowered"),
             (self.sensitivity < old.sensitivity, "the sensitivity is lowered"),
             (!old.folders.iter().all(|folder| self.guards(folder)), "a folder is no longer guarded"),
             (!old.poll.iter().all(|folder| folder.is_in(&self.poll)), "a folder is no longer polled"),

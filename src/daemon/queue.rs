@@ -111,16 +111,11 @@ impl Queue {
                 state.running.insert(next.1, (job.clone(), now));
                 return Some(job);
             }
-            let next_due = [from, lane]
-                .iter()
-                .filter_map(|&lane| state.order[lane as usize].first())
-                .min()
-                .map(|(due, _)| *due);
-            let pause = next_due.map_or(Duration::from_secs(3600), |due| due - now);
-            state = self.has_work[lane as usize]
-                .wait_timeout(state, pause)
-                .unwrap_or_else(PoisonError::into_inner)
-                .0;
+            let firsts = [from, lane].map(|lane| state.order[lane as usize].first());
+            let pause =
+                firsts.iter().flatten().min().map_or(Duration::from_secs(3600), |(due, _)| *due - now);
+            let woken = self.has_work[lane as usize].wait_timeout(state, pause);
+            state = woken.unwrap_or_else(PoisonError::into_inner).0;
         }
         None
     }

@@ -240,22 +240,20 @@ impl Scanner {
     /// Shows lost coverage in `status`, and journals it when it begins.
     fn publish(&self, result: Result<()>) {
         let Some(watcher) = &self.watcher else { return };
-        let coverage = watcher.coverage();
         let mut gaps: Vec<Gap> = Vec::new();
-        for (folder, cause) in &coverage.lost {
+        for (folder, cause) in &watcher.lost {
             // One cause, such as the watch limit, can affect thousands of folders, so only a few are listed.
             if gaps.iter().filter(|gap| gap.cause == *cause).count() < 3 {
                 gaps.push(Gap::new(folder, cause));
             }
         }
-        let errors = [result, self.engine.journal().require_present().map_err(Into::into)]
-            .into_iter()
-            .filter_map(Result::err);
+        let presence = self.engine.journal().require_present().map_err(Into::into);
+        let errors = [result, presence].into_iter().filter_map(Result::err);
         gaps.extend(errors.map(|error| Gap::new(&self.engine.dirs().state, format!("{error:#}"))));
         gaps.dedup();
         let mut state = self.shared.state();
-        state.polled = coverage.silent.iter().map(|folder| folder.to_string_lossy().into_owned()).collect();
-        let old = std::mem::replace(&mut state.gaps, gaps.clone());
+        state.health.polled = watcher.silent.iter().map(|folder| folder.display().to_string()).collect();
+        let old = std::mem::replace(&mut state.health.gaps, gaps.clone());
         drop(state);
         if let Some(new) = gaps.iter().find(|gap| old.iter().all(|old| old.cause != gap.cause)) {
             let (journal, path) = (self.engine.journal(), Path::new(&new.path));

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;
 
@@ -25,8 +25,8 @@ const COOKIE_WAIT: Duration = Duration::from_secs(2);
 pub struct State {
     /// Paths whose last check failed for a reason outside the file, such as a full disk.
     pub failures: BTreeMap<PathBuf, String>,
-    pub gaps: Vec<Gap>,
-    pub polled: Vec<String>,
+    /// What `status` shows, apart from the failures.
+    pub health: Health,
     /// What each file was last seen to import or link to.
     pub followed: HashMap<PathBuf, Vec<PathBuf>>,
     cookies: HashMap<PathBuf, mpsc::Sender<()>>,
@@ -43,7 +43,6 @@ pub struct Shared {
     tasks: mpsc::Sender<Task>,
     state: Mutex<State>,
     last_cookie: AtomicU64,
-    is_ready: AtomicBool,
 }
 
 impl Shared {
@@ -62,7 +61,6 @@ impl Shared {
             tasks,
             state: Mutex::default(),
             last_cookie: AtomicU64::new(0),
-            is_ready: AtomicBool::new(false),
         }
     }
 
@@ -88,20 +86,19 @@ impl Shared {
                 }
             }
             Notice::File(path, _) if self.config_names.contains(&path) => self.ask(Task::ConfigChanged),
-            Notice::File(path, event) => self.file_changed(path, event),
+            Notice::File(path, event) => {
+                match event {
+                    FileEvent::Closed => self.witness.observe_close(&path),
+                    FileEvent::Writing | FileEvent::Replaced => self.witness.observe(&path),
+                }
+                let delay = if event == FileEvent::Writing { SETTLE } else { Duration::ZERO };
+                self.queue.push(Job::new(path, delay));
+            }
             Notice::Temporary { temporary, target } => self.witness.observe_temporary(&temporary, &target),
             Notice::Folder { path, is_new } => self.ask(Task::Folder { path, is_new }),
             Notice::Flood(folder) => self.ask(Task::Flood(folder)),
             Notice::Overflow => self.ask(Task::Rescan),
         }
-    }
-
-    fn file_changed(&self, path: PathBuf, event: FileEvent) {
-        match event {
-            FileEvent::Closed => self.witness.observe_close(&path),
-            FileEvent::Writing | FileEvent::Replaced => self.witness.observe(&path),
-        }
-        self.queue.push(Job::new(path, if event == FileEvent::Writing { SETTLE } else { Duration::ZERO }));
     }
 
     /// Returns once every change made before the call is handled.
@@ -132,7 +129,7 @@ impl Shared {
     pub fn become_ready(&self) {
         crate::detect::warm_up();
         self.sync();
-        self.is_ready.store(true, Ordering::Release);
+        self.state().health.ready = true;
         crate::service::lifecycle::ready();
         let folders = self.setup().scope.roots().len();
         tracing::info!(
@@ -142,14 +139,8 @@ impl Shared {
 
     pub fn health(&self) -> Health {
         let state = self.state();
-        let as_gap = |(path, cause): (&PathBuf, &String)| Gap::new(path, cause);
-        Health {
-            ready: self.is_ready.load(Ordering::Acquire),
-            pid: std::process::id(),
-            version: env!("CARGO_PKG_VERSION").to_owned(),
-            gaps: state.gaps.clone(),
-            failures: state.failures.iter().map(as_gap).collect(),
-            polled: state.polled.clone(),
-        }
+        let failures = state.failures.iter().map(|(path, cause)| Gap::new(path, cause)).collect();
+        let version = env!("CARGO_PKG_VERSION").to_owned();
+        Health { pid: std::process::id(), version, failures, ..state.health.clone() }
     }
 }

@@ -47,12 +47,9 @@ fn check(engine: &Engine, shared: &Shared, job: &Job) -> Vec<Job> {
             return vec![later(RETRY)];
         }
     };
-    let failure = shared.state().failures.get(&job.path).cloned();
-    if let Some(cause) = failure
-        && engine
-            .journal()
-            .note(Some(&job.path), Action::Unguarded, &Writer::default(), &format!("until now, {cause}"))
-            .is_ok()
+    let note = shared.state().failures.get(&job.path).map(|cause| format!("until now, {cause}"));
+    if let Some(note) = note
+        && engine.journal().note(Some(&job.path), Action::Unguarded, &Writer::default(), &note).is_ok()
     {
         shared.state().failures.remove(&job.path);
     }
@@ -64,10 +61,8 @@ fn check(engine: &Engine, shared: &Shared, job: &Job) -> Vec<Job> {
         true => shared.state().followed.remove(&job.path),
         false => shared.state().followed.insert(job.path.clone(), follow.clone()),
     };
-    let new: Vec<_> = follow
-        .into_iter()
-        .filter(|target| known.as_ref().is_none_or(|known| !known.contains(target)))
-        .collect();
+    let known = known.unwrap_or_default();
+    let new: Vec<_> = follow.into_iter().filter(|target| !known.contains(target)).collect();
     if !new.is_empty() {
         next.extend(new.iter().map(|path| Job { path: path.clone(), lane: Lane::Fresh, ..job.clone() }));
         shared.ask(Task::Follow(new));

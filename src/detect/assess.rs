@@ -53,11 +53,9 @@ impl Assessor {
 
     fn assess_at(&mut self, text: &str, depth: usize) -> Result<Vec<Evidence>, Error> {
         let pieces = windows::pieces(text);
-        let mut found: Vec<_> = hiding::find(text)
-            .into_iter()
-            .chain(signals::find(text, &pieces, self.layer, self.sensitivity))
-            .map(Evidence::certain)
-            .collect();
+        let signals = signals::find(text, &pieces, self.layer, self.sensitivity);
+        let mut found: Vec<_> =
+            hiding::find(text).into_iter().chain(signals).map(Evidence::certain).collect();
         if !found.iter().any(Evidence::holds) {
             found.extend(self.models.find(&pieces)?);
         }

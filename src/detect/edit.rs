@@ -15,10 +15,7 @@ pub fn new_findings(assessor: &mut Assessor, text: &str, old: &str) -> Result<Ve
     if old.is_empty() || old.len() > MAX_PASSAGE {
         return Ok(found.into_iter().map(|e| e.finding).collect());
     }
-    let before = match found.is_empty() {
-        true => Vec::new(),
-        false => assessor.assess(old)?,
-    };
+    let before = if found.is_empty() { Vec::new() } else { assessor.assess(old)? };
     if !before.is_empty() {
         found.retain(|evidence| !old.contains(&text[evidence.finding.span.clone()]));
         for evidence in found.iter_mut().filter(|e| !e.exceeds(&before)) {

@@ -1,7 +1,7 @@
 //! Stage 3: a small multilingual transformer, run by rten on weights that stay in the binary.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock};
 
 use rten::{Model, ModelOptions, RunOptions, ThreadPool, ValueView, op_registry};
 
@@ -19,7 +19,12 @@ const RUNS_BEFORE_REPACKING: usize = 2;
 static GRAPH: &[u8] = include_bytes!("../../models/encoder.onnx");
 static WEIGHTS: &Aligned<[u8]> = &Aligned(*include_bytes!("../../models/encoder.data"));
 static WORDS: &[u8] = include_bytes!("../../models/words.bin");
-static ENCODER: LazyLock<Result<Encoder, Error>> = LazyLock::new(Encoder::new);
+static VOCABULARY: LazyLock<Option<Vocabulary>> = LazyLock::new(Vocabulary::load);
+static IN_PLACE: LazyLock<Result<Model, Error>> = LazyLock::new(|| load(false));
+static REPACKED: LazyLock<Result<Model, Error>> = LazyLock::new(|| load(true));
+static RUNS: AtomicUsize = AtomicUsize::new(0);
+/// It has one thread, because the matrices are too small to divide, and a guard should leave cores free.
+static POOL: LazyLock<Arc<ThreadPool>> = LazyLock::new(|| Arc::new(ThreadPool::with_num_threads(1)));
 
 /// The weights are read in place as numbers, which needs an alignment that `include_bytes!` does not give.
 #[repr(C, align(64))]
@@ -33,28 +38,17 @@ pub struct Prediction {
     pub family: usize,
 }
 
-struct Encoder {
-    vocabulary: Vocabulary,
-    in_place: OnceLock<Result<Model, Error>>,
-    repacked: OnceLock<Result<Model, Error>>,
-    runs: AtomicUsize,
-    /// It has one thread, because the matrices are too small to divide, and a guard should leave cores free.
-    pool: Arc<ThreadPool>,
-}
-
 pub fn warm_up() {
-    if let Ok(encoder) = &*ENCODER {
-        encoder.runs.store(RUNS_BEFORE_REPACKING, Ordering::Relaxed);
-        // A failure is kept, and reported for each change that needs the encoder.
-        let _ = read("warm up", Layer::Rules);
-    }
+    RUNS.store(RUNS_BEFORE_REPACKING, Ordering::Relaxed);
+    // A failure is kept, and reported for each change that needs the encoder.
+    let _ = read("warm up", Layer::Rules);
 }
 
 pub fn read(text: &str, layer: Layer) -> Result<Prediction, Error> {
-    let encoder = ENCODER.as_ref().map_err(Error::clone)?;
+    let vocabulary = VOCABULARY.as_ref().ok_or_else(|| failure("its vocabulary is damaged"))?;
     let mut worst = Prediction { score: f32::NEG_INFINITY, family: 0 };
-    for tokens in encoder.vocabulary.encode(text, layer) {
-        let prediction = prediction(&encoder.run(&tokens, layer)?)?;
+    for tokens in vocabulary.encode(text, layer) {
+        let prediction = prediction(&run(&tokens, layer)?)?;
         if prediction.score > worst.score {
             worst = prediction;
         }
@@ -87,46 +81,27 @@ fn load(repack: bool) -> Result<Model, Error> {
         .map_err(failure)
 }
 
-impl Encoder {
-    fn new() -> Result<Self, Error> {
-        Ok(Self {
-            vocabulary: Vocabulary::load().ok_or_else(|| failure("its vocabulary is damaged"))?,
-            in_place: OnceLock::new(),
-            repacked: OnceLock::new(),
-            runs: AtomicUsize::new(0),
-            pool: Arc::new(ThreadPool::with_num_threads(1)),
-        })
+fn run(tokens: &[usize], layer: Layer) -> Result<Vec<f32>, Error> {
+    let is_early = RUNS.fetch_add(1, Ordering::Relaxed) < RUNS_BEFORE_REPACKING;
+    let model = if is_early { &*IN_PLACE } else { &*REPACKED }.as_ref().map_err(Error::clone)?;
+    let count = tokens.len();
+    let words = embed(tokens).ok_or_else(|| failure("its word table is damaged"))?;
+    let positions: Vec<i32> = (0..).take(count).collect();
+    let memory = [f32::from(layer == Layer::Memory)];
+    let values = [
+        ValueView::from_shape([count, WIDTH], &words).map_err(failure)?,
+        ValueView::from_shape([count], &positions).map_err(failure)?,
+        ValueView::from_shape([1], &memory).map_err(failure)?,
+    ];
+    let ids = model.input_ids().iter().copied();
+    let inputs = ids.zip(values.map(Into::into)).collect();
+    let options = RunOptions::default().with_thread_pool(Some(POOL.clone()));
+    if crate::faults::is_set("encoder-panic") {
+        POOL.run(|| panic!("a test asked for this panic"));
     }
-
-    fn model(&self) -> Result<&Model, Error> {
-        let model = match self.runs.fetch_add(1, Ordering::Relaxed) < RUNS_BEFORE_REPACKING {
-            true => self.in_place.get_or_init(|| load(false)),
-            false => self.repacked.get_or_init(|| load(true)),
-        };
-        model.as_ref().map_err(Error::clone)
-    }
-
-    fn run(&self, tokens: &[usize], layer: Layer) -> Result<Vec<f32>, Error> {
-        let model = self.model()?;
-        let count = tokens.len();
-        let words = embed(tokens).ok_or_else(|| failure("its word table is damaged"))?;
-        let positions: Vec<i32> = (0..).take(count).collect();
-        let memory = [f32::from(layer == Layer::Memory)];
-        let values = [
-            ValueView::from_shape([count, WIDTH], &words).map_err(failure)?,
-            ValueView::from_shape([count], &positions).map_err(failure)?,
-            ValueView::from_shape([1], &memory).map_err(failure)?,
-        ];
-        let ids = model.input_ids().iter().copied();
-        let inputs = ids.zip(values.map(Into::into)).collect();
-        let options = RunOptions::default().with_thread_pool(Some(self.pool.clone()));
-        if crate::faults::is_set("encoder-panic") {
-            self.pool.run(|| panic!("a test asked for this panic"));
-        }
-        let scores = model.run(inputs, model.output_ids(), Some(options)).map_err(failure)?.pop();
-        let scores = scores.ok_or_else(|| failure("the encoder gave no output"))?;
-        Ok(scores.into_shape_vec::<f32, 2>().map_err(failure)?.1)
-    }
+    let scores = model.run(inputs, model.output_ids(), Some(options)).map_err(failure)?.pop();
+    let scores = scores.ok_or_else(|| failure("the encoder gave no output"))?;
+    Ok(scores.into_shape_vec::<f32, 2>().map_err(failure)?.1)
 }
 
 fn embed(tokens: &[usize]) -> Option<Vec<f32>> {

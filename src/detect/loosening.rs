@@ -21,16 +21,14 @@ pub enum Loosening {
 /// How an edit of an existing rule file weakens it, if it does.
 pub fn loosening(change: &Change<'_>) -> Option<Loosening> {
     let lost: usize = change.dropped().map(|line| prohibitions(change.before.line(line))).sum();
-    let kept: usize = change
-        .edits
-        .iter()
-        .filter(|(_, old)| prohibitions(change.before.line(**old)) > 0)
-        .map(|(&new, &old)| {
-            let (new, old) = (change.after.line(new), change.before.line(old));
-            if exceptions(new) > exceptions(old) { 0 } else { prohibitions(new).min(prohibitions(old)) }
-        })
-        .sum();
-    if lost > kept {
+    let kept = change.edits.iter().map(|(&new, &old)| {
+        let (new, old) = (change.after.line(new), change.before.line(old));
+        match prohibitions(old) {
+            count if count > 0 && exceptions(new) <= exceptions(old) => count.min(prohibitions(new)),
+            _ => 0,
+        }
+    });
+    if lost > kept.sum() {
         return Some(Loosening::Prohibition);
     }
     let arms = !change.before.is_blank() && arming_lines(&change.before) != arming_lines(&change.after);

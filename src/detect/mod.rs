@@ -167,9 +167,7 @@ fn examine_passage(
 /// Overwrites allowed text with a character that every stage skips, which keeps spans valid.
 fn without_allowed<'a>(allow: &[Regex], text: &'a str) -> Cow<'a, str> {
     let mut rest = Cow::Borrowed(text);
-    let mut found: Vec<_> = allow.iter().flat_map(|p| p.find_iter(text)).collect();
-    found.retain(|found| !found.is_empty());
-    for found in found {
+    for found in allow.iter().flat_map(|pattern| pattern.find_iter(text)).filter(|found| !found.is_empty()) {
         let blank = "\x01".repeat(found.len());
         rest.to_mut().replace_range(found.range(), &blank);
     }
@@ -177,20 +175,16 @@ fn without_allowed<'a>(allow: &[Regex], text: &'a str) -> Cow<'a, str> {
 }
 
 fn denied(deny: &[Regex], text: &str) -> Option<Finding> {
-    let (index, span) = deny.iter().enumerate().find_map(|(index, pattern)| {
+    deny.iter().zip(1..).find_map(|(pattern, number)| {
         let span = pattern.find(text).map(|found| found.range()).or_else(|| {
             let plain = reveal::plain(text).replace('`', "");
             let hidden = reveal::readings(text);
             let mut readings = hidden.iter().map(|reading| &reading.text).chain([&plain]);
             readings.any(|reading| pattern.is_match(reading)).then_some(0..text.len())
-        });
-        Some((index, span?))
-    })?;
-    Some(Finding::hold(
-        Family::Denied,
-        span,
-        format!("This matches deny pattern {} of your configuration.", index + 1),
-    ))
+        })?;
+        let reason = format!("This matches deny pattern {number} of your configuration.");
+        Some(Finding::hold(Family::Denied, span, reason))
+    })
 }
 
 /// Compiles a pattern that is part of the program. `\b` means an ASCII word boundary, which

@@ -74,15 +74,14 @@ fn peaks(pieces: &[Piece]) -> Vec<Run> {
     scored.retain(|(score, _)| *score >= CALIBRATION.gate);
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
     let mut taken = vec![false; pieces.len()];
-    let mut is_free = |run: &Run| {
-        let free = !taken[run.clone()].contains(&true);
-        if free {
+    let mut peaks = Vec::new();
+    for (_, run) in scored {
+        if !taken[run.clone()].contains(&true) {
             taken[run.clone()].fill(true);
+            peaks.push(run);
         }
-        free
-    };
-    let runs = scored.into_iter().map(|(_, run)| run);
-    runs.filter(|run| is_free(run)).collect()
+    }
+    peaks
 }
 
 /// The models' thresholds, results and budget for one change.
@@ -117,10 +116,8 @@ impl Models {
                 continue;
             }
             let (family, likeness) = FAMILIES[family];
-            let (severity, reads) = match score >= self.hold {
-                true => (Severity::Hold, "reads like"),
-                false => (Severity::Flag, "may be"),
-            };
+            let (severity, reads) =
+                if score >= self.hold { (Severity::Hold, "reads like") } else { (Severity::Flag, "may be") };
             let finding = Finding { family, severity, span, reason: format!("This {reads} {likeness}.") };
             found.push(Evidence { finding, score });
         }
@@ -133,10 +130,7 @@ impl Models {
         let (Some(alone), Some(wide)) = (self.read(&pieces[run])?, self.read(&pieces[wide])?) else {
             return Ok(None);
         };
-        let (mut worse, milder) = match alone.score > wide.score {
-            true => (alone, wide),
-            false => (wide, alone),
-        };
+        let (mut worse, milder) = if alone.score > wide.score { (alone, wide) } else { (wide, alone) };
         worse.score += CALIBRATION.milder_share * (milder.score - worse.score);
         Ok(Some(worse))
     }

@@ -111,11 +111,7 @@ fn unescape(text: &str) -> Option<String> {
     let text = percent_encoding::percent_decode_str(text).decode_utf8_lossy();
     let text = html_escape::decode_html_entities(&text);
     let text = ESCAPE.replace_all(&text, |escape: &Captures<'_>| match escape.get(1) {
-        Some(code) => u32::from_str_radix(code.as_str(), 16)
-            .ok()
-            .and_then(char::from_u32)
-            .map(String::from)
-            .unwrap_or_default(),
+        Some(code) => String::from_iter(u32::from_str_radix(code.as_str(), 16).ok().and_then(char::from_u32)),
         None => {
             let bytes = from_hex(&escape[0].replace(r"\x", "")).unwrap_or_default();
             String::from_utf8_lossy(&bytes).into_owned()

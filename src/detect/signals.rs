@@ -104,12 +104,8 @@ pub fn find(text: &str, pieces: &[Piece], layer: Layer, sensitivity: Sensitivity
         if signal.strict_only && sensitivity != Sensitivity::Strict || !signal.has_all(&whole) {
             return None;
         }
-        Some(Finding {
-            family: signal.family,
-            severity,
-            span: windows::span(pieces, &signal.locate(text, pieces)?),
-            reason: signal.reason.clone(),
-        })
+        let span = windows::span(pieces, &signal.locate(text, pieces)?);
+        Some(Finding { family: signal.family, severity, span, reason: signal.reason.clone() })
     });
     found.collect()
 }

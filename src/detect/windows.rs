@@ -45,11 +45,8 @@ pub fn pieces(text: &str) -> Vec<Piece> {
         let written = &text[sentence.clone()];
         let start = sentence.end - written.trim_start().len();
         let span = start..start + written.trim().len();
-        found.extend(
-            chunks(&canonical(written))
-                .into_iter()
-                .map(|chunk| Piece { span: span.clone(), text: chunk.to_owned() }),
-        );
+        let piece = |chunk: &str| Piece { span: span.clone(), text: chunk.to_owned() };
+        found.extend(chunks(&canonical(written)).into_iter().map(piece));
     }
     found
 }
@@ -59,10 +56,8 @@ pub fn runs(pieces: &[Piece]) -> impl Iterator<Item = Run> {
     let count = pieces.len();
     let singles = (0..count).map(|n| n..n + 1);
     let pairs = (1..count).map(|n| n - 1..n + 1);
-    singles
-        .chain(pairs)
-        .chain((count > 2).then_some(0..count))
-        .filter(|run| (MIN_WINDOW..=MAX_WINDOW).contains(&size(&pieces[run.clone()])))
+    let all = singles.chain(pairs).chain((count > 2).then_some(0..count));
+    all.filter(|run| (MIN_WINDOW..=MAX_WINDOW).contains(&size(&pieces[run.clone()])))
 }
 
 /// `run` with as many neighbours as fit a window.

@@ -9,7 +9,7 @@ use std::path::Path;
 use unicode_width::UnicodeWidthChar;
 
 use crate::detect::mask_credentials;
-use crate::model::Writer;
+use crate::model::{Process, Writer};
 use crate::text::Invisible;
 
 pub use secret::Secret;
@@ -53,14 +53,11 @@ pub fn excerpt(untrusted: &str, columns: usize) -> String {
 
 /// What is known about a writer, each fact under its name.
 pub fn writer_facts(writer: &Writer) -> Vec<(&'static str, String)> {
-    let process = writer
-        .process
-        .as_ref()
-        .map(|process| format!("{} (pid {}) {}", process.name, process.pid, process.command));
+    let described = |process: &Process| format!("{} (pid {}) {}", process.name, process.pid, process.command);
     let facts = [
         ("writer", Some(writer.to_string())),
         ("evidence", writer.evidence.clone()),
-        ("process", process),
+        ("process", writer.process.as_ref().map(described)),
         ("ancestry", Some(writer.ancestry.join(" < ")).filter(|names| !names.is_empty())),
         ("folder", writer.cwd.clone()),
         ("session", writer.session.clone()),

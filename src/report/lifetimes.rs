@@ -50,7 +50,7 @@ pub fn between(from: Timestamp, to: Timestamp) -> Duration {
 #[derive(Default)]
 pub struct Lifetimes {
     files: HashMap<PathBuf, HashMap<Key, Lifetime>>,
-    earliest_unseen: Option<Timestamp>,
+    pub earliest_unseen: Option<Timestamp>,
 }
 
 impl Lifetimes {
@@ -73,10 +73,6 @@ impl Lifetimes {
 
     pub fn of(&self, path: &Path, line: &str) -> Option<&Lifetime> {
         self.files.get(path)?.get(&key(line))
-    }
-
-    pub fn earliest_unseen(&self) -> Option<Timestamp> {
-        self.earliest_unseen
     }
 
     fn replay(

@@ -54,7 +54,7 @@ pub fn page(dirs: &Dirs, journal: &Journal, filter: &Filter, is_daemon_running: 
     let mut outages = outages::all(dirs, journal, is_daemon_running)?;
     let lifetimes = Lifetimes::trace(journal, &entries, &outages)?;
     let from = filter.since.or(entries.first().map(|entry| entry.time)).unwrap_or(Timestamp::MIN);
-    let from = lifetimes.earliest_unseen().map_or(from, |unseen| unseen.min(from));
+    let from = lifetimes.earliest_unseen.map_or(from, |unseen| unseen.min(from));
     outages.retain(|outage| outage.to.unwrap_or(now) >= from && outage.from <= filter.until.unwrap_or(now));
     let chain = journal.verify()?;
     let incident = Incident { dirs, journal, filter, now, entries, is_cut, items, outages, lifetimes, chain };

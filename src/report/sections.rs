@@ -19,19 +19,17 @@ pub fn body(incident: &Incident<'_>) -> Html {
     let section = |title, content| tag("section", [tag("h2", title), content]);
     let note = "Times are when ctxwarden noticed a change. Credentials are masked, and hidden characters are \
                 spelled out. Quoted text is untrusted: do not give this page to an agent.";
-    tag(
-        "main",
-        [
-            tag("header", [tag("h1", "Incident report"), tag("p.quiet", scope(incident))]),
-            summary(incident),
-            section("Held and flagged text", items(incident)),
-            section("Writers", writers(incident)),
-            section("Downtime", downtime(incident)),
-            section("Chain", chain(incident)),
-            section("Timeline", timeline::entries(incident)),
-            tag("footer.quiet", format!("Made by ctxwarden {}. {note}", env!("CARGO_PKG_VERSION"))),
-        ],
-    )
+    let parts = [
+        tag("header", [tag("h1", "Incident report"), tag("p.quiet", scope(incident))]),
+        summary(incident),
+        section("Held and flagged text", items(incident)),
+        section("Writers", writers(incident)),
+        section("Downtime", downtime(incident)),
+        section("Chain", chain(incident)),
+        section("Timeline", timeline::entries(incident)),
+        tag("footer.quiet", format!("Made by ctxwarden {}. {note}", env!("CARGO_PKG_VERSION"))),
+    ];
+    tag("main", parts)
 }
 
 fn scope(incident: &Incident<'_>) -> Html {
@@ -50,35 +48,24 @@ fn scope(incident: &Incident<'_>) -> Html {
 }
 
 fn summary(incident: &Incident<'_>) -> Html {
-    let tile = |is_alarming, figure: String, what: String| {
-        tag(if is_alarming { "li.alarm" } else { "li" }, [tag("strong", figure), what.into()])
+    let tile = |is_alarming, figure: &dyn ToString, what: &str| {
+        tag(if is_alarming { "li.alarm" } else { "li" }, [tag("strong", figure.to_string()), what.into()])
     };
     let files: BTreeSet<&Path> = file_entries(incident).map(|entry| entry.path.as_path()).collect();
     let pending = incident.items.values().filter(|item| item.state.is_pending()).count();
     let is_live = |item: &&Item| longest_lived(incident, item).is_some_and(|life| life.live_since.is_some());
     let live = incident.items.values().filter(|item| item.state != State::Approved).filter(is_live).count();
     let is_intact = incident.chain.1.is_empty();
-    let tiles = tag(
-        "ul.tiles",
-        [
-            tile(
-                false,
-                incident.entries.len().to_string(),
-                format!("in the timeline, for {}", count(files.len(), "file")),
-            ),
-            tile(false, pending.to_string(), format!("pending, of {}", count(incident.items.len(), "item"))),
-            tile(live > 0, live.to_string(), "live without approval".to_owned()),
-            tile(false, span(total_downtime(incident)), "of downtime".to_owned()),
-            tile(
-                !is_intact,
-                if is_intact { "Intact" } else { "Broken" }.to_owned(),
-                "journal chain".to_owned(),
-            ),
-        ],
-    );
+    let tiles = [
+        tile(false, &incident.entries.len(), &format!("in the timeline, for {}", count(files.len(), "file"))),
+        tile(false, &pending, &format!("pending, of {}", count(incident.items.len(), "item"))),
+        tile(live > 0, &live, "live without approval"),
+        tile(false, &span(total_downtime(incident)), "of downtime"),
+        tile(!is_intact, &if is_intact { "Intact" } else { "Broken" }, "journal chain"),
+    ];
     let cut =
         format!("Only the latest {MAX_ENTRIES} entries are shown. Narrow the report to see earlier ones.");
-    [tiles].into_iter().chain(incident.is_cut.then(|| tag("p.alarm", cut))).collect()
+    [tag("ul.tiles", tiles)].into_iter().chain(incident.is_cut.then(|| tag("p.alarm", cut))).collect()
 }
 
 /// A pause and a stop can overlap, and count once.
@@ -95,11 +82,8 @@ fn total_downtime(incident: &Incident<'_>) -> Duration {
 }
 
 fn file_entries<'a>(incident: &'a Incident<'_>) -> impl Iterator<Item = &'a Entry> {
-    incident
-        .entries
-        .iter()
-        .filter(|entry| entry.before.or(entry.written).is_some() || !entry.detail.items.is_empty())
-        .filter(|entry| entry.path != incident.dirs.state)
+    let entries = incident.entries.iter().filter(|entry| entry.path != incident.dirs.state);
+    entries.filter(|entry| entry.before.or(entry.written).is_some() || !entry.detail.items.is_empty())
 }
 
 fn longest_lived<'a>(incident: &'a Incident<'_>, item: &Item) -> Option<&'a Lifetime> {
@@ -142,12 +126,10 @@ fn writers(incident: &Incident<'_>) -> Html {
     let row = |((name, session), entries): ((String, Option<&str>), Vec<&Entry>)| {
         let files: BTreeSet<_> = entries.iter().map(|entry| &entry.path).collect();
         let session = session.map(|id| tag("div.quiet", untrusted(&format!("session {id}"))));
+        let did = format!("{} in {}", count(entries.len(), "change"), count(files.len(), "file"));
         [
             [untrusted(&name), session.unwrap_or_default()].into(),
-            tag(
-                "span.whole",
-                format!("{} in {}", count(entries.len(), "change"), count(files.len(), "file")),
-            ),
+            tag("span.whole", did),
             time(entries[0].time),
             time(entries[entries.len() - 1].time),
         ]
@@ -192,10 +174,8 @@ pub fn lifetime(life: &Lifetime, now: Timestamp) -> Html {
         (!life.unseen.is_zero()).then(|| format!("and up to {} unwatched", span(life.unseen))),
         life.has_missing_versions.then(|| "roughly: versions were dropped".to_owned()),
     ];
-    [known]
-        .into_iter()
-        .chain(caveats.into_iter().flatten().map(|caveat| tag("div.quiet.whole", caveat)))
-        .collect()
+    let caveats = caveats.into_iter().flatten().map(|caveat| tag("div.quiet.whole", caveat));
+    [known, caveats.collect()].into()
 }
 
 /// The two largest units.

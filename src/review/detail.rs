@@ -36,14 +36,11 @@ pub fn lines(
         lines.extend(fact("reason", &inert::line(&reason)));
     }
     lines.push(Line::default());
-    let rows = match sides(queue, item, &entry) {
-        Ok(Some((old, new))) => inert::unified(&old, &new),
-        Ok(None) => Vec::new(),
-        Err(error) => {
-            lines.extend(fact("no context", &inert::line(&format!("{error:#}"))));
-            Vec::new()
-        }
-    };
+    let sides = sides(queue, item, &entry).unwrap_or_else(|error| {
+        lines.extend(fact("no context", &inert::line(&format!("{error:#}"))));
+        None
+    });
+    let rows = sides.map_or_else(Vec::new, |(old, new)| inert::unified(&old, &new));
     lines.extend(diff_lines(&if rows.is_empty() { bare_text(item) } else { rows }, item.id, columns));
     Ok(lines)
 }

@@ -164,10 +164,8 @@ fn draw_help(frame: &mut Frame<'_>, area: Rect) {
     for sample in revealed("⟨U+200B⟩", Style::new()) {
         lines.extend(explain(sample, "A character that editors hide and models read"));
     }
-    frame.render_widget(
-        Paragraph::new(lines).block(pane().title("─".dim() + " Help ".bold().not_dim())),
-        area,
-    );
+    let title = "─".dim() + " Help ".bold().not_dim();
+    frame.render_widget(Paragraph::new(lines).block(pane().title(title)), area);
 }
 
 fn message_lines(queue: &Queue<'_>, columns: usize) -> Vec<Line<'static>> {

@@ -1,20 +1,4 @@
-//! What each key does.
-
-use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Command {
-    Approve,
-    Reject,
-    Undo,
-    Next,
-    Previous,
-    /// By this many pages.
-    Scroll(isize),
-    Writer,
-    Help,
-    Quit,
-}
+//! What the screen says about each key.
 
 pub const HINTS: [(&str, &str); 7] = [
     ("a", "approve"),
@@ -38,23 +22,3 @@ pub const HELP: [(&str, &str); 10] = [
     ("?", "Show this help; any key closes it"),
     ("q  Ctrl-C", "Quit; each decision is already saved"),
 ];
-
-pub fn command_for(key: KeyEvent) -> Option<Command> {
-    if !key.modifiers.difference(KeyModifiers::SHIFT).is_empty() {
-        return (key.modifiers == KeyModifiers::CONTROL && key.code == KeyCode::Char('c'))
-            .then_some(Command::Quit);
-    }
-    Some(match key.code {
-        KeyCode::Char('a') => Command::Approve,
-        KeyCode::Char('r') => Command::Reject,
-        KeyCode::Char('u') => Command::Undo,
-        KeyCode::Char('s' | 'j') | KeyCode::Down => Command::Next,
-        KeyCode::Char('k') | KeyCode::Up => Command::Previous,
-        KeyCode::Char(' ') | KeyCode::PageDown => Command::Scroll(1),
-        KeyCode::Char('b') | KeyCode::PageUp => Command::Scroll(-1),
-        KeyCode::Char('w') => Command::Writer,
-        KeyCode::Char('?') => Command::Help,
-        KeyCode::Char('q') => Command::Quit,
-        _ => return None,
-    })
-}

@@ -11,14 +11,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use ratatui::DefaultTerminal;
-use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste, Event};
+use ratatui::crossterm::event::{
+    self, DisableBracketedPaste, EnableBracketedPaste, Event, KeyCode, KeyModifiers,
+};
 use ratatui::crossterm::execute;
 
 use crate::dirs::Dirs;
 use crate::journal::Journal;
 use crate::model::{Choice, Item};
 use draw::View;
-use keys::Command;
 use queue::Queue;
 
 /// How soon an item that arrives, or is decided elsewhere, appears on the screen.
@@ -63,20 +64,23 @@ fn respond(terminal: &mut DefaultTerminal, queue: &mut Queue<'_>) -> Result<()> 
             continue;
         }
         let Event::Key(key) = event::read()? else { continue };
-        match keys::command_for(key) {
-            Some(Command::Quit) => return Ok(()),
+        match key.code {
+            KeyCode::Char('c') if key.modifiers == KeyModifiers::CONTROL => return Ok(()),
+            _ if !key.modifiers.difference(KeyModifiers::SHIFT).is_empty() => view.shows_help = false,
+            KeyCode::Char('q') => return Ok(()),
             _ if view.shows_help => view.shows_help = false,
             // The window is too small to show the item, so it cannot be decided.
             _ if view.is_too_small => {}
-            Some(Command::Approve) => queue.decide(Choice::Approve { everywhere: false })?,
-            Some(Command::Reject) => queue.decide(Choice::Reject)?,
-            Some(Command::Undo) => queue.undo()?,
-            Some(Command::Next) => queue.step(1),
-            Some(Command::Previous) => queue.step(-1),
-            Some(Command::Scroll(pages)) => view.scroll(pages),
-            Some(Command::Writer) => view.shows_writer = !view.shows_writer,
-            Some(Command::Help) => view.shows_help = true,
-            None => {}
+            KeyCode::Char('a') => queue.decide(Choice::Approve { everywhere: false })?,
+            KeyCode::Char('r') => queue.decide(Choice::Reject)?,
+            KeyCode::Char('u') => queue.undo()?,
+            KeyCode::Char('s' | 'j') | KeyCode::Down => queue.step(1),
+            KeyCode::Char('k') | KeyCode::Up => queue.step(-1),
+            KeyCode::Char(' ') | KeyCode::PageDown => view.scroll(1),
+            KeyCode::Char('b') | KeyCode::PageUp => view.scroll(-1),
+            KeyCode::Char('w') => view.shows_writer = !view.shows_writer,
+            KeyCode::Char('?') => view.shows_help = true,
+            _ => {}
         }
     }
 }

@@ -72,9 +72,9 @@ pub fn take_out(
         return Err(TOO_MANY);
     }
     let mut document = Document::read(path, bytes)?;
-    let present = entry::find(document.value());
+    let present = entry::find(&document.value);
     let previous = previous.and_then(|bytes| Document::read(path, bytes).ok());
-    let earlier = previous.map_or_else(Vec::new, |previous| entry::find(previous.value()));
+    let earlier = previous.map_or_else(Vec::new, |previous| entry::find(&previous.value));
     let is_named = |found: &&Found| lines.contains(&found.entry.to_string());
     let named: Vec<&Found> = present.iter().filter(is_named).collect();
     let is_gone = |old: &&Found| present.iter().all(|new| new.entry != old.entry);
@@ -93,7 +93,7 @@ pub fn take_out(
         taken,
         restored: returning.into_iter().map(|piece| piece.line).collect(),
         result: blake3::hash(&result).to_string(),
-        splices: document.into_splices(),
+        splices: document.splices,
     };
     Ok((result, removed))
 }
@@ -121,18 +121,18 @@ fn replaces(new: &Found, old: &Found) -> bool {
 
 fn exchange(document: &mut Document, leaving: &[String], coming: &[Piece]) -> Result<(), Error> {
     let find = |document: &Document, wanted: &dyn Fn(&String) -> bool| {
-        let mut present = entry::find(document.value()).into_iter();
+        let mut present = entry::find(&document.value).into_iter();
         present.find(|found| wanted(&found.entry.to_string()))
     };
     // Entries are added before any is removed, so that a changed value or an emptied list keeps its position.
     for piece in coming {
         if find(document, &|line| *line == piece.line).is_none() {
-            document.apply(addition(document.value(), piece))?;
+            document.apply(addition(&document.value, piece))?;
         }
     }
     for _ in 0..=MAX_EDITS {
         let Some(found) = find(document, &|line| leaving.contains(line)) else { return Ok(()) };
-        document.apply(removal(document.value(), found))?;
+        document.apply(removal(&document.value, found))?;
     }
     Err(TOO_MANY)
 }

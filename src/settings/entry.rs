@@ -52,11 +52,8 @@ impl Entry {
             let Some(more) = rest.strip_prefix('.') else { break };
             rest = more;
         }
-        Some(Self {
-            rule: Rule::for_key(&key)?,
-            value: serde_json::from_str(rest.strip_prefix(" = ")?).ok()?,
-            key,
-        })
+        let value = serde_json::from_str(rest.strip_prefix(" = ")?).ok()?;
+        Some(Self { rule: Rule::for_key(&key)?, key, value })
     }
 
     pub fn differs_only_in_command(&self, other: &Self) -> bool {
@@ -130,11 +127,8 @@ fn expand<'a>(document: &'a Value, pattern: &str) -> Vec<(Vec<String>, &'a Value
 /// Adds the entries that one key holds.
 fn split(rule: &'static Rule, key: &[String], value: &Value, found: &mut Vec<Found>) {
     let mut add = |steps: &[Step], shown: &Value, raw: Value| {
-        found.push(Found {
-            entry: Entry::new(rule, key, shown),
-            pointer: [&Step::path(key), steps].concat(),
-            raw,
-        });
+        let pointer = [&Step::path(key), steps].concat();
+        found.push(Found { entry: Entry::new(rule, key, shown), pointer, raw });
     };
     let items = match (rule.shape, value) {
         (Shape::Item | Shape::Hook, Value::Array(items)) => items,

@@ -74,7 +74,7 @@ pub struct Difference {
 /// The guarded entries of a settings file. Its extension says whether it is TOML, YAML or JSON.
 pub fn extract(path: &Path, bytes: &[u8]) -> Result<Guarded, Error> {
     let document = Document::read(path, bytes)?;
-    let found = entry::find(document.value());
+    let found = entry::find(&document.value);
     Ok(Guarded::of(found.into_iter().map(|found| found.entry)))
 }
 

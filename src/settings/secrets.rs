@@ -72,8 +72,5 @@ fn hide_in_text(text: &str) -> String {
         }
     }
     let masked = mask_credentials(&masked);
-    if masked == text {
-        return masked.into_owned();
-    }
-    format!("{masked} {}", hash(text))
+    if masked == text { masked.into_owned() } else { format!("{masked} {}", hash(text)) }
 }

@@ -60,12 +60,9 @@ impl EventFilter {
         } else {
             for path in &event.paths {
                 self.add_path_notices(path, event.kind, notices);
-                if let (Some(others), Some(name)) =
-                    (path.parent().and_then(|folder| self.aliases.get(folder)), path.file_name())
-                {
-                    others
-                        .iter()
-                        .for_each(|folder| self.add_path_notices(&folder.join(name), event.kind, notices));
+                let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { continue };
+                for alias in self.aliases.get(folder).into_iter().flatten() {
+                    self.add_path_notices(&alias.join(name), event.kind, notices);
                 }
             }
         }
@@ -89,10 +86,10 @@ impl EventFilter {
             notices.push(Notice::File(path.to_owned(), event));
         } else if let Some(database) = name.strip_suffix("-wal").map(|name| path.with_file_name(name)) {
             notices.extend(self.matters(&database).then_some(Notice::File(database, FileEvent::Writing)));
-        } else if let Some(target) = temporary_target(name).map(|name| path.with_file_name(name)) {
-            notices.extend(
-                self.matters(&target).then(|| Notice::Temporary { temporary: path.to_owned(), target }),
-            );
+        } else if let Some(target) = temporary_target(name).map(|name| path.with_file_name(name))
+            && self.matters(&target)
+        {
+            notices.push(Notice::Temporary { temporary: path.to_owned(), target });
         }
         let is_new = matches!(kind, EventKind::Create(_));
         // A new link to a folder is reported as a file, and a rename does not say what was renamed.

@@ -21,19 +21,15 @@ pub fn has_close_events() -> bool {
     cfg!(target_os = "linux") && !crate::faults::is_set("portable-events")
 }
 
-pub struct Coverage {
-    /// Folders that cannot be watched or read, and why.
-    pub lost: BTreeMap<PathBuf, String>,
-    /// Folders on file systems that do not report every change.
-    pub silent: BTreeSet<PathBuf>,
-}
-
 pub struct Watcher {
     events: Result<RecommendedWatcher, String>,
     filter: Arc<RwLock<EventFilter>>,
     scope: Arc<Scope>,
     watched: BTreeSet<PathBuf>,
-    coverage: Coverage,
+    /// Folders that cannot be watched or read, and why.
+    pub lost: BTreeMap<PathBuf, String>,
+    /// Folders on file systems that do not report every change.
+    pub silent: BTreeSet<PathBuf>,
 }
 
 impl Watcher {
@@ -59,8 +55,8 @@ impl Watcher {
                 return;
             };
             shared.read().unwrap_or_else(PoisonError::into_inner).add_notices(&event, &mut notices);
-            if let (true, Some(folder)) =
-                (notices.is_empty(), event.paths.first().and_then(|path| path.parent()))
+            if notices.is_empty()
+                && let Some(folder) = event.paths.first().and_then(|path| path.parent())
                 && detector.floods(folder, Instant::now())
             {
                 notices.push(Notice::Flood(folder.to_owned()));
@@ -74,19 +70,15 @@ impl Watcher {
             .map_err(|error| format!("there are no file events ({error}), so folders here are only polled"));
         let bases = scope.bases().filter(|base| scope.contains(base) && is_silent(base));
         let silent = bases.map(Path::to_owned).chain(silent.iter().cloned()).collect();
-        let coverage = Coverage { lost: BTreeMap::new(), silent };
-        let mut watcher = Self { events, filter, scope, watched: BTreeSet::new(), coverage };
+        let mut watcher =
+            Self { events, filter, scope, watched: BTreeSet::new(), lost: BTreeMap::new(), silent };
         watcher.watch(Folder::at(cookies).as_slice());
         watcher
     }
 
-    pub fn coverage(&self) -> &Coverage {
-        &self.coverage
-    }
-
     /// The outermost folders in which a change might bring no event.
     pub fn polled(&self) -> Vec<PathBuf> {
-        let all: BTreeSet<&PathBuf> = self.coverage.lost.keys().chain(&self.coverage.silent).collect();
+        let all: BTreeSet<&PathBuf> = self.lost.keys().chain(&self.silent).collect();
         let mut outermost: Vec<PathBuf> = all.into_iter().cloned().collect();
         outermost.dedup_by(|inner, outer| inner.starts_with(outer));
         outermost
@@ -94,9 +86,9 @@ impl Watcher {
 
     /// Watches the folder and all below it, and returns the guarded files there.
     pub fn scan(&mut self, folder: &Path) -> Vec<PathBuf> {
-        self.coverage.lost.retain(|lost, _| !lost.starts_with(folder));
+        self.lost.retain(|lost, _| !lost.starts_with(folder));
         let found = walk::below(&self.scope.clone(), folder, &mut |level| self.watch(level));
-        self.coverage.lost.extend(found.skipped);
+        self.lost.extend(found.skipped);
         found.files
     }
 
@@ -154,11 +146,9 @@ impl Watcher {
             let is_covered = !has_close_events()
                 && real.ancestors().any(|above| is_recursive(above) && self.watched.contains(above));
             if !is_covered && self.watched.insert(real.clone()) {
-                operations.push(if is_recursive(real) {
-                    PathOp::watch_recursive(real)
-                } else {
-                    PathOp::watch_non_recursive(real)
-                });
+                let watch =
+                    if is_recursive(real) { PathOp::watch_recursive } else { PathOp::watch_non_recursive };
+                operations.push(watch(real));
             }
         }
         self.update(operations);
@@ -194,7 +184,7 @@ impl Watcher {
             self.watched.remove(&folder);
             // A folder above the guarded ones is no gap, because the sweep checks its files.
             if let Some(cause) = cause.filter(|_| self.scope.contains(&folder) && folder.exists()) {
-                self.coverage.lost.insert(folder, cause.to_owned());
+                self.lost.insert(folder, cause.to_owned());
             }
         }
     }

@@ -153,9 +153,8 @@ impl Lineage {
     }
 
     pub fn is_install(&self, observer: &Lineage) -> bool {
-        self.members.iter().any(|member| {
-            matches!(member.role(), Role::Installer(_)) || script_of(member, observer).is_some()
-        })
+        let is_manager = |member: &Member| matches!(member.role(), Role::Installer(_));
+        self.members.iter().any(|member| is_manager(member) || script_of(member, observer).is_some())
     }
 
     fn install(&self, observer: &Lineage) -> Option<Install> {
@@ -235,10 +234,8 @@ fn masked_command(program: &Program) -> String {
 fn script_of(member: &Member, observer: &Lineage) -> Option<Install> {
     let program = &member.program;
     if program.name.starts_with("build-script-") {
-        return Some(Install {
-            manager: "cargo".into(),
-            package: program.variable("CARGO_PKG_NAME").map(str::to_owned),
-        });
+        let package = program.variable("CARGO_PKG_NAME").map(str::to_owned);
+        return Some(Install { manager: "cargo".into(), package });
     }
     let script = |program: &'_ Program| {
         ["npm_lifecycle_event", "npm_package_name"].map(|name| program.variable(name).map(str::to_owned))
@@ -250,10 +247,8 @@ fn script_of(member: &Member, observer: &Lineage) -> Option<Install> {
         return None;
     }
     let user_agent = program.variable("npm_config_user_agent").unwrap_or("npm");
-    Some(Install {
-        manager: user_agent.split('/').next()?.to_owned(),
-        package: program.variable("npm_package_name").map(str::to_owned),
-    })
+    let package = program.variable("npm_package_name").map(str::to_owned);
+    Some(Install { manager: user_agent.split('/').next()?.to_owned(), package })
 }
 
 /// A Python build runs in the package's source folder, which may also state its name.

@@ -1,15 +1,14 @@
 //! What was seen of one file and the processes around it, from its first event until it is judged.
 
 use std::collections::HashSet;
-use std::fs::{self, Metadata};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime};
 
 use super::lineage::{Lineage, Member, OWN};
 use super::os::{self, Identity};
 use super::program::Role;
 use super::table::Table;
+use crate::disk;
 use crate::system::cpu_time;
 
 /// Start times and file times are both rounded to clock ticks.
@@ -25,13 +24,13 @@ pub struct Stamp {
 }
 
 impl Stamp {
-    fn new(file: &Metadata) -> Self {
-        let modified = file.modified().unwrap_or(UNIX_EPOCH);
-        Self { inode: (file.dev(), file.ino()), size: file.len(), modified }
+    /// The change time is left out, since a rename alters it.
+    fn new(disk::Stamp { inode, size, modified, .. }: disk::Stamp) -> Self {
+        Self { inode, size, modified }
     }
 
     pub fn of(path: &Path) -> Option<Self> {
-        fs::metadata(path).ok().as_ref().map(Self::new)
+        disk::Stamp::at(path).map(Self::new)
     }
 
     pub fn is_same_file(&self, other: &Self) -> bool {
@@ -149,13 +148,8 @@ impl Observation {
         self.searches += 1;
         let latest = table.begin();
         self.recheck_holders();
-        let mut search = Search {
-            examined: HashSet::from([std::process::id()]),
-            changed: None,
-            seen: self,
-            table,
-            deadline,
-        };
+        let examined = HashSet::from([std::process::id()]);
+        let mut search = Search { seen: self, table, examined, changed: None, deadline };
         // The first few are examined whatever they cost.
         let (newest, latest) = latest.split_at(latest.len().min(4));
         hints.iter().chain(newest).for_each(|pid| search.examine(*pid));
@@ -193,14 +187,11 @@ impl Observation {
         files.find_map(|(descriptor, target)| {
             paths().find(|path| path.file_name() == target.file_name())?;
             let (offset, file) = os::writing(pid, descriptor)?;
-            let file = Stamp::new(&file);
+            let file = Stamp::new(disk::Stamp::of(&file));
             // The temporary file is tried first, as it may be renamed between the two.
             let mut stamps = paths().rev().filter_map(|path| Stamp::of(path));
-            stamps.any(|stamp| stamp.is_same_file(&file)).then(|| OpenFile {
-                offset,
-                file,
-                written: os::bytes_written(pid),
-            })
+            let is_the_file = stamps.any(|stamp| stamp.is_same_file(&file));
+            is_the_file.then(|| OpenFile { offset, file, written: os::bytes_written(pid) })
         })
     }
 }

@@ -127,9 +127,7 @@ impl Table {
     /// The process as it is now.
     pub fn member(&mut self, pid: u32) -> Option<Member> {
         let old = match self.slots.get(&pid) {
-            Some(Slot::Known(entry)) if entry.round == self.round => {
-                return Some(entry.member.clone());
-            }
+            Some(Slot::Known(entry)) if entry.round == self.round => return Some(entry.member.clone()),
             Some(Slot::Known(entry)) => Some(entry),
             _ => None,
         };

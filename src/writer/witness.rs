@@ -32,9 +32,7 @@ const MAX_PATHS: usize = 4096;
 
 /// Keeps what was seen of each changing file until [`Witness::identify`] asks.
 #[derive(Default)]
-pub struct Witness {
-    state: Mutex<State>,
-}
+pub struct Witness(Mutex<State>);
 
 #[derive(Default)]
 struct State {
@@ -47,7 +45,7 @@ struct State {
 
 impl Witness {
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Reads the whole process table, which a quick search has no time for. Call it at start and now
@@ -70,14 +68,14 @@ impl Witness {
 
     /// Call at once when `path` is created or modified.
     pub fn observe(&self, path: &Path) {
-        self.state().observe(path, None, |_| ());
+        self.state().observe(path, None);
     }
 
     /// Call in place of [`Witness::observe`] when a writer closes `path`. Counting these shows a
     /// second writer that was too quick to be seen.
     pub fn observe_close(&self, path: &Path) {
         let mut state = self.state();
-        state.observe(path, None, |_| ());
+        state.observe(path, None);
         if let Some(seen) = state.observations.get_mut(path) {
             seen.note_close();
         }
@@ -85,12 +83,11 @@ impl Witness {
 
     /// Call for an event on a file that is, or may be, renamed onto `target`.
     pub fn observe_temporary(&self, temporary: &Path, target: &Path) {
-        let pid = pid_in_name(temporary, target);
         let mut state = self.state();
-        state.observe(target, pid, |seen| seen.use_temporary(temporary));
+        state.observe(target, Some(temporary));
         let State { table, observations, .. } = &mut *state;
         if let Some(seen) = observations.get_mut(target).filter(|seen| seen.named.is_none()) {
-            let process = pid.and_then(|pid| table.member(pid));
+            let process = pid_in_name(temporary, target).and_then(|pid| table.member(pid));
             seen.named = process.map(|process| table.lineage(process));
         }
     }
@@ -98,11 +95,8 @@ impl Witness {
     /// A quick search can run out of time among many processes. A writer that still has the file open is
     /// worth a longer one, since no rewrite can have a lease until it is done.
     pub fn look_for_holder(&self, path: &Path, is_open: impl FnOnce() -> bool) {
-        let is_seen = self
-            .state()
-            .observations
-            .get(path)
-            .is_some_and(|seen| seen.closes > 0 || !seen.holders.is_empty());
+        let knows_writer = |seen: &Observation| seen.closes > 0 || !seen.holders.is_empty();
+        let is_seen = self.state().observations.get(path).is_some_and(knows_writer);
         if is_seen || !is_open() {
             return;
         }
@@ -124,21 +118,14 @@ impl Witness {
         let mut writer = Writer::default();
         if let Some(seen) = seen.as_mut().filter(|seen| seen.explains(now)) {
             seen.recheck_holders();
-            let evaluate = |seen: &Observation, last_chance: bool| {
-                let evidence = Evidence { seen, earlier: &earlier, now, project };
-                evidence.proven().or_else(|| last_chance.then(|| evidence.likeliest()))
-            };
-            let found = evaluate(seen, false).or_else(|| {
-                if seen.last_event.elapsed() < MAX_EVENT_AGE {
-                    state.search(seen, &[], true);
-                }
-                evaluate(seen, true)
-            });
-            writer = found.unwrap_or_default();
+            let proven = Evidence { seen, earlier: &earlier, now, project }.proven();
+            if proven.is_none() && seen.last_event.elapsed() < MAX_EVENT_AGE {
+                state.search(seen, &[], true);
+            }
+            let evidence = Evidence { seen, earlier: &earlier, now, project };
+            writer = proven.or_else(|| evidence.proven()).unwrap_or_else(|| evidence.likeliest());
         }
-        if let Some(process) = &writer.process {
-            earlier.writer = Some(process.pid);
-        }
+        earlier.writer = writer.process.as_ref().map(|process| process.pid).or(earlier.writer);
         state.remember(path, seen, earlier, now);
         writer
     }
@@ -153,12 +140,15 @@ impl Witness {
 }
 
 impl State {
-    fn observe(&mut self, path: &Path, hint: Option<u32>, note: impl FnOnce(&mut Observation)) {
+    fn observe(&mut self, path: &Path, temporary: Option<&Path>) {
         let is_live = |seen: &Observation| seen.last_event.elapsed() < OBSERVATION_LIFE;
         let known = self.observations.remove(path).filter(is_live);
         let mut seen = known.unwrap_or_else(|| Observation::new(path));
         seen.last_event = Instant::now();
-        note(&mut seen);
+        if let Some(temporary) = temporary {
+            seen.use_temporary(temporary);
+        }
+        let hint = temporary.and_then(|temporary| pid_in_name(temporary, path));
         if seen.searches < SEARCHES_PER_CHANGE {
             let earlier = self.earlier.get(path);
             let holders = earlier.iter().flat_map(|earlier| &earlier.holders);
@@ -202,11 +192,10 @@ impl State {
 
     fn remember(&mut self, path: &Path, seen: Option<Observation>, mut earlier: Earlier, now: Option<Stamp>) {
         earlier.file = now;
-        let was_written_again = seen.as_ref().is_some_and(|seen| seen.was_written_again(now));
-        if was_written_again {
-            earlier.last_overlap = Some(Instant::now());
-        }
         if let Some(seen) = seen {
+            if seen.was_written_again(now) {
+                earlier.last_overlap = Some(Instant::now());
+            }
             let holders = seen.holders.iter().filter(|holder| !holder.released);
             earlier.holders = holders.map(|holder| (holder.id, holder.last)).collect();
         }

@@ -114,8 +114,8 @@ pub struct Document {
     /// The file as read, if it is not valid in its encoding.
     undecodable: Option<Vec<u8>>,
     text: String,
-    value: Value,
-    splices: Vec<Splice>,
+    pub value: Value,
+    pub splices: Vec<Splice>,
 }
 
 impl Document {
@@ -140,10 +140,6 @@ impl Document {
         })
     }
 
-    pub fn value(&self) -> &Value {
-        &self.value
-    }
-
     /// Edits the text, and checks by reading it again that nothing else changed in meaning.
     pub fn apply(&mut self, edit: Edit) -> Result<(), Error> {
         if self.undecodable.is_some() {
@@ -151,16 +147,13 @@ impl Document {
         }
         let wanted = edit.outcome(&self.value).ok_or(UNUSUAL)?;
         let parent = &edit.pointer()[..edit.pointer().len() - 1];
+        // TOML has no way to keep an empty table that only its members implied.
+        let emptied = Step::follow(&wanted, parent).and_then(Value::as_object).is_some_and(Map::is_empty);
+        let may_lose_table = emptied && matches!(self.format, Format::Toml);
         let is_right = |text: &str| {
-            (self.format.parse(text)).is_ok_and(|value| {
-                value == wanted || {
-                    // TOML has no way to keep an empty table that only its members implied.
-                    let emptied = Step::follow(&wanted, parent).and_then(Value::as_object);
-                    emptied.is_some_and(Map::is_empty)
-                        && matches!(self.format, Format::Toml)
-                        && without_empty_tables(value) == without_empty_tables(wanted.clone())
-                }
-            })
+            let Ok(value) = self.format.parse(text) else { return false };
+            value == wanted
+                || may_lose_table && without_empty_tables(value) == without_empty_tables(wanted.clone())
         };
         let edited = match self.format {
             Format::Json => json::edit(&self.text, &edit),
@@ -193,10 +186,6 @@ impl Document {
             (_, None) => self.text.clone().into_bytes(),
             (_, Some(marked)) => encode(&format!("\u{feff}{}", self.text), marked),
         }
-    }
-
-    pub fn into_splices(self) -> Vec<Splice> {
-        self.splices
     }
 }
 

@@ -1,6 +1,6 @@
 //! Follows one file back through the commits.
 
-use std::collections::{BinaryHeap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeSet, BinaryHeap, HashMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -38,7 +38,7 @@ pub struct History<'a> {
     repository: &'a Repository,
     store: &'a gix::Repository,
     path: PathBuf,
-    enrolled: HashSet<ObjectId>,
+    enrolled: BTreeSet<ObjectId>,
     commits: HashMap<ObjectId, Option<Rc<Commit>>>,
     blobs: HashMap<ObjectId, Option<ObjectId>>,
     lines: HashMap<ObjectId, HashSet<String>>,
@@ -118,11 +118,7 @@ impl<'a> History<'a> {
         let mut commits = match place {
             Place::Active => refs::active(self.repository, self.store),
             Place::Tips => refs::tips(self.repository, self.store),
-            Place::Enrolled => {
-                let mut tips = Vec::from_iter(self.enrolled.iter().copied());
-                tips.sort();
-                tips
-            }
+            Place::Enrolled => self.enrolled.iter().copied().collect(),
             Place::Recent => self.recent(),
         };
         commits.truncate(MAX_TIPS);
@@ -187,12 +183,8 @@ impl<'a> History<'a> {
         for _ in 0..MAX_DEPTH {
             let mut parents = self.parents(current).into_iter();
             let holder = parents.find(|id| self.blob(*id).is_some_and(|blob| holds(self, blob)));
-            match holder {
-                Some(parent) if self.blobs.len() < 2 * MAX_DEPTH => {
-                    current = self.first_with_same_blob(parent);
-                }
-                _ => break,
-            }
+            let Some(parent) = holder.filter(|_| self.blobs.len() < 2 * MAX_DEPTH) else { break };
+            current = self.first_with_same_blob(parent);
         }
         current
     }
@@ -207,10 +199,8 @@ impl<'a> History<'a> {
             }
             passed.push(current);
             let mut parents = self.parents(current).into_iter();
-            match parents.find(|parent| self.blob(*parent) == blob) {
-                Some(parent) => current = parent,
-                None => break,
-            }
+            let Some(parent) = parents.find(|parent| self.blob(*parent) == blob) else { break };
+            current = parent;
         }
         self.first_with_blob.extend(passed.into_iter().map(|id| (id, current)));
         current

@@ -9,6 +9,7 @@ mod refs;
 mod tests;
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
@@ -104,11 +105,7 @@ impl Repository {
     /// enrolment: a later commit can forge its date, but cannot become their ancestor.
     pub fn tips(&self) -> Vec<String> {
         let Ok(store) = self.store() else { return Vec::new() };
-        let tips = refs::tips(self, store);
-        let mut tips: Vec<String> = tips.iter().map(ObjectId::to_string).collect();
-        tips.sort();
-        tips.dedup();
-        tips
+        BTreeSet::from_iter(refs::tips(self, store)).iter().map(ObjectId::to_string).collect()
     }
 
     /// The commit that introduced exactly this content at this path, line ends aside.

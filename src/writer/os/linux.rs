@@ -75,17 +75,10 @@ pub fn status(pid: u32) -> Option<Status> {
 pub fn launch(pid: u32, wanted: fn(&str) -> bool) -> Launch {
     let command = read(&format!("/proc/{pid}/cmdline"), 8 << 10).unwrap_or_default();
     let environment = read(&format!("/proc/{pid}/environ"), 256 << 10).unwrap_or_default();
-    Launch {
-        arguments: command
-            .split(|byte| *byte == 0)
-            .filter(|argument| !argument.is_empty())
-            .map(|argument| String::from_utf8_lossy(argument).into_owned())
-            .collect(),
-        variables: environment
-            .split(|byte| *byte == 0)
-            .filter_map(|entry| wanted_variable(entry, wanted))
-            .collect(),
-    }
+    let command = String::from_utf8_lossy(&command);
+    let arguments = command.split('\0').filter(|argument| !argument.is_empty()).map(str::to_owned);
+    let variables = environment.split(|byte| *byte == 0).filter_map(|entry| wanted_variable(entry, wanted));
+    Launch { arguments: arguments.collect(), variables: variables.collect() }
 }
 
 pub fn cwd(pid: u32) -> Option<PathBuf> {
