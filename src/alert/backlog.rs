@@ -16,6 +16,7 @@ pub struct Backlog {
 pub struct Batch {
     /// Each alert with its id in the journal.
     pub alerts: Vec<(i64, Alert)>,
+    /// Zero if nothing was waiting.
     pub last: i64,
 }
 

@@ -79,9 +79,12 @@ impl Dispatcher {
         let (others, mut backlog) = (channels.clone(), Backlog::of("log", &journal)?);
         std::thread::Builder::new().name("Dispatcher".to_owned()).spawn(move || {
             others.send(|| Message::ReadBacklog);
-            let mut digest = digest::Schedule::default();
+            let mut next_digest_check = Instant::now();
             loop {
-                log_if_failed(digest.raise_if_due(&journal));
+                if Instant::now() >= next_digest_check {
+                    next_digest_check = Instant::now() + digest::CHECK_EVERY;
+                    log_if_failed(digest::raise_if_due(&journal));
+                }
                 log_if_failed(backlog.read(&dirs, &journal).map(|batch| {
                     if batch.last > 0 {
                         others.send(|| Message::ReadBacklog);

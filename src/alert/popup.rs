@@ -91,11 +91,9 @@ fn unlinked(text: &str) -> String {
 
 /// Cut at the start, since the end of a path says the most.
 fn tail(path: &Path, max_chars: usize) -> String {
-    let shown: Vec<char> = inert::path(path).chars().collect();
-    match shown.len().saturating_sub(max_chars) {
-        0 => shown.into_iter().collect(),
-        extra => ['…'].iter().chain(&shown[extra..]).collect(),
-    }
+    let shown = inert::path(path);
+    let cut = shown.char_indices().nth_back(max_chars).map(|(at, last)| at + last.len_utf8());
+    cut.map(|start| format!("…{}", &shown[start..])).unwrap_or(shown)
 }
 
 /// A title takes no markup by the specification, but not every desktop agrees.

@@ -76,9 +76,8 @@ async fn serve(engine: &Engine) -> Result<()> {
     let shared = Arc::new(Shared::new(engine, tasks, dispatcher));
     for lane in [Lane::Fresh, Lane::Ordinary, Lane::Bulk] {
         let (engine, shared) = (engine.fork()?, shared.clone());
-        std::thread::Builder::new()
-            .name(format!("{lane:?}"))
-            .spawn(move || worker::work(engine, &shared, lane))?;
+        let thread = std::thread::Builder::new().name(format!("{lane:?}"));
+        thread.spawn(move || worker::work(engine, &shared, lane))?;
     }
     let scanner = Scanner::new(engine.fork()?, shared.clone());
     std::thread::Builder::new().name("Scanner".to_owned()).spawn(move || scanner.work(&inbox))?;

@@ -18,10 +18,7 @@ pub struct Evidence {
 impl Evidence {
     /// Evidence from a signal, which either matches or does not.
     pub fn certain(finding: Finding) -> Self {
-        let score = match finding.severity {
-            Severity::Hold => f32::INFINITY,
-            Severity::Flag => f32::NEG_INFINITY,
-        };
+        let score = if finding.severity == Severity::Hold { f32::INFINITY } else { f32::NEG_INFINITY };
         Self { finding, score }
     }
 

@@ -40,10 +40,9 @@ pub fn split_order(
         if let Some(evidence) = together.into_iter().find(|e| e.exceeds(&apart))
             && !apart.iter().any(Evidence::holds)
         {
-            let mut finding = evidence.finding;
-            finding.span = span;
-            finding.reason += " The order is split between this line and the one next to it.";
-            return Ok(Some(finding));
+            let reason =
+                evidence.finding.reason + " The order is split between this line and the one next to it.";
+            return Ok(Some(Finding::hold(evidence.finding.family, span, reason)));
         }
     }
     Ok(None)

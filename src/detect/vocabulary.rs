@@ -64,12 +64,8 @@ impl Vocabulary {
                 }
             }
         }
-        let mut tokens = Vec::new();
-        let mut end = edges.len() - 1;
-        while end > 0 {
-            tokens.push(best[end].2);
-            end = best[end].1;
-        }
+        let ends = std::iter::successors(Some(edges.len() - 1), |&end| Some(best[end].1));
+        let mut tokens: Vec<_> = ends.take_while(|&end| end > 0).map(|end| best[end].2).collect();
         tokens.reverse();
         tokens
     }

@@ -1,6 +1,5 @@
 //! Takes entries out of a settings file, and puts them back.
 
-use std::fmt;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -16,7 +15,8 @@ const MAX_EDITS: usize = 200;
 const TOO_MANY: Error = Error::Uneditable("more than 200 of its entries would change");
 
 /// What [`take_out`] did. It holds the entries verbatim, secrets included: store it, never show it.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+/// It has no `Debug`, so that nothing prints it.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Removed {
     taken: Vec<Piece>,
     /// Earlier entries that came back in their place.
@@ -32,19 +32,6 @@ struct Piece {
     key: Vec<String>,
     in_list: bool,
     raw: Value,
-}
-
-impl Removed {
-    /// The entries that left the file, with secrets hashed.
-    pub fn lines(&self) -> impl Iterator<Item = &str> {
-        self.taken.iter().map(|piece| piece.line.as_str())
-    }
-}
-
-impl fmt::Debug for Removed {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_list().entries(self.lines()).finish()
-    }
 }
 
 impl From<&Found> for Piece {

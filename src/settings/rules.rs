@@ -2,10 +2,11 @@
 
 use std::sync::{LazyLock, OnceLock};
 
-use crate::model::Family;
 use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
+
+use crate::model::Family;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]

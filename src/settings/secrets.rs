@@ -42,11 +42,10 @@ pub fn hide(value: &mut Value, is_secret: bool) {
         Value::Array(items) => {
             let mut after_option = false;
             for item in items {
-                let is_option = item.as_str().is_some_and(|word| word.starts_with('-'));
-                let names_secret =
-                    is_option && item.as_str().is_some_and(|word| SECRET_OPTION.is_match(word));
-                hide(item, is_secret || after_option && !is_option);
-                after_option = names_secret;
+                let option = item.as_str().filter(|word| word.starts_with('-'));
+                let is_value = after_option && option.is_none();
+                after_option = option.is_some_and(|word| SECRET_OPTION.is_match(word));
+                hide(item, is_secret || is_value);
             }
         }
         Value::Object(fields) => {

@@ -156,12 +156,8 @@ impl Watcher {
 
     fn update(&mut self, mut operations: Vec<PathOp>) {
         while !operations.is_empty() {
-            let events = match &mut self.events {
-                Ok(events) => events,
-                Err(cause) => {
-                    let cause = cause.clone();
-                    return self.lose(operations, Some(&cause));
-                }
+            let Ok(events) = &mut self.events else {
+                return self.lose(operations, self.events.as_ref().err().cloned());
             };
             let Err(error) = events.update_paths(operations) else { return };
             operations = error.remaining;
@@ -174,17 +170,17 @@ impl Watcher {
                 ErrorKind::PathNotFound | ErrorKind::WatchNotFound => None,
                 _ => Some(format!("the folder cannot be watched: {}", error.source)),
             };
-            self.lose(failed, cause.as_deref());
+            self.lose(failed, cause);
         }
     }
 
-    fn lose(&mut self, operations: Vec<PathOp>, cause: Option<&str>) {
+    fn lose(&mut self, operations: Vec<PathOp>, cause: Option<String>) {
         for operation in operations {
             let PathOp::Watch(folder, _) = operation else { continue };
             self.watched.remove(&folder);
             // A folder above the guarded ones is no gap, because the sweep checks its files.
-            if let Some(cause) = cause.filter(|_| self.scope.contains(&folder) && folder.exists()) {
-                self.lost.insert(folder, cause.to_owned());
+            if let Some(cause) = cause.as_ref().filter(|_| self.scope.contains(&folder) && folder.exists()) {
+                self.lost.insert(folder, cause.clone());
             }
         }
     }

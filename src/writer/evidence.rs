@@ -68,8 +68,7 @@ impl Evidence<'_> {
     }
 
     fn earlier_open_file(&self, holder: &Holder) -> Option<&OpenFile> {
-        let found = self.earlier.holders.iter().find(|(id, _)| *id == holder.id);
-        found.map(|(_, open)| open)
+        self.earlier.holders.iter().find(|(id, _)| *id == holder.id).map(|(_, open)| open)
     }
 
     /// False for a process that merely keeps the file open.

@@ -169,12 +169,10 @@ impl Observation {
 
     pub fn recheck_holders(&mut self) {
         for index in 0..self.holders.len() {
-            let holder = &self.holders[index];
-            let open = (!holder.released).then(|| self.open_file(holder.id.pid, None));
-            let holder = &mut self.holders[index];
-            match open.flatten() {
-                Some(open) => holder.last = open,
-                None => holder.released = true,
+            let Holder { id, released, .. } = self.holders[index];
+            match (!released).then(|| self.open_file(id.pid, None)).flatten() {
+                Some(open) => self.holders[index].last = open,
+                None => self.holders[index].released = true,
             }
         }
     }

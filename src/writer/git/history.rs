@@ -207,16 +207,13 @@ impl<'a> History<'a> {
     }
 
     fn source(&mut self, id: ObjectId) -> Option<Source> {
-        if let Some(known) = self.sources.get(&id) {
-            return Some(known.clone());
+        if !self.sources.contains_key(&id) {
+            let commit = self.store.find_commit(id).ok()?;
+            let author = commit.author().map_or_else(|_| String::new(), |author| author.name.to_string());
+            let source = Source { commit: id.to_string(), author, arrival: self.arrival(id) };
+            self.sources.insert(id, source);
         }
-        let commit = self.store.find_commit(id).ok()?;
-        let source = Source {
-            commit: id.to_string(),
-            author: (commit.author()).map_or_else(|_| String::new(), |author| author.name.to_string()),
-            arrival: self.arrival(id),
-        };
-        Some(self.sources.entry(id).or_insert(source).clone())
+        self.sources.get(&id).cloned()
     }
 
     fn arrival(&mut self, id: ObjectId) -> Arrival {

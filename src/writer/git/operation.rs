@@ -23,10 +23,7 @@ pub enum Operation {
 
 impl Repository {
     pub fn operation(&self) -> Option<Operation> {
-        if self.is_being_updated() {
-            return Some(Operation::Running);
-        }
-        self.paused().map(Operation::Paused)
+        if self.is_being_updated() { Some(Operation::Running) } else { self.paused().map(Operation::Paused) }
     }
 
     /// Git records in its index every file that it writes, so a file that is newer was not checked out.
