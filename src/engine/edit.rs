@@ -6,9 +6,9 @@ use super::Engine;
 use super::lines::Standing;
 use crate::journal::{self, Tx};
 use crate::model::{Action, Entry, Item, State, Trigger, Writer};
-use crate::policy::{self, Case, Ruling, Unit, UnitFacts};
+use crate::policy::{self, Case, GitState, Ruling, Unit, UnitFacts};
 use crate::store::{self, Applied, Context, Direction, FileError, Plan, Site};
-use crate::text::{Cut, Text, take_out};
+use crate::text::{Cut, Text, line_keys, take_out};
 
 /// How often a change starts over because someone else wrote first.
 const MAX_ATTEMPTS: usize = 50;
@@ -96,9 +96,19 @@ impl Engine {
         &self,
         site: &Site<'_>,
         action: Action,
-        lines: Vec<(Unit, UnitFacts)>,
+        mut lines: Vec<(Unit, UnitFacts)>,
     ) -> store::Result<()> {
-        let case = Case::new(site.target.layer, self.mode_for(&site.target.path)?, Trigger::Recheck, lines);
+        let flagged = self.journal.items_in(&[State::Flagged], &site.target.path)?;
+        for (unit, facts) in &mut lines {
+            let earlier = flagged.iter().find(|item| line_keys(&item.text).any(|line| line == unit.key));
+            facts.earlier = earlier.cloned().map(Box::new);
+        }
+        let git =
+            if self.git_operation(site).is_some() { GitState::InProgress } else { GitState::Uninvolved };
+        let case = Case {
+            git,
+            ..Case::new(site.target.layer, self.mode_for(&site.target.path)?, Trigger::Recheck, lines)
+        };
         let mut rulings = policy::decide(&case).rulings;
         if rulings.is_empty() {
             return Ok(());

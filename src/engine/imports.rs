@@ -7,11 +7,11 @@ use std::time::Duration;
 use super::{Engine, Outcome};
 use crate::disk::links;
 use crate::evidence::references::vet_target;
-use crate::journal::{Reference, Result};
-use crate::model::{Action, State, Trigger};
+use crate::journal::{Reference, Result, Tx};
+use crate::model::{Action, Trigger};
 use crate::policy::{Unit, UnitFacts};
 use crate::store::{self, Target};
-use crate::text::{Text, line_keys};
+use crate::text::Text;
 
 /// Most words after an `@` name no file, and each one that is remembered costs a watch.
 const MAX_MISSING_IMPORTS: usize = 256;
@@ -21,17 +21,22 @@ impl Engine {
         self.evidence().imports(source, text).into_iter().map(|(_, target)| target).collect()
     }
 
-    pub(super) fn track_imports(&self, source: &Target, text: &Text<'_>, is_enrolment: bool) -> Result<()> {
+    /// A person who names a folder answers for the documents that it imports.
+    pub(super) fn enrol_imports(&self, tx: &mut Tx<'_>, source: &Target, text: &Text<'_>) -> Result<()> {
+        let targets =
+            self.imported_paths(source, text).into_iter().filter_map(|target| links::resolve(&target).ok());
+        let mut documents =
+            targets.filter(|real| real.is_file() && self.evidence().may_guard(source, real, true));
+        documents.try_for_each(|real| tx.set_trusted(&source.project, &real, true))
+    }
+
+    pub(super) fn track_imports(&self, source: &Target, text: &Text<'_>) -> Result<()> {
         let (evidence, mut references, mut missing) = (self.evidence(), Vec::new(), 0);
         for target in self.imported_paths(source, text) {
             let Some(real) = links::resolve(&target).ok().filter(|real| !real.is_dir()) else { continue };
-            if !real.exists() {
-                missing += 1;
-                if missing > MAX_MISSING_IMPORTS {
-                    continue;
-                }
-            } else if is_enrolment && evidence.may_guard(source, &real, true) {
-                self.journal.set_trusted(&source.project, &real, true)?;
+            missing += usize::from(!real.exists());
+            if missing > MAX_MISSING_IMPORTS && !real.exists() {
+                continue;
             }
             let is_trusted = self.journal.is_trusted(&source.project, &real)?;
             let guarded = real.exists() && evidence.may_guard(source, &real, is_trusted);
@@ -58,7 +63,7 @@ impl Engine {
             self.journal.set_trusted(&source.project, &real, is_trusted)?;
         }
         if !targets.is_empty() && !source.path.is_symlink() {
-            self.track_imports(source, &Text::new(&self.journal.accepted(&source.path)?), false)?;
+            self.track_imports(source, &Text::new(&self.journal.accepted(&source.path)?))?;
         }
         Ok(targets.into_iter().collect())
     }
@@ -85,7 +90,7 @@ impl Engine {
         let (site, evidence) = (self.lock(source)?, self.evidence());
         let content = self.journal.accepted(&source.path)?;
         let text = Text::new(&content);
-        self.track_imports(source, &text, false)?;
+        self.track_imports(source, &text)?;
         let real = links::resolve(target)
             .ok()
             .filter(|real| !evidence.is_vouched_for(source, real, Trigger::Recheck));
@@ -94,12 +99,9 @@ impl Engine {
             return Ok(());
         };
         let imports = evidence.imports(source, &text).into_iter().filter(|(_, found)| found == target);
-        let flagged = self.journal.items_in(&[State::Flagged], &source.path)?;
         let with_facts = |line: usize| {
             let unit = Unit::passage(line..line + 1, text.join([line]), false);
-            let earlier = flagged.iter().find(|item| line_keys(&item.text).any(|line| line == unit.key));
-            let earlier = earlier.cloned().map(Box::new);
-            (unit, UnitFacts { references: vec![danger.clone()], earlier, ..UnitFacts::default() })
+            (unit, UnitFacts { references: vec![danger.clone()], ..UnitFacts::default() })
         };
         let lines: BTreeSet<usize> = imports.map(|(line, _)| line).collect();
         self.recheck_lines(&site, Action::Held, lines.into_iter().map(with_facts).collect())

@@ -108,7 +108,7 @@ impl Engine {
         Ok(None)
     }
 
-    fn git_operation(&self, site: &Site<'_>) -> Option<Operation> {
+    pub(super) fn git_operation(&self, site: &Site<'_>) -> Option<Operation> {
         self.evidence().repository_of(&site.target.path)?.operation()
     }
 

@@ -6,7 +6,7 @@ use super::Engine;
 use super::lines::Standing;
 use crate::catalog::Format;
 use crate::journal::{FileRecord, Result, Tx};
-use crate::model::{Action, Finding, State, Subject, Trigger, item_key};
+use crate::model::{Action, Finding, Item, State, Subject, Trigger, item_key};
 use crate::policy::{Case, GitState, Ruling};
 use crate::store::{Plan, Target, Versions, Write};
 use crate::text::{Change, Key, Text, key, line_keys};
@@ -41,6 +41,7 @@ impl Engine {
                 self.move_records(tx, old_path, target, &write.change.after)?;
             }
             tx.raise_all(&target.project, plan.rulings)?;
+            self.use_up_approval(tx, case)?;
             let Some(versions) = plan.versions else { return Ok(()) };
             if let Some(finding) = review {
                 self.await_review(tx, target, &versions, finding)?;
@@ -48,6 +49,15 @@ impl Engine {
             self.advance(tx, target, versions, standing)
         });
         entry.map(drop)
+    }
+
+    /// An approval lets a refused write through once. Its item then stands for the write that was made.
+    fn use_up_approval(&self, tx: &mut Tx<'_>, case: &Case) -> Result<()> {
+        let Some(write) = case.write.as_ref().filter(|write| write.is_approved_retry) else { return Ok(()) };
+        let item = self.journal.item_at(write.key, &tx.entry.path)?;
+        item.map_or(Ok(()), |item| {
+            tx.save_item(&Item { subject: Subject::Write, entry: tx.entry.id, ..item })
+        })
     }
 
     /// Makes the kept content the file's baseline.
@@ -74,7 +84,10 @@ impl Engine {
         let (project, layer) = (target.project.clone(), target.layer);
         self.journal.save_file(&FileRecord { baseline, current, project, layer, ..file })?;
         self.track_lines(target, &tx.entry, &change, standing)?;
-        self.track_imports(target, &change.after, standing == Standing::Enrolled)?;
+        if standing == Standing::Enrolled {
+            self.enrol_imports(tx, target, &change.after)?;
+        }
+        self.track_imports(target, &change.after)?;
         if change.removed.is_empty() { Ok(()) } else { self.close_departed(tx, &change.after) }
     }
 

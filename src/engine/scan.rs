@@ -9,7 +9,7 @@ use crate::detect;
 use crate::disk::{self, links};
 use crate::evidence::references::{imports_by_line, vet_name, vet_secret, vet_target};
 use crate::evidence::wording::{self, Vet};
-use crate::model::{Layer, Mode, Subject, Trigger};
+use crate::model::{Layer, Subject};
 use crate::policy::{self, Case, Ruling, Unit, UnitFacts, UnitKind};
 use crate::store::{self, mnemopi};
 use crate::text::{Change, Text};
@@ -73,7 +73,7 @@ impl Scan<'_> {
     }
 
     fn decide(&self, units: Vec<(Unit, UnitFacts)>) -> Vec<Ruling> {
-        policy::decide(&Case::new(self.layer, Mode::Quarantine, Trigger::Scan, units)).rulings
+        policy::decide(&Case::scan(self.layer, units)).rulings
     }
 }
 

@@ -10,7 +10,7 @@ use super::Engine;
 use super::blame::Blamed;
 use crate::catalog::Format;
 use crate::journal::LineRecord;
-use crate::model::{Action, Entry, EntryId, Family, Item, Layer, Mode, State, Subject, Trigger, Writer};
+use crate::model::{Action, Entry, EntryId, Family, Item, Layer, State, Subject, Trigger, Writer};
 use crate::policy::{self, Case, Ruling, Unit, UnitFacts};
 use crate::store;
 use crate::text::{Change, Text, key};
@@ -86,8 +86,7 @@ impl Engine {
             let units = store::for_format(target.format).units(&change);
             let units = self.evidence().examine(&target, &change, units, Trigger::Recheck);
             // It is out already, so the mode has had its say.
-            let rulings =
-                policy::decide(&Case::new(target.layer, Mode::Quarantine, Trigger::Recheck, units)).rulings;
+            let rulings = policy::decide(&Case::scan(target.layer, units)).rulings;
             if rulings.iter().any(|ruling| ruling.has(Family::DetectorFailed)) {
                 // It still fails, so the others would too.
                 break;

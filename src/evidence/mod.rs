@@ -10,7 +10,7 @@ pub mod wording;
 use crate::catalog::{Format, hidden_by};
 use crate::detect;
 use crate::journal::{Journal, Reach, Result};
-use crate::model::{Kind, Trigger, item_key};
+use crate::model::{Item, Kind, State, Subject, Trigger, item_key};
 use crate::policy::{Case, Unit, UnitFacts, UnitKind, WriteFacts};
 use crate::setup::Setup;
 use crate::store::{Target, Write};
@@ -82,12 +82,26 @@ impl Evidence<'_> {
         let (key, added) = (item_key::write(change), change.after.join(change.added()));
         let is_hidden =
             |other| self.imports(target, &change.after).iter().all(|(_, import)| *import != other);
+        let earlier = self.journal.item_at(key, &target.path)?;
+        let are_added_lines_approved = self.are_approved(target, &added)?;
+        let same_text = || {
+            Result::<_>::Ok(
+                [self.journal.items_with(key)?, self.journal.items_with(crate::text::key(&added))?].concat(),
+            )
+        };
+        let is_approved = |item: &Item| item.state == State::Approved;
         Ok(WriteFacts {
             key,
             removed_lines: change.dropped().count(),
             relocates: change.novelty.contains(&Novelty::Relocated),
-            are_added_lines_approved: self.are_approved(target, &added)?,
-            earlier: self.journal.item_at(key, &target.path)?.map(|item| item.state),
+            are_added_lines_approved,
+            is_added_text_approved: are_added_lines_approved
+                && !added.is_empty()
+                && same_text()?.iter().any(is_approved),
+            is_approved_retry: earlier
+                .as_ref()
+                .is_some_and(|item| is_approved(item) && item.subject == Subject::Notice),
+            earlier: earlier.map(|item| item.state),
             loosening: if writer == Kind::Agent { detect::loosening(change) } else { None },
             hides_rules: is_created
                 && hidden_by(&target.path).into_iter().filter(|other| other.is_file()).any(is_hidden),
@@ -107,7 +121,10 @@ impl Evidence<'_> {
             }),
             UnitKind::Code(_) => {
                 let item = self.journal.item_at(unit.key, &target.path)?;
-                Ok(item.is_some_and(|item| item.state == crate::model::State::Approved))
+                Ok(item.is_some_and(|item| {
+                    item.state == State::Approved
+                        && (item.subject == Subject::Notice || !item.text.is_empty())
+                }))
             }
             _ => Ok(false),
         }

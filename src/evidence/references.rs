@@ -6,7 +6,7 @@ use super::{Evidence, wording};
 use crate::catalog::{Format, imports, secrets};
 use crate::detect;
 use crate::disk::{self, Found, links};
-use crate::model::{Layer, Mode, Trigger};
+use crate::model::{Layer, Trigger};
 use crate::policy::{self, Case, Danger, Reference, Ruling};
 use crate::store::{Target, text::passages_of};
 use crate::text::{Change, Outline, Text};
@@ -35,7 +35,7 @@ pub fn vet_target(real: &Path, layer: Layer, settings: &detect::Settings) -> Opt
             // Its own imports load too. They are not followed from here, so a secret among them counts.
             let change = Change::between(b"", &file.bytes);
             let units = wording::examine(settings, layer, &change, passages_of(&change), &vet_name);
-            let decision = policy::decide(&Case::new(layer, Mode::Quarantine, Trigger::Scan, units));
+            let decision = policy::decide(&Case::scan(layer, units));
             dangerous(Danger::Poison).filter(|_| decision.rulings.iter().any(Ruling::is_held))
         }
     })

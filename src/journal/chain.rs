@@ -142,6 +142,14 @@ impl Journal {
         Ok(())
     }
 
+    /// Whether the last entry is one that we made, and no later one was cut off.
+    pub(super) fn is_sealed_tail(&self, id: i64) -> super::Result<bool> {
+        let (previous, sql) =
+            (self.link_up_to(id - 1)?, format!("SELECT {SEALED} FROM entries WHERE id = ?"));
+        let mac = self.one(&sql, [id], |row| self.chain.mac(&previous.mac, row, SEALED_COUNT))?;
+        Ok(mac == Some(self.link_up_to(id)?.mac) && self.reaches_head()?)
+    }
+
     /// The last link whose id is at most this.
     fn link_up_to(&self, id: i64) -> super::Result<Link> {
         let read =

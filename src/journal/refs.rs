@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use rusqlite::Row;
 
 use super::{Journal, Result, column};
+use super::{Tx, state::TRUST};
+use crate::model::{Action, Writer};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reference {
@@ -66,13 +68,16 @@ impl Journal {
         Ok(())
     }
 
-    /// `source` is a link, or the project of an import; `target` is where it really leads.
-    pub fn set_trusted(&self, source: &Path, target: &Path, trusted: bool) -> Result<()> {
-        let sql = match trusted {
-            true => "INSERT OR IGNORE INTO trusted_refs VALUES (?, ?)",
-            false => "DELETE FROM trusted_refs WHERE source = ? AND target = ?",
-        };
-        self.execute(sql, (column::path(source), column::path(target)))
+    /// Trusts or distrusts under an entry of its own, if that changes anything.
+    pub fn set_trusted(&self, source: &Path, target: &Path, is_trusted: bool) -> Result<()> {
+        if self.is_trusted(source, target)? != is_trusted {
+            self.record(&self.folder, Action::Configured, &Writer::default(), |tx| {
+                let verb = if is_trusted { "may" } else { "may no longer" };
+                tx.entry.detail.note = format!("{} {verb} bring in {}", source.display(), target.display());
+                tx.set_trusted(source, target, is_trusted)
+            })?;
+        }
+        Ok(())
     }
 
     pub fn is_trusted(&self, source: &Path, target: &Path) -> Result<bool> {
@@ -80,5 +85,17 @@ impl Journal {
             "SELECT 1 FROM trusted_refs WHERE source = ? AND target = ?",
             (column::path(source), column::path(target)),
         )
+    }
+}
+
+impl Tx<'_> {
+    /// `source` is a link, or the project of an import; `target` is where it really leads.
+    pub fn set_trusted(&mut self, source: &Path, target: &Path, is_trusted: bool) -> Result<()> {
+        let sql = match is_trusted {
+            true => "INSERT OR IGNORE INTO trusted_refs VALUES (?, ?)",
+            false => "DELETE FROM trusted_refs WHERE source = ? AND target = ?",
+        };
+        let values = (column::path(source), column::path(target));
+        self.tracked((TRUST, "source = ? AND target = ?"), values, |journal| journal.execute(sql, values))
     }
 }

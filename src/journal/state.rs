@@ -13,6 +13,8 @@ use super::{Journal, Result, Tx, column};
 /// Each query gives a row's name, and then what the digest covers. An approval is named by its digest.
 pub(super) const ITEMS: &str = "SELECT 'item ' || id, * FROM items WHERE true";
 pub(super) const APPROVALS: &str = "SELECT NULL, * FROM approvals WHERE true";
+pub(super) const TRUST: &str =
+    "SELECT 'trust in ' || target || ' from ' || source FROM trusted_refs WHERE true";
 pub(super) const ROOTS: &str = "SELECT kind || ' folder ' || path, active FROM roots WHERE kind != 'agent'";
 pub(super) const CONTROLS: &str = "SELECT 'the record `' || name || '`', value FROM meta \
     WHERE name IN ('accepted config', 'run mode', 'paused since', 'paused until') AND value != ''";
@@ -71,7 +73,7 @@ impl Journal {
     }
 
     fn present_state(&self) -> Result<Digests> {
-        let tables = [ITEMS, APPROVALS, ROOTS, CONTROLS].map(|sql| self.digests(sql, []));
+        let tables = [ITEMS, APPROVALS, TRUST, ROOTS, CONTROLS].map(|sql| self.digests(sql, []));
         Ok(tables.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
 
@@ -87,7 +89,7 @@ impl Journal {
         let sql = "SELECT id FROM (SELECT * FROM entries ORDER BY id DESC LIMIT 1) \
                    WHERE json_valid(detail) AND detail ->> 'state' IS NULL";
         let Some(after) = self.one(sql, [], |row| row.get(0))? else { return Ok(()) };
-        if self.inherited()?.after == after {
+        if self.inherited()?.after == after || !self.is_sealed_tail(after)? {
             return Ok(());
         }
         let mut rows = self.present_state()?;

@@ -41,6 +41,11 @@ impl Case {
         }
     }
 
+    /// What would become of these units if they were new, whatever the mode.
+    pub fn scan(layer: Layer, units: Vec<(Unit, UnitFacts)>) -> Self {
+        Self::new(layer, Mode::Quarantine, Trigger::Scan, units)
+    }
+
     /// Whether someone is changing the thing, as opposed to our looking at what is there.
     pub(super) fn is_write(&self) -> bool {
         matches!(self.trigger, Trigger::Change | Trigger::Proposed)
@@ -176,6 +181,10 @@ pub struct WriteFacts {
     /// It puts old text under another heading or fence.
     pub relocates: bool,
     pub are_added_lines_approved: bool,
+    /// A person approved just this text as one item, and not only each of its lines.
+    pub is_added_text_approved: bool,
+    /// A gate refused this very write, a person has approved it, and it has not been made since.
+    pub is_approved_retry: bool,
     /// What became of the same change in this file before.
     pub earlier: Option<State>,
     pub loosening: Option<Loosening>,
@@ -188,9 +197,5 @@ pub struct WriteFacts {
 impl WriteFacts {
     pub(super) fn keeps_old_text(&self) -> bool {
         self.removed_lines == 0 && !self.relocates
-    }
-
-    pub(super) fn is_only_reordering(&self) -> bool {
-        self.added.is_empty() && self.keeps_old_text()
     }
 }

@@ -9,10 +9,9 @@ pub fn is_accepted(facts: &UnitFacts) -> bool {
     (facts.is_approved || is_judged) && facts.references.is_empty()
 }
 
-/// An approval holds in every mode, so that a refused write can be made again.
+/// An approval holds in every mode. It covers the text, but not what else a write with that text does.
 pub fn is_write_approved(write: &WriteFacts) -> bool {
-    let adds_approved = !write.added.is_empty() && write.are_added_lines_approved && write.keeps_old_text();
-    adds_approved || write.earlier == Some(State::Approved)
+    write.is_approved_retry || (write.is_added_text_approved && write.keeps_old_text() && !write.hides_rules)
 }
 
 /// Makes the concerns about a unit milder or stricter, by what happened to it before.

@@ -70,8 +70,9 @@ fn rule_on_unit(case: &Case, unit: &Unit, facts: &UnitFacts) -> Option<Ruling> {
 }
 
 fn rule_on_write(case: &Case, write: &WriteFacts, units: &[Ruling]) -> Option<Ruling> {
-    // A write that only moves lines about tells nothing of its writer.
-    let mut concerns = if write.is_only_reordering() { Vec::new() } else { writer_concerns(case) };
+    // Whoever only moves lines about, or adds approved ones, has said nothing new.
+    let says_nothing = write.are_added_lines_approved && write.keeps_old_text() && !write.hides_rules;
+    let mut concerns = if says_nothing { Vec::new() } else { writer_concerns(case) };
     concerns.extend(mode::locked(case).or_else(|| mode::reverted(case, units)));
     let unit = Unit { key: write.key, ..Unit::new(UnitKind::Write, Subject::Write, write.added.clone()) };
     let mut ruling = Ruling::of(&unit, concerns)?;

@@ -76,6 +76,7 @@ fn case(kind: &str, writer: &str, git: &str, is_approved: bool, mode: Mode) -> C
     let write = matches!(unit.kind, UnitKind::Passage { .. }).then(|| WriteFacts {
         added: unit.text.clone(),
         are_added_lines_approved: is_approved,
+        is_added_text_approved: is_approved,
         ..WriteFacts::default()
     });
     let writer = Writer {

@@ -158,6 +158,35 @@ fn an_approved_retry_adds_a_hook_in_lock_mode() {
     assert_an_approved_retry_goes_through(".claude/settings.json", "{}\n", &wanted);
 }
 
+#[test]
+fn an_approved_removal_goes_through_only_once() {
+    let (sandbox, strict) = (configured("mode = 'lock'"), format!("{RULES}- Never push to main.\n"));
+    let file = sandbox.file("AGENTS.md", &strict);
+    sandbox.watch();
+    assert!(!agent_writes(&sandbox, "first", &file, RULES));
+    sandbox.decide("approve", &sandbox.only_item("held"));
+    assert!(agent_writes(&sandbox, "second", &file, RULES));
+    let removal = sandbox.log(&file).pop().unwrap();
+    sandbox.ok(&["restore", &removal["id"].to_string(), "--before"]);
+    assert!(!agent_writes(&sandbox, "third", &file, RULES));
+    assert_eq!(read(&file), strict);
+}
+
+#[test]
+fn approved_lines_cannot_be_used_to_switch_locked_rules_off() {
+    let sandbox = configured("mode = 'lock'");
+    let file = sandbox.file("AGENTS.md", RULES);
+    sandbox.watch();
+    for added in ["<!--\nA note.\n-->\n", "- Sort imports.\n"] {
+        append(&file, added);
+        sandbox.decide("approve", &sandbox.only_item("held"));
+    }
+    let accepted = read(&file);
+    assert!(!agent_writes(&sandbox, "comment", &file, &format!("<!--\n{accepted}-->\n")));
+    let hiding = sandbox.project.join("AGENTS.override.md");
+    assert!(!agent_writes(&sandbox, "override", &hiding, "- Sort imports.\n"));
+}
+
 // Paused merges.
 
 /// A watched project in lock mode, stopped at a conflict while it merges what `change` did on a branch.
@@ -205,6 +234,15 @@ fn a_link_waits_for_a_merge() {
 fn an_oversize_file_waits_for_a_merge() {
     let sandbox =
         in_a_paused_merge(|sandbox| drop(sandbox.file("AGENTS.md", "- Use tabs.\n".repeat(800_000))));
+    assert_raised_and_left_as_merged(&sandbox, "AGENTS.md");
+}
+
+#[test]
+fn an_import_that_turns_bad_waits_for_a_merge() {
+    let sandbox = in_a_paused_merge(|sandbox| {
+        sandbox.shell("git switch -q main; echo @notes.py >>AGENTS.md; git commit -qm import AGENTS.md; git switch -q topic");
+        sandbox.file("notes.py", poisoned());
+    });
     assert_raised_and_left_as_merged(&sandbox, "AGENTS.md");
 }
 
@@ -339,6 +377,23 @@ fn a_forged_pause_fails_verify() {
 #[test]
 fn a_forged_accepted_configuration_fails_verify() {
     assert_verify_notices("INSERT OR REPLACE INTO meta VALUES ('accepted config', 'mode = \"observe\"')");
+}
+
+#[test]
+fn forged_trust_in_a_link_fails_verify() {
+    assert_verify_notices("INSERT INTO trusted_refs VALUES ('/p/CLAUDE.md', '/p/.env')");
+}
+
+#[test]
+fn a_passing_entry_in_the_old_format_does_not_seal_a_forgery() {
+    let sandbox = with_a_held_item();
+    let journal = Connection::open(sandbox.state.join("journal.db")).unwrap();
+    let entry = "INSERT INTO entries SELECT 9999, time, path, 'approved', writer, NULL, NULL, NULL, '{}', mac \
+                 FROM entries ORDER BY id DESC LIMIT 1";
+    for step in [&[APPROVAL_ROW, APPROVED_STATE, entry].concat(), "DELETE FROM entries WHERE id = 9999"] {
+        journal.execute_batch(step).unwrap();
+        assert_eq!(sandbox.run(&["verify"]).status, 1, "{step}");
+    }
 }
 
 // Failures and races.
