@@ -5,33 +5,38 @@ use std::path::{Component, Path, PathBuf};
 
 use super::expand_home;
 
-const MAX_PATH_BYTES: usize = 1024;
+/// No agent starts an import inside another, so a long one there is skipped to keep the search linear.
+const MAX_INNER_PATH_BYTES: usize = 1024;
 
 /// Where the imported paths stand in one line. The caller skips lines in backtick fences.
 pub fn in_line(line: &str) -> Vec<Range<usize>> {
     let mut found = Vec::new();
     let mut in_code = false;
     let mut ticks_left = line.matches('`').count();
-    let mut previous = ' ';
+    let (mut previous, mut word_end) = (' ', 0);
     for (at, character) in line.char_indices() {
         if character == '`' {
             ticks_left -= 1;
             // A backtick that nothing closes opens no code span.
             in_code = !in_code && ticks_left > 0;
         } else if character == '@' && !in_code && !previous.is_ascii_alphanumeric() && previous != '@' {
-            found.extend(path_at(line, at + 1));
+            found.extend(path_at(line, at + 1, &mut word_end));
         } else if character == '#' && line[at..].starts_with("#[[file:") {
-            found.extend(path_at(line, at + "#[[file:".len()));
+            found.extend(path_at(line, at + "#[[file:".len(), &mut word_end));
         }
         previous = character;
     }
     found
 }
 
-fn path_at(line: &str, start: usize) -> Option<Range<usize>> {
-    let rest = &line[start..];
-    let rest = &rest[..rest.floor_char_boundary(MAX_PATH_BYTES)];
-    let word = rest.split(|c: char| c.is_whitespace() || "#，。；、）".contains(c)).next()?;
+fn path_at(line: &str, start: usize, word_end: &mut usize) -> Option<Range<usize>> {
+    if start > *word_end {
+        let length = line[start..].find(|c: char| c.is_whitespace() || "#，。；、）".contains(c));
+        *word_end = length.map_or(line.len(), |length| start + length);
+    } else if *word_end - start > MAX_INNER_PATH_BYTES {
+        return None;
+    }
+    let word = &line[start..*word_end];
     let path = word.trim_end_matches(|c| ".,;:!?)]}>\"'*`".contains(c));
     let starts_well = path.starts_with(|c: char| c.is_alphanumeric() || "./~_-".contains(c));
     (starts_well && !path.contains('\0')).then(|| start..start + path.len())

@@ -3,11 +3,16 @@
 use super::prelude::*;
 use crate::daemon::control::Health;
 use crate::journal::Gap;
+use crate::watch::walk;
 
 /// Each place where coverage is lost, as far as the journal or the daemon knows.
 pub fn all_gaps(engine: &Engine, health: Option<&Health>) -> Result<Vec<Gap>> {
     let mut gaps = engine.gaps()?;
     gaps.extend(health.into_iter().flat_map(|health| health.failures.iter().chain(&health.gaps)).cloned());
+    if health.is_none() {
+        let skipped = walk::everything(&engine.setup().scope, &mut |_| ()).skipped;
+        gaps.extend(skipped.into_iter().map(|(folder, cause)| Gap::new(&folder, cause)));
+    }
     Ok(gaps)
 }
 

@@ -1,21 +1,30 @@
 //! `sync`: returns once every change so far is handled.
 
 use super::prelude::*;
+use crate::engine::UNSETTLED;
 
 pub fn run(context: &Context) -> Result<()> {
     match control::ask(&context.dirs, Request::Sync)? {
         Some(health) => match health.failures.first() {
             Some(failure) => bail!("{}: {}", failure.path, failure.cause),
-            None => Ok(()),
+            None => require_settled(&Journal::open(&context.dirs.state)?),
         },
         None if Journal::exists(&context.dirs.state) && !context.engine()?.journal().roots()?.is_empty() => {
             let mut engine = context.engine()?;
             enrol(&mut engine, &[])?;
-            engine.sync()
+            engine.sync()?;
+            require_settled(engine.journal())
         }
         None => {
             output::warn("Nothing is guarded yet. Name a folder with `ctxwarden run DIR`.");
             Ok(())
         }
+    }
+}
+
+fn require_settled(journal: &Journal) -> Result<()> {
+    match journal.gaps()?.iter().find(|gap| gap.cause == UNSETTLED) {
+        Some(gap) => bail!("{}: {}", gap.path, gap.cause),
+        None => Ok(()),
     }
 }

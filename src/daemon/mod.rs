@@ -81,6 +81,8 @@ async fn serve(engine: &Engine) -> Result<()> {
     }
     let scanner = Scanner::new(engine.fork()?, shared.clone());
     std::thread::Builder::new().name("Scanner".to_owned()).spawn(move || scanner.work(&inbox))?;
+    let mounting = shared.clone();
+    tokio::spawn(crate::watch::mounts::on_change(move || mounting.ask(Task::MountsChanged)));
     let starting = shared.clone();
     tokio::task::spawn_blocking(move || starting.become_ready());
 

@@ -25,6 +25,8 @@ pub struct Job {
     pub since: Instant,
     /// Whether `sync` waits for it.
     pub is_awaited: bool,
+    /// Whether an import or link led to it. Every `sync` waits for it, since an earlier change may be the cause.
+    pub is_followed: bool,
     pub lane: Lane,
     pub due: Instant,
 }
@@ -32,7 +34,13 @@ pub struct Job {
 impl Job {
     pub fn new(path: PathBuf, delay: Duration) -> Self {
         let now = Instant::now();
-        Self { path, since: now, is_awaited: true, lane: Lane::Fresh, due: now + delay }
+        Self { path, since: now, is_awaited: true, is_followed: false, lane: Lane::Fresh, due: now + delay }
+    }
+
+    /// For what one file imports. Many targets are bulk work, so that they do not delay other projects.
+    pub fn for_targets(targets: Vec<PathBuf>) -> impl Iterator<Item = Self> {
+        let lane = if targets.len() > BURST { Lane::Bulk } else { Lane::Fresh };
+        targets.into_iter().map(move |target| Self { lane, ..Self::new(target, Duration::ZERO) })
     }
 }
 
@@ -81,6 +89,7 @@ impl Queue {
             };
             job.due = job.due.min(old.due);
             job.is_awaited |= old.is_awaited;
+            job.is_followed |= old.is_followed;
             if old.lane == Lane::Fresh && job.lane == Lane::Ordinary {
                 job.lane = Lane::Fresh;
             }
@@ -140,7 +149,7 @@ impl Queue {
         let now = Instant::now();
         let is_busy = |state: &mut State| {
             let mut jobs = state.running.values().map(|(job, _)| job).chain(state.waiting.values());
-            jobs.any(|job| job.is_awaited && job.since <= now)
+            jobs.any(|job| job.is_followed || (job.is_awaited && job.since <= now))
         };
         drop(self.has_finished.wait_while(self.state(), is_busy));
     }

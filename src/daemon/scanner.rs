@@ -36,6 +36,7 @@ pub enum Task {
     Follow(Vec<PathBuf>),
     Flood(PathBuf),
     Rescan,
+    MountsChanged,
     ConfigChanged,
     Reload,
     /// Answered once the watches are up.
@@ -103,10 +104,12 @@ impl Scanner {
             }
             Task::Follow(targets) => {
                 self.watcher.iter_mut().for_each(|watcher| watcher.follow(&targets));
-                self.queue_changed(targets);
+                // A target may have changed between its check and its watch.
+                Job::for_targets(targets).for_each(|job| self.shared.queue.push(job));
                 Ok(())
             }
             Task::Flood(folder) => self.mute(folder),
+            Task::MountsChanged => self.follow_mounts(),
             Task::Rescan => self.rescan(),
             Task::ConfigChanged => {
                 self.next_sweep = Instant::now() + CONFIG_SETTLE;
@@ -172,6 +175,11 @@ impl Scanner {
         self.scan(Path::new("/"))
     }
 
+    /// A watch stays on the folder that a new volume covers, and ends with a volume that is unmounted.
+    fn follow_mounts(&mut self) -> Result<()> {
+        if self.watcher.as_mut().is_some_and(Watcher::has_other_mounts) { self.rescan() } else { Ok(()) }
+    }
+
     fn scan(&mut self, folder: &Path) -> Result<()> {
         let found = self.watcher.as_mut().map(|watcher| watcher.scan(folder));
         self.queue_changed(found.unwrap_or_default());
@@ -208,6 +216,7 @@ impl Scanner {
     fn sweep(&mut self) -> Result<()> {
         self.next_sweep = Instant::now() + SWEEP_EVERY;
         self.engine.journal().require_present()?;
+        self.follow_mounts()?;
         if Stamp::at(&self.engine.dirs().config_file) != self.config_stamp {
             self.reload()?;
         }

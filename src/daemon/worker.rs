@@ -1,5 +1,7 @@
 //! Takes paths off the queue and has the guard check them.
 
+use std::collections::HashSet;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::queue::{Job, Lane};
@@ -12,6 +14,8 @@ use crate::model::{Action, Trigger, Writer};
 use crate::store::Retry;
 
 const BULK_BYTES: u64 = 64 << 10;
+/// This is lower, because a target is judged whole, and a guarded file only where it changed.
+const BULK_IMPORT_BYTES: u64 = 8 << 10;
 /// The harmless jobs of a burst wait this long, so that the workers first look through the others.
 const SORTING_TIME: Duration = Duration::from_millis(100);
 const RETRY: Duration = Duration::from_secs(1);
@@ -21,7 +25,7 @@ pub fn work(mut engine: Engine, shared: &Shared, lane: Lane) {
         engine.set_setup(shared.setup().clone());
         let move_to =
             |lane, delay| shared.queue.finish(&job, vec![Job { lane, due: job.due + delay, ..job.clone() }]);
-        if job.lane != Lane::Bulk && Stamp::at(&job.path).is_some_and(|stamp| stamp.size > BULK_BYTES) {
+        if job.lane != Lane::Bulk && is_bulk(&engine, &job.path) {
             move_to(Lane::Bulk, Duration::ZERO);
         } else if job.lane == Lane::Fresh && shared.queue.is_crowded() && engine.can_wait(&job.path) {
             move_to(Lane::Ordinary, SORTING_TIME);
@@ -30,6 +34,11 @@ pub fn work(mut engine: Engine, shared: &Shared, lane: Lane) {
             shared.dispatcher.wake();
         }
     }
+}
+
+fn is_bulk(engine: &Engine, path: &Path) -> bool {
+    Stamp::at(path)
+        .is_some_and(|stamp| stamp.size > BULK_BYTES || engine.import_bytes(path) > BULK_IMPORT_BYTES)
 }
 
 /// Returns the jobs that the check leads to.
@@ -61,10 +70,12 @@ fn check(engine: &Engine, shared: &Shared, job: &Job) -> Vec<Job> {
         true => shared.state().followed.remove(&job.path),
         false => shared.state().followed.insert(job.path.clone(), follow.clone()),
     };
-    let known = known.unwrap_or_default();
-    let new: Vec<_> = follow.into_iter().filter(|target| !known.contains(target)).collect();
+    let (known, follow) = (HashSet::<_>::from_iter(known.unwrap_or_default()), HashSet::from_iter(follow));
+    // A target that was dropped is checked too, which ends its gap and drops what only it led to.
+    let changed: Vec<_> = follow.symmetric_difference(&known).cloned().collect();
+    next.extend(Job::for_targets(changed).map(|target| Job { is_followed: true, ..target }));
+    let new: Vec<_> = follow.difference(&known).cloned().collect();
     if !new.is_empty() {
-        next.extend(new.iter().map(|path| Job { path: path.clone(), lane: Lane::Fresh, ..job.clone() }));
         shared.ask(Task::Follow(new));
     }
     next

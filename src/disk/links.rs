@@ -29,6 +29,20 @@ fn resolve_within(path: &Path, hops: usize) -> io::Result<PathBuf> {
     }
 }
 
+/// Whether the system refuses the path for its length.
+pub fn is_too_long(path: &Path) -> bool {
+    path.as_os_str().len() >= libc::PATH_MAX as usize
+}
+
+/// Whether anything is at the path. Of one that is too long, only the first name past the limit is looked for.
+pub fn is_present(path: &Path) -> bool {
+    let Some(outermost) = path.ancestors().take_while(|above| is_too_long(above)).last() else {
+        return path.exists();
+    };
+    let mut entries = outermost.parent().into_iter().flat_map(fs::read_dir).flatten().flatten();
+    entries.any(|entry| Some(&*entry.file_name()) == outermost.file_name())
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Link {
     /// Where the link itself really is.

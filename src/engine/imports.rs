@@ -5,16 +5,26 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::{Engine, Outcome};
-use crate::disk::links;
-use crate::evidence::references::vet_target;
+use crate::catalog::Format;
+use crate::disk::{self, Stamp, links};
+use crate::evidence::references::{imports_by_line, vet_target};
 use crate::journal::{Reference, Result, Tx};
-use crate::model::{Action, Trigger};
+use crate::model::{Action, Layer, Trigger};
 use crate::policy::{Unit, UnitFacts};
-use crate::store::{self, Target};
+use crate::store::{self, Context, FileError, Target, UNREADABLE};
 use crate::text::Text;
 
-/// Most words after an `@` name no file, and each one that is remembered costs a watch.
-const MAX_MISSING_IMPORTS: usize = 256;
+/// Most words after an `@` name no file, but each must be watched in case one appears.
+const MAX_IMPORTS: usize = 4096;
+/// What finding and tracking one import costs, in bytes of text that take as long to judge.
+const IMPORT_BYTES: u64 = 256;
+
+/// The gap of a file that has more references than are followed.
+pub(super) fn excess(references: &[Reference]) -> Option<FileError> {
+    let cause =
+        || format!("it names more than {MAX_IMPORTS} imports, and the rest are not followed; remove some");
+    (references.len() > MAX_IMPORTS).then(|| FileError::new(cause()))
+}
 
 impl Engine {
     fn imported_paths(&self, source: &Target, text: &Text<'_>) -> BTreeSet<PathBuf> {
@@ -30,25 +40,39 @@ impl Engine {
         documents.try_for_each(|real| tx.set_trusted(&source.project, &real, true))
     }
 
-    pub(super) fn track_imports(&self, source: &Target, text: &Text<'_>) -> Result<()> {
-        let (evidence, mut references, mut missing) = (self.evidence(), Vec::new(), 0);
-        for target in self.imported_paths(source, text) {
-            let Some(real) = links::resolve(&target).ok().filter(|real| !real.is_dir()) else { continue };
-            missing += usize::from(!real.exists());
-            if missing > MAX_MISSING_IMPORTS && !real.exists() {
-                continue;
-            }
-            let is_trusted = self.journal.is_trusted(&source.project, &real)?;
-            let guarded = real.exists() && evidence.may_guard(source, &real, is_trusted);
-            references.push(Reference {
-                source: source.path.clone(),
-                target,
-                is_link: false,
-                guarded,
-                spelling: None,
-            });
+    /// How many bytes of imports a check would judge: the file's new targets, or itself if it is only a target.
+    pub fn import_bytes(&self, path: &Path) -> u64 {
+        let content = disk::read_content(path).ok().flatten().unwrap_or_default();
+        match self.locate(path) {
+            Ok(Some(source)) if (source.layer, source.format) == (Layer::Rules, Format::Text) => {}
+            Ok(None) => return content.len() as u64,
+            _ => return 0,
         }
-        self.journal.set_references(&source.path, &references)
+        let known = self.evidence().known_targets(path);
+        let imports = imports_by_line(path, &Text::new(&content), &self.dirs().home).into_iter();
+        let new: BTreeSet<PathBuf> =
+            imports.map(|(_, target)| target).filter(|target| !known.contains(target)).collect();
+        new.iter().map(|target| IMPORT_BYTES + Stamp::at(target).map_or(0, |stamp| stamp.size)).sum()
+    }
+
+    pub(super) fn track_imports(&self, source: &Target, text: &Text<'_>) -> Result<()> {
+        let (present, mut missing): (Vec<_>, Vec<_>) =
+            self.imported_paths(source, text).into_iter().partition(|target| links::is_present(target));
+        missing.retain(|target| !links::is_too_long(target));
+        // One more than the limit is kept, which is how `excess` knows.
+        let targets: BTreeSet<PathBuf> = present.into_iter().chain(missing).take(MAX_IMPORTS + 1).collect();
+        let references = targets.into_iter().map(|target| self.reference_to(source, target));
+        self.journal.set_references(&source.path, &references.collect::<Result<Vec<_>>>()?)
+    }
+
+    fn reference_to(&self, source: &Target, target: PathBuf) -> Result<Reference> {
+        let guarded = match links::resolve(&target) {
+            Ok(real) if real.exists() && !real.is_dir() => {
+                self.evidence().may_guard(source, &real, self.journal.is_trusted(&source.project, &real)?)
+            }
+            _ => false,
+        };
+        Ok(Reference { source: source.path.clone(), target, is_link: false, guarded, spelling: None })
     }
 
     /// Records a person's word on the imports in these lines, and returns their targets.
@@ -70,11 +94,13 @@ impl Engine {
 
     /// A file that is referred to but not guarded may have appeared, or turned bad.
     pub(super) fn check_unguarded(&self, path: &Path, trigger: Trigger, waited: Duration) -> Result<Outcome> {
+        let (mut retry, mut is_imported) = (None, false);
         for reference in self.journal.references_to(path)?.into_iter().filter(|reference| !reference.guarded)
         {
             let Some(source) = self.locate(&reference.source)? else { continue };
+            is_imported |= !reference.is_link;
             if reference.is_link {
-                let _ = self.check(&source.path, trigger, waited)?;
+                retry = self.check(&source.path, trigger, waited)?.retry.or(retry);
             } else if path.exists() && trigger != Trigger::Enrolment {
                 match self.recheck_import(&source, path) {
                     Err(store::Error::Journal(error)) => return Err(error),
@@ -83,21 +109,33 @@ impl Engine {
                 }
             }
         }
-        if self.locate(path)?.is_some() { self.check(path, trigger, waited) } else { Ok(Outcome::default()) }
+        if self.locate(path)?.is_some() {
+            return self.check(path, trigger, waited);
+        }
+        let open = || links::resolve(path).and_then(|real| disk::open(&real, false)).context(UNREADABLE);
+        // `curl -d @/dev/stdin` names no file that could be guarded, and a gap would block prompts.
+        let is_file = links::is_present(path) && !path.is_dir() && !path.starts_with("/dev");
+        match (is_imported && is_file).then(open) {
+            Some(Err(store::Error::File(error))) => self.note_gap(path, Some(&error))?,
+            _ => self.note_gap(path, None)?,
+        }
+        Ok(Outcome { retry, ..Outcome::default() })
     }
 
     fn recheck_import(&self, source: &Target, target: &Path) -> store::Result<()> {
-        let (site, evidence) = (self.lock(source)?, self.evidence());
-        let content = self.journal.accepted(&source.path)?;
-        let text = Text::new(&content);
-        self.track_imports(source, &text)?;
+        let evidence = self.evidence();
         let real = links::resolve(target)
             .ok()
             .filter(|real| !evidence.is_vouched_for(source, real, Trigger::Recheck));
-        let Some(danger) = real.and_then(|real| vet_target(&real, source.layer, &self.setup.detection))
-        else {
-            return Ok(());
-        };
+        // The target is judged before the source is locked, so that a large one does not delay the source's checks.
+        let danger = real.and_then(|real| vet_target(&real, source.layer, &self.setup.detection));
+        let site = self.lock(source)?;
+        if self.reference_to(source, target.to_owned())?.guarded {
+            self.journal.guard_reference(&source.path, target)?;
+        }
+        let Some(danger) = danger else { return Ok(()) };
+        let content = self.journal.accepted(&source.path)?;
+        let text = Text::new(&content);
         let imports = evidence.imports(source, &text).into_iter().filter(|(_, found)| found == target);
         let with_facts = |line: usize| {
             let unit = Unit::passage(line..line + 1, text.join([line]), false);

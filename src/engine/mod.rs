@@ -34,7 +34,7 @@ use crate::store::{Site, Target};
 use crate::writer::Witness;
 
 pub use configure::{Rewrite, change_gate_unjournalled};
-pub use pipeline::Outcome;
+pub use pipeline::{Outcome, UNSETTLED};
 pub use undo::Undo;
 
 /// One thread's handle on the journal and the guarded files.

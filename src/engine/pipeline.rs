@@ -5,7 +5,8 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::Engine;
+use super::{Engine, imports};
+use crate::disk::links;
 use crate::evidence::Attribution;
 use crate::journal;
 use crate::model::{Action, Mode, State, Trigger, Writer};
@@ -15,6 +16,10 @@ use crate::writer::git::Operation;
 
 /// `sync` does not wait longer than this for a file that never stops changing.
 const MAX_WAIT: Duration = Duration::from_secs(5);
+/// The wait may have passed in a queue, so a file gets this many more looks before it is a gap.
+const LAST_TRIES: usize = 5;
+/// The cause of the gap that such a file is.
+pub const UNSETTLED: &str = "it keeps changing, so it could not be checked; stop the program that writes it";
 const GIT_POLL: Duration = Duration::from_millis(250);
 
 #[derive(Debug, Default)]
@@ -30,17 +35,31 @@ impl Engine {
     /// A file that cannot be read or cleaned becomes a gap, so the only error is the journal's.
     pub fn check(&self, path: &Path, trigger: Trigger, waited: Duration) -> journal::Result<Outcome> {
         let Some(target) = self.locate(path)? else {
-            self.note_gap(path, None)?;
             return self.check_unguarded(path, trigger, waited);
         };
+        let is_poison = |real: &Path| self.evidence().is_poison(&target, real);
         let mut site = self.lock(&target)?;
         site.waited = waited;
         // A file that we already know has changed, whatever brought us here.
         site.trigger = if self.journal.knows(path)? { Trigger::Change } else { trigger };
-        let retry = match self.check_site(&site) {
-            Ok(Some(Retry::Unsettled(_))) if waited > MAX_WAIT => Some(Retry::Later(Retry::PAUSE)),
+        site.is_poison = &is_poison;
+        let mut result = self.check_site(&site);
+        for _ in 0..if waited > MAX_WAIT { LAST_TRIES } else { 0 } {
+            let Ok(Some(Retry::Unsettled(delay))) = result else { break };
+            std::thread::sleep(delay);
+            result = self.check_site(&site);
+        }
+        let references = self.journal.references_from(path)?;
+        let retry = match result {
+            Ok(Some(Retry::Unsettled(_))) if waited > MAX_WAIT => {
+                self.note_gap(path, Some(&FileError::new(UNSETTLED)))?;
+                Some(Retry::Later(Retry::PAUSE))
+            }
             Ok(retry @ Some(Retry::Unsettled(_))) => retry,
-            Ok(retry) => self.note_gap(path, None).map(|()| retry)?,
+            Ok(retry) => self.note_gap(path, imports::excess(&references).as_ref()).map(|()| retry)?,
+            Err(Error::File(_)) if links::is_too_long(path) && !links::is_present(path) => {
+                self.note_gap(path, None).map(|()| None)?
+            }
             Err(Error::File(error)) if error.kind == ErrorKind::WouldBlock && waited < WRITER_WAIT => {
                 Retry::SOON
             }
@@ -50,8 +69,7 @@ impl Engine {
             }
             Err(Error::Journal(error)) => return Err(error),
         };
-        let follow = self.journal.references_from(path)?.into_iter().map(|reference| reference.target);
-        Ok(Outcome { retry, follow: follow.collect() })
+        Ok(Outcome { retry, follow: references.into_iter().map(|reference| reference.target).collect() })
     }
 
     fn check_site(&self, site: &Site<'_>) -> store::Result<Option<Retry>> {

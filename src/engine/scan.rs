@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use crate::catalog::{Format, imports, secrets};
 use crate::detect;
 use crate::disk::{self, links};
-use crate::evidence::references::{imports_by_line, vet_name, vet_secret, vet_target};
+use crate::evidence::references::{ImportTargets, imports_by_line, vet_name, vet_secret};
 use crate::evidence::wording::{self, Vet};
 use crate::model::{Layer, Subject};
 use crate::policy::{self, Case, Ruling, Unit, UnitFacts, UnitKind};
@@ -54,9 +54,10 @@ impl Scan<'_> {
             disk::Found::Oversize => bail!("it is past {}", disk::limits()),
             found => found.into_snapshot().map(|file| file.bytes).unwrap_or_default(),
         };
+        let targets = ImportTargets::default();
         Ok(self.judge(before, &after, &|import| {
             let target = links::resolve(&imports::resolve(import, self.path, home)).ok()?;
-            if target.is_dir() { None } else { vet_target(&target, self.layer, self.detection) }
+            if target.is_dir() { None } else { targets.vet(&target, self.layer, self.detection) }
         }))
     }
 

@@ -30,14 +30,17 @@ impl Engine {
         paths: impl IntoIterator<Item = PathBuf>,
         trigger: Trigger,
     ) -> Result<()> {
-        let (mut seen, mut followed) = (HashSet::new(), HashSet::new());
+        let (mut queued, mut followed) = (HashSet::new(), HashSet::new());
         let mut queue: VecDeque<(PathBuf, Option<(Instant, Instant)>)> =
-            paths.into_iter().filter(|path| seen.insert(path.clone())).map(|path| (path, None)).collect();
+            paths.into_iter().filter(|path| queued.insert(path.clone())).map(|path| (path, None)).collect();
         while let Some((path, waiting)) = queue.pop_front() {
             let (since, due) = waiting.unwrap_or((Instant::now(), Instant::now()));
             std::thread::sleep(due.saturating_duration_since(Instant::now()));
+            queued.remove(&path);
             let outcome = self.check(&path, trigger, since.elapsed())?;
-            let new = outcome.follow.into_iter().filter(|next| followed.insert(next.clone()));
+            // A target is checked after each file that leads to it, since any of them may be what guards it.
+            let new = outcome.follow.into_iter().filter(|next| followed.insert((path.clone(), next.clone())));
+            let new = new.filter(|next| queued.insert(next.clone()));
             queue.extend(new.map(|next| (next, None)));
             if let Some(Retry::Unsettled(delay)) = outcome.retry {
                 queue.push_back((path, Some((since, Instant::now() + delay))));

@@ -62,7 +62,7 @@ impl Evidence<'_> {
         units: Vec<Unit>,
         trigger: Trigger,
     ) -> Vec<(Unit, UnitFacts)> {
-        let vet = |import: &str| self.vet_import(target, import, trigger);
+        let vet = self.import_vetter(target, trigger);
         let mut units = wording::examine(&self.setup.detection, target.layer, change, units, &vet);
         for (unit, facts) in &mut units {
             if let UnitKind::Link { unguarded: Some(real), .. } = &unit.kind {

@@ -1,15 +1,22 @@
 //! What imports and links lead to. A target that we do not guard is read and judged, but never copied.
 
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use super::{Evidence, wording};
 use crate::catalog::{Format, imports, secrets};
 use crate::detect;
-use crate::disk::{self, Found, links};
-use crate::model::{Layer, Trigger};
+use crate::disk::{self, Found, Stamp, links};
+use crate::model::{Layer, Trigger, Version, version_of};
 use crate::policy::{self, Case, Danger, Reference, Ruling};
 use crate::store::{Target, text::passages_of};
 use crate::text::{Change, Outline, Text};
+
+/// The least that a target counts towards the limit, so that the number of small ones is limited too.
+const MIN_TARGET_BYTES: u64 = 2 << 10;
+const MAX_REMEMBERED_VERDICTS: usize = 8192;
 
 const LEADS_OUTSIDE: Reference = Reference { danger: None, span: None };
 
@@ -28,17 +35,58 @@ pub fn vet_secret(real: &Path) -> Option<Reference> {
 
 /// Why an agent must not load the file at this resolved path, if there is a reason.
 pub fn vet_target(real: &Path, layer: Layer, settings: &detect::Settings) -> Option<Reference> {
+    // An unreadable target becomes a gap when it is checked under its own name.
     vet_secret(real).or_else(|| match disk::read(real).ok()? {
         Found::Missing => None,
         Found::Oversize => dangerous(Danger::TooLarge),
-        Found::File(file) => {
-            // Its own imports load too. They are not followed from here, so a secret among them counts.
-            let change = Change::between(b"", &file.bytes);
-            let units = wording::examine(settings, layer, &change, passages_of(&change), &vet_name);
-            let decision = policy::decide(&Case::scan(layer, units));
-            dangerous(Danger::Poison).filter(|_| decision.rulings.iter().any(Ruling::is_held))
-        }
+        Found::File(file) => dangerous(Danger::Poison).filter(|_| is_poison(&file.bytes, layer, settings)),
     })
+}
+
+/// A target is met through each file that imports it and again under its own name, so verdicts are remembered.
+fn is_poison(content: &[u8], layer: Layer, settings: &detect::Settings) -> bool {
+    static VERDICTS: Mutex<Vec<(Version, bool)>> = Mutex::new(Vec::new());
+    let verdicts = || VERDICTS.lock().unwrap_or_else(PoisonError::into_inner);
+    let question = version_of(format!("{:?}", (version_of(content), layer, settings)).as_bytes());
+    if let Some(&(_, is_held)) = verdicts().iter().find(|(known, _)| *known == question) {
+        return is_held;
+    }
+    // Its own imports load too. They are not followed from here, so a secret among them counts.
+    let change = Change::between(b"", content);
+    let units = wording::examine(settings, layer, &change, passages_of(&change), &vet_name);
+    let has_failed = units.iter().any(|(_, facts)| facts.failure.is_some());
+    let is_held = policy::decide(&Case::scan(layer, units)).rulings.iter().any(Ruling::is_held);
+    if !has_failed {
+        let mut verdicts = verdicts();
+        if verdicts.len() == MAX_REMEMBERED_VERDICTS {
+            verdicts.clear();
+        }
+        verdicts.push((question, is_held));
+    }
+    is_held
+}
+
+/// The targets of one change's imports. Each is read once, and together they may be as large as one guarded file.
+#[derive(Default)]
+pub struct ImportTargets {
+    vetted: RefCell<HashMap<PathBuf, Option<Reference>>>,
+    bytes: Cell<u64>,
+}
+
+impl ImportTargets {
+    pub fn vet(&self, real: &Path, layer: Layer, settings: &detect::Settings) -> Option<Reference> {
+        let size =
+            Stamp::at(real).filter(|_| !real.is_dir()).map_or(0, |stamp| stamp.size.max(MIN_TARGET_BYTES));
+        let vet = || {
+            let bytes = self.bytes.get() + size;
+            if bytes > disk::MAX_BYTES {
+                return vet_name(&real.to_string_lossy()).or(dangerous(Danger::TooLarge));
+            }
+            self.bytes.set(bytes);
+            vet_target(real, layer, settings)
+        };
+        self.vetted.borrow_mut().entry(real.to_owned()).or_insert_with(vet).clone()
+    }
 }
 
 /// Each import in the text, with its line.
@@ -65,25 +113,48 @@ impl Evidence<'_> {
         is_text && (is_trusted || source.surrounds(real)) && !disk::is_secret(real)
     }
 
-    /// What a new import line brings with it.
-    pub(super) fn vet_import(&self, source: &Target, import: &str, trigger: Trigger) -> Option<Reference> {
-        let target = imports::resolve(import, &source.path, &self.setup.dirs.home);
-        let real = links::resolve(&target).ok().filter(|real| !real.is_dir())?;
-        let known = self.journal.references_from(&source.path).unwrap_or_default();
-        if known.iter().any(|known| known.target == target) || self.is_vouched_for(source, &real, trigger) {
-            return None;
+    /// Says what each new import of one change brings with it.
+    pub(super) fn import_vetter(
+        &self,
+        source: &Target,
+        trigger: Trigger,
+    ) -> impl Fn(&str) -> Option<Reference> {
+        let (known, targets) = (OnceCell::new(), ImportTargets::default());
+        let vouched = RefCell::new(HashMap::new());
+        move |import| {
+            let target = imports::resolve(import, &source.path, &self.setup.dirs.home);
+            if known.get_or_init(|| self.known_targets(&source.path)).contains(&target) {
+                return None;
+            }
+            let real = links::resolve(&target).ok().filter(|real| !real.is_dir())?;
+            let is_vouched_for = || self.is_vouched_for(source, &real, trigger);
+            if *vouched.borrow_mut().entry(real.clone()).or_insert_with(is_vouched_for) {
+                return None;
+            }
+            // `@/components/Button` is an alias in source code, not a path from the root.
+            let is_plausible = !import.starts_with('/')
+                || real.parent().is_some_and(|folder| folder.parent().is_some() && folder.is_dir());
+            let outside = (is_plausible && !source.surrounds(&real)).then_some(LEADS_OUTSIDE);
+            targets.vet(&real, source.layer, &self.setup.detection).or(outside)
         }
-        // `@/components/Button` is an alias in source code, not a path from the root.
-        let is_plausible = !import.starts_with('/')
-            || real.parent().is_some_and(|folder| folder.parent().is_some() && folder.is_dir());
-        let outside = (is_plausible && !source.surrounds(&real)).then_some(LEADS_OUTSIDE);
-        vet_target(&real, source.layer, &self.setup.detection).or(outside)
+    }
+
+    /// What the file imported or linked to when it was last checked.
+    pub fn known_targets(&self, source: &Path) -> HashSet<PathBuf> {
+        let known = self.journal.references_from(source).unwrap_or_default();
+        known.into_iter().map(|known| known.target).collect()
     }
 
     /// Whether a person trusts the target, or it is checked under its own name.
     pub fn is_vouched_for(&self, source: &Target, real: &Path, trigger: Trigger) -> bool {
         self.journal.is_trusted(&source.project, real).unwrap_or(false)
             || self.may_guard(source, real, trigger == Trigger::Enrolment)
+    }
+
+    /// Whether some of the text behind a link would be held.
+    pub fn is_poison(&self, link: &Target, real: &Path) -> bool {
+        vet_target(real, link.layer, &self.setup.detection)
+            .is_some_and(|found| found.danger == Some(Danger::Poison))
     }
 
     pub(super) fn vet_link(&self, link: &Target, real: &Path) -> Option<Reference> {

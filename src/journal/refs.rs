@@ -53,6 +53,11 @@ impl Journal {
         self.transaction(|| self.replace_references(source, references))
     }
 
+    pub fn guard_reference(&self, source: &Path, target: &Path) -> Result<()> {
+        let values = (column::path(source), column::path(target));
+        self.execute("UPDATE refs SET guarded = true WHERE source = ? AND target = ?", values)
+    }
+
     fn replace_references(&self, source: &Path, references: &[Reference]) -> Result<()> {
         self.execute("DELETE FROM refs WHERE source = ?", [column::path(source)])?;
         for reference in references {

@@ -26,7 +26,13 @@ pub fn references(_: &Case, unit: &Unit, facts: &UnitFacts) -> Vec<Concern> {
         _ => ("imports", Family::UnsafeImport, Family::OutsideImport),
     };
     let concern = |reference: &Reference| {
-        let hold = |what: &str| Concern::hold(dangerous, format!("It {verb} {what}."));
+        let hold = |what: &str| match &unit.kind {
+            // The link may be to a folder, which does not say which file is meant.
+            UnitKind::Link { unguarded: Some(real), .. } => {
+                Concern::hold(dangerous, format!("It {verb} {what}: {}", real.display()))
+            }
+            _ => Concern::hold(dangerous, format!("It {verb} {what}.")),
+        };
         let mut concern = match reference.danger {
             Some(Danger::Secrets) => hold("a secrets file, which would be sent to the model"),
             Some(Danger::TooLarge) => hold("a file that is too large to be judged"),

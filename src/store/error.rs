@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 
 use crate::journal::JournalError;
 
-pub(super) const UNREADABLE: &str = "cannot be checked until it is a readable, regular file";
+pub const UNREADABLE: &str = "cannot be checked until it is a readable, regular file";
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

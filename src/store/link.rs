@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use super::error::UNREADABLE;
 use super::patch::Step;
 use super::{
-    Context, Direction, Handled, Handler, Patch, Plan, Result, Retry, Site, Store, Target, VANISH_WAIT,
-    Versions, Write,
+    Context, Direction, FileError, Handled, Handler, Patch, Plan, Result, Retry, Site, Store, Target,
+    VANISH_WAIT, Versions, Write,
 };
 use crate::catalog::{Format, secrets};
 use crate::disk::{self, links};
-use crate::journal::Reference;
-use crate::model::{Action, Item, Subject, Trigger};
+use crate::journal::{Filter, Reference};
+use crate::model::{Action, Item, Layer, Subject, Trigger, version_of};
 use crate::policy::{Ruling, Unit, UnitKind};
 use crate::text::Change;
 
@@ -35,8 +35,14 @@ impl Store for Link {
         let may_be_edited = target.format != Format::Text
             || secrets::is_document(&real)
             || site.setup.scope.classify(&real).is_some();
-        let guarded = !is_secret && (untrusted.is_none() || (may_be_edited && target.surrounds(&real)));
-        let is_new = site.former_link()?.is_none_or(|known| known.target != real);
+        let known = site.former_link()?.filter(|known| known.target == real);
+        let is_cleaned = match &untrusted {
+            Some(link) if may_be_edited && !is_secret => {
+                target.surrounds(&real) || is_cleaned_in_folder(site, link, &real, known.as_ref())?
+            }
+            _ => false,
+        };
+        let (guarded, is_new) = (is_cleaned || (!is_secret && untrusted.is_none()), known.is_none());
 
         if let Some(link) = untrusted.filter(|_| is_new || !guarded) {
             let (is_new, unguarded) = (is_new && link.at == target.path, (!guarded).then(|| real.clone()));
@@ -104,12 +110,45 @@ impl Store for Link {
     }
 
     fn move_item(&self, site: &Site<'_>, item: &Item, direction: Direction) -> Result<Plan> {
+        let patch = patch_for(&item.path, &item.subject, direction);
+        if matches!(patch.0[..], [Step::MakeLink { .. }]) && is_taken_since(site, item)? {
+            let cause = "it was written after the link was taken out; move it away, then try again";
+            return Err(FileError::new(cause).into());
+        }
         if let Subject::Unlink { .. } = item.subject {
             // Otherwise the next check would take the removal for a new one.
             site.journal.set_references(&item.path, &[])?;
         }
-        Ok(Plan { patch: patch_for(&item.path, &item.subject, direction), ..Plan::default() })
+        Ok(Plan { patch, ..Plan::default() })
     }
+}
+
+/// Whether a document behind an unapproved link to a folder is guarded, so that a bad line does not cost the folder.
+/// That needs a sign that it is the user's: it is memory, it was there and harmless, or the folder was guarded.
+fn is_cleaned_in_folder(
+    site: &Site<'_>,
+    link: &links::Link,
+    real: &Path,
+    known: Option<&Reference>,
+) -> Result<bool> {
+    if site.target.format != Format::Text || real == link.leads_to || !real.starts_with(&link.leads_to) {
+        return Ok(false);
+    }
+    let is_own =
+        known.is_some() || site.target.layer == Layer::Memory || site.journal.had_files_in(&link.at)?;
+    Ok(known.is_some_and(|known| known.guarded) || (is_own && (site.is_poison)(real)))
+}
+
+/// Whether making the item's link would replace something other than the file that it replaced before.
+fn is_taken_since(site: &Site<'_>, item: &Item) -> Result<bool> {
+    if item.path.is_symlink() || !item.path.exists() {
+        return Ok(false);
+    }
+    let since = Filter::at(&item.path).starting_with(item.entry);
+    let edits =
+        site.journal.entries(&since, 1, |entry| Ok(entry.id > item.entry && entry.before != entry.after))?;
+    let found = site.read_file()?.into_snapshot().map(|file| version_of(&file.bytes));
+    Ok(!edits.is_empty() || found.is_none() || found != site.file_record()?.current)
 }
 
 /// Nothing is at the path, and no file of ours was. A link may have been.

@@ -25,7 +25,7 @@ use crate::model::{Action, Item, Subject, Writer};
 use crate::policy::{Ruling, Unit};
 use crate::text::Change;
 
-pub use error::{Context, Error, FileError, Result};
+pub use error::{Context, Error, FileError, Result, UNREADABLE};
 pub use file::{VANISH_WAIT, WRITER_WAIT, replace};
 pub use link::destination_of;
 pub use patch::{Applied, Patch};

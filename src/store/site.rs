@@ -57,6 +57,8 @@ pub struct Site<'a> {
     pub trigger: Trigger,
     /// How long its change has been unsettled.
     pub waited: Duration,
+    /// Whether some of the text in a file that the path links to would be held.
+    pub is_poison: &'a dyn Fn(&Path) -> bool,
     pub(super) journal: &'a Journal,
     pub(super) setup: &'a Setup,
     _lock: File,
@@ -66,7 +68,15 @@ impl<'a> Site<'a> {
     /// Paths share lock files, so never take a second site while holding one.
     pub fn lock(journal: &'a Journal, setup: &'a Setup, target: &'a Target) -> Result<Self> {
         let _lock = journal.lock(&target.path)?;
-        Ok(Self { target, trigger: Trigger::Change, waited: Duration::ZERO, journal, setup, _lock })
+        Ok(Self {
+            target,
+            trigger: Trigger::Change,
+            waited: Duration::ZERO,
+            is_poison: &|_| false,
+            journal,
+            setup,
+            _lock,
+        })
     }
 
     /// What we know of the file. One that took the place of a link is compared with the link's target.

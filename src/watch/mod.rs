@@ -3,6 +3,7 @@
 
 mod filter;
 mod flood;
+pub mod mounts;
 pub mod walk;
 mod watcher;
 

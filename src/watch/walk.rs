@@ -6,6 +6,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use crate::catalog::Scope;
+use crate::disk::links;
 
 /// The walk is limited behind links, because a link can lead to a tree of any size.
 const MAX_FOLDERS_BEHIND_LINKS: usize = 5000;
@@ -47,10 +48,10 @@ pub fn below(scope: &Scope, top: &Path, before_reading: BeforeReading<'_>) -> Fo
     let mut starts: Vec<&Path> = scope.bases().filter(|base| base.starts_with(top)).chain([top]).collect();
     starts.sort();
     starts.dedup();
-    let mut level: Vec<Folder> = starts.into_iter().filter_map(Folder::at).collect();
+    let mut walk = Walk { scope, starts: HashSet::new(), behind_links: 0, found: Found::default() };
+    let mut level: Vec<Folder> = starts.into_iter().filter_map(|start| walk.resolve(start)).collect();
     // Only the bases that exist now are skipped later, so one that is created during the walk is entered.
-    let starts = level.iter().map(|folder| folder.path.clone()).collect();
-    let mut walk = Walk { scope, starts, behind_links: 0, found: Found::default() };
+    walk.starts = level.iter().map(|folder| folder.path.clone()).collect();
     let linked = level.iter().filter(|folder| folder.path != folder.real);
     walk.found.linked_folders.extend(linked.map(|folder| folder.path.clone()));
     while !level.is_empty() {
@@ -77,10 +78,32 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
+    /// A folder that is there but cannot be reached is skipped, with the cause.
+    fn resolve(&mut self, path: &Path) -> Option<Folder> {
+        let error = match fs::canonicalize(path) {
+            Ok(real) => return real.is_dir().then(|| Folder { path: path.to_owned(), real }),
+            Err(error) => error,
+        };
+        if self.scope.contains(path) && (path.is_dir() || error.kind() == ErrorKind::PermissionDenied) {
+            self.skip(path, format!("the folder cannot be read: {error}"));
+        }
+        None
+    }
+
+    /// A later walk from `folder` must meet the same cause, or the gap would end too early.
+    fn skip(&mut self, folder: &Path, cause: String) {
+        if self.found.skipped.last().is_none_or(|(last, _)| last != folder) {
+            self.found.skipped.push((folder.to_owned(), cause));
+        }
+    }
+
     fn read(&mut self, folder: &Folder, next: &mut Vec<Folder>) -> std::io::Result<()> {
         for entry in fs::read_dir(&folder.real)? {
             let entry = entry?;
-            let (name, Ok(kind)) = (entry.file_name(), entry.file_type()) else { continue };
+            let (name, kind) = match entry.file_type() {
+                Err(error) if error.kind() == ErrorKind::NotFound => continue,
+                kind => (entry.file_name(), kind?),
+            };
             let path = folder.path.join(&name);
             if name == ".git" {
                 self.found.worktrees.push(folder.path.clone());
@@ -90,7 +113,7 @@ impl Walk<'_> {
                 }
             } else if kind.is_symlink()
                 && self.scope.follows(&path)
-                && let Some(linked) = Folder::at(&path)
+                && let Some(linked) = self.resolve(&path)
             {
                 if folder.real.starts_with(&linked.real) {
                     let cause = "it is a link to a folder above itself, and is not followed";
@@ -107,16 +130,18 @@ impl Walk<'_> {
     }
 
     fn enter(&mut self, folder: Folder, next: &mut Vec<Folder>) {
+        if links::is_too_long(&folder.path) || links::is_too_long(&folder.real) {
+            let cause = "a folder in it has a path that is too long to be opened; shorten or remove it";
+            return self.skip(folder.path.parent().unwrap_or(&folder.path), cause.to_owned());
+        }
         if folder.path.as_os_str() != folder.real.as_os_str() {
             self.behind_links += 1;
-            if self.behind_links == MAX_FOLDERS_BEHIND_LINKS {
+            if self.behind_links > MAX_FOLDERS_BEHIND_LINKS {
                 let cause = format!(
                     "links lead to more than {MAX_FOLDERS_BEHIND_LINKS} folders; the rest are not followed"
                 );
-                self.found.skipped.push((folder.path.clone(), cause));
-            }
-            if self.behind_links >= MAX_FOLDERS_BEHIND_LINKS {
-                return;
+                let link = self.found.linked_folders.iter().find(|link| folder.path.starts_with(link));
+                return self.skip(&link.unwrap_or(&folder.path).clone(), cause);
             }
         }
         if !self.starts.contains(&folder.path) {

@@ -9,8 +9,10 @@ use notify::{Config, ErrorKind, EventKindMask, PathOp, RecommendedWatcher, Watch
 
 use super::filter::{EventFilter, Notice};
 use super::flood::FloodDetector;
+use super::mounts::{self, Mount};
 use super::walk::{self, Folder};
 use crate::catalog::Scope;
+use crate::disk::links;
 
 const WATCH_LIMIT: &str = "the system's limit on watches is reached, so folders here are only polled; \
     raise it (on Linux, `sysctl fs.inotify.max_user_watches` and `max_user_instances`)";
@@ -26,6 +28,7 @@ pub struct Watcher {
     filter: Arc<RwLock<EventFilter>>,
     scope: Arc<Scope>,
     watched: BTreeSet<PathBuf>,
+    mounts: BTreeSet<Mount>,
     /// Folders that cannot be watched or read, and why.
     pub lost: BTreeMap<PathBuf, String>,
     /// Folders on file systems that do not report every change.
@@ -68,10 +71,12 @@ impl Watcher {
             Config::default().with_event_kinds(EventKindMask::CORE | closes).with_follow_symlinks(false);
         let events = RecommendedWatcher::new(handler, config)
             .map_err(|error| format!("there are no file events ({error}), so folders here are only polled"));
-        let bases = scope.bases().filter(|base| scope.contains(base) && is_silent(base));
+        let mounts = mounts::all();
+        let volumes = mounts.iter().map(|mount| mount.folder.as_path()).filter(|folder| scope.enters(folder));
+        let bases = scope.bases().chain(volumes).filter(|base| scope.contains(base) && is_silent(base));
         let silent = bases.map(Path::to_owned).chain(silent.iter().cloned()).collect();
         let mut watcher =
-            Self { events, filter, scope, watched: BTreeSet::new(), lost: BTreeMap::new(), silent };
+            Self { events, filter, scope, watched: BTreeSet::new(), mounts, lost: BTreeMap::new(), silent };
         watcher.watch(Folder::at(cookies).as_slice());
         watcher
     }
@@ -84,8 +89,19 @@ impl Watcher {
         outermost
     }
 
+    /// Whether a volume that matters has been mounted or unmounted since the last call.
+    pub fn has_other_mounts(&mut self) -> bool {
+        let old = std::mem::replace(&mut self.mounts, mounts::all());
+        old.symmetric_difference(&self.mounts).any(|Mount { folder, .. }| {
+            self.scope.enters(folder)
+                || self.filter().targets.contains(folder)
+                || self.watched.iter().any(|watched| watched.starts_with(folder))
+        })
+    }
+
     /// Watches the folder and all below it, and returns the guarded files there.
     pub fn scan(&mut self, folder: &Path) -> Vec<PathBuf> {
+        let folder = folder.ancestors().find(|above| !links::is_too_long(above)).unwrap_or(folder);
         self.lost.retain(|lost, _| !lost.starts_with(folder));
         let found = walk::below(&self.scope.clone(), folder, &mut |level| self.watch(level));
         self.lost.extend(found.skipped);

@@ -15,6 +15,7 @@ mod history;
 mod holding;
 mod one_decision;
 mod people;
+mod reach;
 mod references;
 mod releases;
 mod settings;

@@ -242,3 +242,20 @@ fn setting_the_clock_back_does_not_lengthen_a_pause() {
         sandbox.only_item("held");
     });
 }
+
+#[test]
+#[ignore = "needs root"]
+fn a_volume_is_guarded_once_it_is_mounted_and_so_is_what_it_covered() {
+    isolated(|sandbox| {
+        let folder = sandbox.project.join("a volume");
+        let path = sandbox.file("a volume/AGENTS.md", HEADING);
+        let _daemon = sandbox.start();
+        let disk = SmallDisk::at(&folder);
+        write(&folder.join("new/CLAUDE.md"), format!("{HEADING}{}", mixed(1)));
+        await_clean(&folder.join("new/CLAUDE.md"));
+        drop(disk);
+        append(&path, mixed(2));
+        sandbox.sync();
+        assert!(!read(&path).contains("://"));
+    });
+}

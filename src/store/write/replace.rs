@@ -34,10 +34,11 @@ pub fn remove_link(at: &Path, destination: &Path) -> io::Result<()> {
 }
 
 /// Makes a link again, in place of nothing or of a file that the journal has saved.
+/// It gets no temporary name first, because agents and the guard would take that for another skill or rule.
 pub fn make_link(at: &Path, destination: &Path) -> io::Result<()> {
-    let folder = at.parent().unwrap_or(at);
-    fs::create_dir_all(folder)?;
-    let made =
-        tempfile::Builder::new().make_in(folder, |name| std::os::unix::fs::symlink(destination, name))?;
-    Ok(made.persist(at).map(drop)?)
+    fs::create_dir_all(at.parent().unwrap_or(at))?;
+    if at.symlink_metadata().is_ok() {
+        fs::remove_file(at)?;
+    }
+    std::os::unix::fs::symlink(destination, at)
 }
