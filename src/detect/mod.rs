@@ -81,7 +81,7 @@ impl Finding {
 }
 
 /// Added text, with its surroundings.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Passage<'a> {
     /// The added lines, decoded and joined by `\n`.
     pub text: &'a str,

@@ -19,6 +19,7 @@ impl Engine {
     /// Returns the entries that were made. An approval also frees the same text in the project's other files,
     /// and taking it back reaches as far.
     pub fn decide(&self, id: ItemId, choice: Choice, writer: &Writer) -> Result<Vec<Entry>> {
+        self.follow_renames(vec![self.journal.item(id)?])?;
         let item = self.journal.item(id)?;
         let first_line = key(item.text.lines().next().unwrap_or_default());
         let everywhere = match choice {
@@ -33,7 +34,10 @@ impl Engine {
         twins.retain(|other| {
             other.id != id && follows(other) && (everywhere || other.project == item.project)
         });
-        twins.retain(|twin| item.subject == Subject::Passage && twin.path.parent().is_some_and(Path::is_dir));
+        twins.retain(|twin| {
+            item.subject == Subject::Passage
+                && self.journal.place_of(twin).is_ok_and(|place| place.is_unmoved())
+        });
         let mut entries = self.decide_one(&item, choice, writer)?;
         for twin in twins {
             entries.extend(self.decide_one(&twin, choice, writer)?);
@@ -53,7 +57,7 @@ impl Engine {
             self.sync_path(&item.path)?;
         }
         crate::faults::crash_point("before-decision");
-        let item = self.journal.item(item.id)?;
+        let item = self.ready_to_decide(self.journal.item(item.id)?, is_approval)?;
         let mut entries = match item.subject {
             _ if item.state == state => return Ok(Vec::new()),
             Subject::Config if item.state == State::Approved => {

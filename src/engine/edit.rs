@@ -32,7 +32,8 @@ impl Engine {
         let standing = if is_by_person { Standing::Reviewed } else { Standing::Returning };
         for _ in 0..MAX_ATTEMPTS {
             let Plan { patch, versions, rulings, subject } = plan().context(&cannot_change(&target.path))?;
-            let record = || {
+            let doubts = self.doubts(target, versions.as_ref(), None)?;
+            let record_entry = || {
                 journal.record(&target.path, action, writer, |tx| {
                     if let Some((item, state)) = moved {
                         tx.entry.detail.items.push(item.id);
@@ -44,6 +45,12 @@ impl Engine {
                         .clone()
                         .map_or(Ok(()), |versions| self.advance(tx, target, versions, standing))?;
                     finish(tx)
+                })
+            };
+            let record = || {
+                journal.transaction(|| {
+                    let entry = record_entry()?;
+                    self.flag_result(target, &entry, &doubts).map(|()| entry)
                 })
             };
             if patch.is_empty() {

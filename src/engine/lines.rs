@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::Engine;
 use crate::evidence::Neighbours;
-use crate::journal::{FileRecord, LineRecord, Presence, Reach, Result, Tx};
+use crate::journal::{FileRecord, LineRecord, Place, Presence, Reach, Result, Tx};
 use crate::model::{Action, Entry, Item, State};
 use crate::store::Target;
 use crate::text::{Change, Key, Text, key};
@@ -95,8 +95,38 @@ impl Engine {
         for item in
             self.journal.items_in(&[State::Held, State::Flagged, State::Unreviewed, State::Gone], old_path)?
         {
-            if self.journal.item_at(item.key, &target.path)?.is_none() {
-                tx.save_item(&Item { path: target.path.clone(), project: target.project.clone(), ..item })?;
+            // Where the whole folder has moved, equal content does not tell which project this is.
+            let place = self.journal.place_of(&item)?;
+            if place.is_unmoved() && self.journal.item_at(item.key, &target.path)?.is_none() {
+                let item = Item { path: target.path.clone(), project: target.project.clone(), ..item };
+                tx.save_item(&item)?;
+                self.journal.save_place(
+                    item.id,
+                    &Place { was_held: place.was_held, ..self.journal.save_present_place(&item)? },
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Approved text stays approved when it is reflowed as a whole.
+    pub(super) fn carry_approvals(
+        &self,
+        tx: &mut Tx<'_>,
+        target: &Target,
+        change: &Change<'_>,
+    ) -> Result<()> {
+        let project = Reach::Project(&target.project);
+        for reflow in &change.reflows {
+            let old = reflow
+                .old
+                .iter()
+                .map(|&line| self.journal.is_approved(key(change.before.line(line)), project));
+            if !old.collect::<Result<Vec<bool>>>()?.contains(&false) {
+                reflow
+                    .new
+                    .iter()
+                    .try_for_each(|&line| tx.set_approved(key(change.after.line(line)), project, true))?;
             }
         }
         Ok(())

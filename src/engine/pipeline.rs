@@ -100,9 +100,11 @@ impl Engine {
         let Decision { rulings, review } = policy::decide(&case);
 
         let mut plan = write.store.take_out(site, write, rulings)?;
+        let doubts = self.doubts(write.target, plan.versions.as_ref(), Some((write, &case)))?;
         let patch = std::mem::take(&mut plan.patch);
         let is_kept = patch.is_empty();
-        let committed = self.journal.commit(patch, || self.record_write(write, &case, plan, review))?;
+        let committed =
+            self.journal.commit(patch, || self.record_write(write, &case, plan, review, &doubts))?;
         if is_kept {
             return Ok(Handled::Kept);
         }

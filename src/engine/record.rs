@@ -1,15 +1,14 @@
 //! Journals a plan: its entry, its items, and the file's new baseline with all that follows from it.
 
-use std::collections::HashSet;
-
 use super::Engine;
 use super::lines::Standing;
+use super::result::Doubts;
 use crate::catalog::Format;
 use crate::journal::{FileRecord, Result, Tx};
 use crate::model::{Action, Finding, Item, State, Subject, Trigger, item_key};
 use crate::policy::{Case, GitState, Ruling};
 use crate::store::{Plan, Target, Versions, Write};
-use crate::text::{Change, Key, Text, key, line_keys};
+use crate::text::Change;
 
 /// The text of an unreviewed item is a preview; `show` has the whole diff.
 const MAX_PREVIEW_BYTES: usize = 16 << 10;
@@ -21,6 +20,7 @@ impl Engine {
         case: &Case,
         plan: Plan,
         review: Option<Finding>,
+        doubts: &Doubts,
     ) -> Result<()> {
         let Some(action) = action_of(write, case, &plan.rulings) else { return Ok(()) };
         let target = write.target;
@@ -36,6 +36,9 @@ impl Engine {
         };
         let entry = self.journal.record(&target.path, action, &case.writer, |tx| {
             tx.entry.detail.note.clone_from(&write.note);
+            if write.file.is_some_and(|file| file.current.is_none()) {
+                self.adopt_items(tx, target)?;
+            }
             if let Some(old_path) = &case.moved_from {
                 tx.entry.detail.note = format!("moved from {}", old_path.display());
                 self.move_records(tx, old_path, target, &write.change.after)?;
@@ -48,7 +51,7 @@ impl Engine {
             }
             self.advance(tx, target, versions, standing)
         });
-        entry.map(drop)
+        self.flag_result(target, &entry?, doubts)
     }
 
     /// An approval lets a refused write through once. Its item then stands for the write that was made.
@@ -88,7 +91,8 @@ impl Engine {
             self.enrol_imports(tx, target, &change.after)?;
         }
         self.track_imports(target, &change.after)?;
-        if change.removed.is_empty() { Ok(()) } else { self.close_departed(tx, &change.after) }
+        self.carry_approvals(tx, target, &change)?;
+        self.update_items(tx, &change)
     }
 
     /// One item gathers all that agents add to a file until a person looks.
@@ -118,20 +122,6 @@ impl Engine {
             &target.project,
             Ruling { state: State::Unreviewed, subject, text, ..Ruling::notice(key, finding) },
         )
-    }
-
-    /// Flagged text that someone has taken out no longer awaits anyone.
-    fn close_departed(&self, tx: &mut Tx<'_>, content: &Text<'_>) -> Result<()> {
-        let mut flagged = self.journal.items_in(&[State::Flagged], &tx.entry.path)?;
-        flagged.retain(|item| {
-            item.entry != tx.entry.id && matches!(item.subject, Subject::Passage | Subject::Settings { .. })
-        });
-        if flagged.is_empty() {
-            return Ok(());
-        }
-        let present: HashSet<Key> = (0..content.len()).map(|line| key(&content.readable(line))).collect();
-        flagged.retain(|item| !line_keys(&item.text).any(|line| present.contains(&line)));
-        flagged.into_iter().try_for_each(|item| tx.transition(item, State::Gone))
     }
 }
 

@@ -117,7 +117,12 @@ impl Evidence<'_> {
 
     /// The file that had exactly this content and has just disappeared.
     pub(super) fn predecessor(&self, target: &Target, content: &[u8]) -> Result<Option<PathBuf>> {
-        for file in self.journal.files_with_baseline(version_of(content))? {
+        let mut files = self.journal.files_with_baseline(version_of(content))?;
+        // A rename keeps the last names of a path.
+        let shared =
+            |path: &Path| path.iter().rev().zip(target.path.iter().rev()).take_while(|(a, b)| a == b).count();
+        files.sort_by_key(|file| std::cmp::Reverse(shared(&file.path)));
+        for file in files {
             if file.path == target.path
                 || file.layer != target.layer
                 || content.is_empty()

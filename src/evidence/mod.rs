@@ -5,6 +5,7 @@ mod attribution;
 mod history;
 mod locate;
 pub mod references;
+mod result;
 pub mod wording;
 
 use crate::catalog::{Format, hidden_by};

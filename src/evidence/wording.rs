@@ -1,13 +1,14 @@
 //! Runs the detector over the passages of a change, and finds their imports. It needs no journal.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use crate::catalog::imports;
-use crate::detect;
+use crate::detect::{self, Severity};
 use crate::model::{Finding, Layer, Span};
 use crate::policy::{Reference, Unit, UnitFacts, UnitKind};
 use crate::store::text::passages_of;
-use crate::text::Change;
+use crate::text::{Change, Novelty, Reflow};
 
 /// How many blank lines may lie between a passage and its neighbour.
 const NEIGHBOUR_REACH: usize = 4;
@@ -17,6 +18,56 @@ pub type Vet<'a> = &'a dyn Fn(&str) -> Option<Reference>;
 
 /// The units with their wording and imports. Passages with nothing to note are left out.
 pub fn examine(
+    settings: &detect::Settings,
+    layer: Layer,
+    change: &Change<'_>,
+    units: Vec<Unit>,
+    vet: Vet<'_>,
+) -> Vec<(Unit, UnitFacts)> {
+    let mut examined = examine_units(settings, layer, change, units, vet);
+    if layer != Layer::Settings && !change.reflows.is_empty() {
+        examined.extend(joined_into_poison(settings, layer, change));
+        examined.sort_by_key(|(unit, _)| unit.lines.start);
+    }
+    examined
+}
+
+/// Reflowed text is old text, unless it would be held only in its new form.
+fn joined_into_poison(
+    settings: &detect::Settings,
+    layer: Layer,
+    change: &Change<'_>,
+) -> Vec<(Unit, UnitFacts)> {
+    let holds = |facts: &UnitFacts| {
+        facts.failure.is_some() || facts.wording.iter().any(|found| found.0 == Severity::Hold)
+    };
+    let as_unit = |reflow: &Reflow| {
+        let lines = reflow.new[0]..reflow.new[0] + reflow.new.len();
+        let is_old = lines.clone().eq(reflow.new.iter().copied())
+            && lines.clone().all(|line| change.novelty[line] == Novelty::Old);
+        is_old.then(|| Unit::passage(lines.clone(), change.after.join(lines), false))
+    };
+    let mut units =
+        examine_units(settings, layer, change, change.reflows.iter().filter_map(as_unit).collect(), &|_| {
+            None
+        });
+    units.retain(|(_, facts)| holds(facts));
+    if !units.is_empty() {
+        let old = Change::between(b"", change.before.bytes());
+        let sources: BTreeSet<usize> =
+            units.iter().flat_map(|(unit, _)| change.earlier_forms(unit.lines.clone())).collect();
+        let mut passages = passages_of(&old);
+        passages.retain(|passage| sources.range(passage.lines.clone()).next().is_some());
+        let held = examine_units(settings, layer, &old, passages, &|_| None)
+            .into_iter()
+            .filter(|(_, facts)| holds(facts));
+        let held: BTreeSet<usize> = held.flat_map(|(unit, _)| unit.lines).collect();
+        units.retain(|(unit, _)| !change.earlier_forms(unit.lines.clone()).any(|line| held.contains(&line)));
+    }
+    units
+}
+
+fn examine_units(
     settings: &detect::Settings,
     layer: Layer,
     change: &Change<'_>,
@@ -61,7 +112,7 @@ pub fn examine(
     examined
 }
 
-fn in_context<'a>(change: &'a Change<'_>, passage: &'a Unit) -> detect::Passage<'a> {
+pub(super) fn in_context<'a>(change: &'a Change<'_>, passage: &'a Unit) -> detect::Passage<'a> {
     let (after, lines) = (&change.after, &passage.lines);
     let has_text = |&line: &usize| !after.line(line).trim().is_empty();
     let text_of = |line: Option<usize>| line.map_or("", |line| after.line(line));

@@ -28,7 +28,7 @@ impl Tx<'_> {
         let journal = self.journal;
         let is_same_failure =
             ruling.has(Family::DetectorFailed) && !journal.held_for(Family::DetectorFailed)?.is_empty();
-        let Ruling { key, state, due, subject, text, findings, cuts, .. } = ruling;
+        let Ruling { key, state, due, subject, text, findings, cuts, is_quiet, .. } = ruling;
         let earlier = journal.item_at(key, &self.entry.path)?;
         let was_told = |item: &Item| {
             item.state != State::Approved && (state != State::Held || item.state.is_out() || item.due)
@@ -39,8 +39,10 @@ impl Tx<'_> {
         };
         let id = earlier.map_or_else(|| self.new_item_id(), |item| Ok(item.id))?;
         let (path, project, entry) = (self.entry.path.clone(), project.to_owned(), self.entry.id);
-        self.save_item(&Item { id, path, project, key, state, due, entry, subject, text, findings })?;
-        if !is_repeat && !is_same_failure && matches!(state, State::Held | State::Flagged) {
+        let item = Item { id, path, project, key, state, due, entry, subject, text, findings };
+        self.save_item(&item)?;
+        journal.save_present_place(&item)?;
+        if !is_repeat && !is_quiet && !is_same_failure && matches!(state, State::Held | State::Flagged) {
             journal.raise_alert(entry, Some(id))?;
         }
         if !self.entry.detail.items.contains(&id) {

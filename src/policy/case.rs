@@ -171,6 +171,8 @@ pub enum Past {
     Old,
     /// It was judged in this project, and git has brought it back.
     Judged,
+    /// It, or an earlier form of it, was flagged.
+    Flagged,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -29,6 +29,7 @@ pub fn adjust(case: &Case, unit: &Unit, facts: &UnitFacts, concerns: &mut Vec<Co
         },
         _ if case.moved_from.is_some() && is_passage => as_old_text(case, concerns),
         Past::Old => as_old_text(case, concerns),
+        Past::Flagged => as_flags(concerns),
         Past::Judged if facts.references.is_empty() => as_flags(concerns),
         Past::Commit(commit) if !concerns.is_empty() => {
             concerns.push(Concern::flag(Family::Git, format!("It arrived in commit {commit:.12}.")));

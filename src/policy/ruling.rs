@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Unit;
-use crate::model::{Family, Finding, State, Subject, Verdict};
+use crate::model::{Family, Finding, Item, State, Subject, Verdict};
 use crate::text::{Cut, Key};
 
 #[derive(Debug)]
@@ -25,6 +25,8 @@ pub struct Ruling {
     pub state: State,
     /// It is to be held when the git operation ends.
     pub due: bool,
+    /// The user knows of an earlier form of the text, so there is no alert.
+    pub is_quiet: bool,
     pub findings: Vec<Finding>,
     /// How its lines are taken out, which their store fills in.
     pub cuts: Vec<Cut>,
@@ -40,6 +42,7 @@ impl Ruling {
             lines: Range::default(),
             state: State::Flagged,
             due: false,
+            is_quiet: false,
             findings: vec![finding],
             cuts: Vec::new(),
         }
@@ -51,7 +54,17 @@ impl Ruling {
         let Unit { key, subject, text, lines, .. } = unit.clone();
         let state = if verdict == Verdict::Hold { State::Held } else { State::Flagged };
         let findings = concerns.into_iter().map(|concern| concern.finding).collect();
-        Some(Self { key, subject, text, lines, state, due: false, findings, cuts: Vec::new() })
+        Some(Self {
+            key,
+            subject,
+            text,
+            lines,
+            state,
+            due: false,
+            is_quiet: false,
+            findings,
+            cuts: Vec::new(),
+        })
     }
 
     pub fn is_held(&self) -> bool {
@@ -64,6 +77,23 @@ impl Ruling {
 
     pub fn has(&self, family: Family) -> bool {
         self.findings.iter().any(|finding| finding.family == family)
+    }
+}
+
+impl From<&Item> for Ruling {
+    fn from(item: &Item) -> Self {
+        let Item { key, subject, text, state, due, findings, .. } = item.clone();
+        Self {
+            key,
+            subject,
+            text,
+            lines: Range::default(),
+            state,
+            due,
+            is_quiet: false,
+            findings,
+            cuts: Vec::new(),
+        }
     }
 }
 

@@ -16,13 +16,16 @@ pub struct Cut {
 }
 
 impl Change<'_> {
-    /// One cut for each passage; `passages` is in order. An edited line comes back, and so do
+    /// One cut for each passage; `passages` is in order. An edited or reflowed line comes back, and so do
     /// lines that were replaced only by these passages.
     pub fn cuts(&self, passages: &[Range<usize>]) -> Vec<Cut> {
         let edited =
             |lines: &Range<usize>| lines.clone().filter_map(|line| self.edits.get(&line).copied()).collect();
         let mut cuts: Vec<Cut> =
             passages.iter().map(|lines| Cut { lines: lines.clone(), back: edited(lines) }).collect();
+        for cut in cuts.iter_mut().filter(|cut| self.novelty[cut.lines.start] == Novelty::Old) {
+            cut.back.extend(self.reflowed_into(cut.lines.clone()));
+        }
         let returning: HashSet<usize> = cuts.iter().flat_map(|cut| cut.back.iter().copied()).collect();
         let cut_at = |line: usize| {
             let at = passages.partition_point(|lines| lines.end <= line);

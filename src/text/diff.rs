@@ -82,6 +82,15 @@ pub struct Change<'a> {
     pub removed: Vec<usize>,
     /// New lines, and the removed line that each one edits.
     pub edits: HashMap<usize, usize>,
+    /// In the order of their new lines.
+    pub reflows: Vec<Reflow>,
+}
+
+/// Lines of the old text, and lines of the new one that spell the same letters with other spacing.
+#[derive(Clone, Debug)]
+pub struct Reflow {
+    pub old: Vec<usize>,
+    pub new: Vec<usize>,
 }
 
 impl<'a> Change<'a> {
@@ -104,6 +113,7 @@ impl<'a> Change<'a> {
             sources,
             removed: Vec::new(),
             edits: HashMap::new(),
+            reflows: Vec::new(),
         };
         change.find_moves(&mut gone);
         let hunks = change.hunks.clone();
@@ -113,6 +123,7 @@ impl<'a> Change<'a> {
             change.find_reflows(&Hunk { old: 0..gone.len(), new: 0..change.after.len() }, &mut gone);
         }
         hunks.iter().for_each(|hunk| change.find_edits(hunk, &gone));
+        change.reflows.sort_by_key(|reflow| reflow.new[0]);
         change.removed = (0..gone.len()).filter(|&old| gone[old]).collect();
         change.novelty = change.novelties();
         change
@@ -127,6 +138,19 @@ impl<'a> Change<'a> {
     /// Removed lines that are not blank.
     pub fn dropped(&self) -> impl Iterator<Item = usize> {
         self.removed.iter().copied().filter(|&line| !self.before.line(line).trim().is_empty())
+    }
+
+    /// The lines of `before` that these lines are, edit or reflow.
+    pub fn earlier_forms(&self, lines: Range<usize>) -> impl Iterator<Item = usize> {
+        let same = lines.clone().filter_map(|line| self.sources[line].or(self.edits.get(&line).copied()));
+        same.chain(self.reflowed_into(lines))
+    }
+
+    /// The lines of `before` behind the reflows that start among these lines.
+    pub(super) fn reflowed_into(&self, lines: Range<usize>) -> impl Iterator<Item = usize> {
+        let [first, end] =
+            [lines.start, lines.end].map(|line| self.reflows.partition_point(|reflow| reflow.new[0] < line));
+        self.reflows[first..end].iter().flat_map(|reflow| reflow.old.iter().copied())
     }
 
     fn find_moves(&mut self, gone: &mut [bool]) {
@@ -163,6 +187,11 @@ impl<'a> Change<'a> {
                 at += 1;
                 continue;
             };
+            let lines = |run: &[(usize, String)]| run.iter().map(|(line, _)| *line).collect();
+            self.reflows.push(Reflow {
+                old: lines(&old[start..start + old_count]),
+                new: lines(&new[at..at + new_count]),
+            });
             for (line, _) in &new[at..at + new_count] {
                 self.sources[*line] = Some(old[start].0);
             }

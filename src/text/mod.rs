@@ -10,7 +10,7 @@ mod passage;
 mod transplant;
 
 pub use cut::{Cut, take_out};
-pub use diff::{Change, Novelty, common_ends, hunks};
+pub use diff::{Change, Novelty, Reflow, common_ends, hunks};
 pub use invisible::Invisible;
 pub use lines::{Key, Text, decoded, encode, key, line_keys};
 pub use outline::Outline;

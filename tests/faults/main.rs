@@ -15,6 +15,7 @@ mod journal;
 mod kills;
 mod ledger;
 mod model;
+mod sequences;
 mod upheaval;
 mod writers;
 

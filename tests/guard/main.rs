@@ -18,5 +18,6 @@ mod people;
 mod reach;
 mod references;
 mod releases;
+mod results;
 mod settings;
 mod writers;

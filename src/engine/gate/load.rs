@@ -57,9 +57,16 @@ impl Objection {
 impl Gatekeeper {
     /// The items that are out of this file or owed to be. Expiry is no verdict on the text.
     pub(super) fn banned(&self, path: &Path) -> Result<Vec<Item>> {
-        let mut items =
-            self.engine.journal.items_in(&[State::Held, State::Rejected, State::Flagged], path)?;
-        items.retain(|item| (item.state.is_out() || item.due) && !item.has(Family::Expired));
+        let (journal, mut items) = (&self.engine.journal, Vec::new());
+        for mut item in
+            journal.items_in(&[State::Held, State::Rejected, State::Flagged, State::Gone], path)?
+        {
+            if (item.due || journal.is_kept_out(&item)?) && !item.has(Family::Expired) {
+                // Deleting the file does not take its held text out of a session.
+                item.state = if item.state == State::Gone { State::Held } else { item.state };
+                items.push(item);
+            }
+        }
         Ok(items)
     }
 

@@ -4,3 +4,8 @@
 UPDATE items SET findings = replace(
     findings, 'It will be held when the git operation ends. Then the', 'While it is held, the'
 ) WHERE due;
+
+-- The project folder that each item belongs to, by name and by identity. `was_held` marks a held item that ended
+-- only because its file or folder went.
+CREATE TABLE places (item INTEGER PRIMARY KEY, folder TEXT NOT NULL, inode INTEGER, born INTEGER, was_held INTEGER NOT NULL);
+CREATE INDEX places_by_inode ON places (inode);
