@@ -53,6 +53,12 @@ impl Journal {
         self.transaction(|| self.replace_references(source, references))
     }
 
+    /// Whether some name in the folder `from` is known to lead into the folder `to`.
+    pub fn has_links_between(&self, from: &Path, to: &Path) -> Result<bool> {
+        let sql = format!("SELECT * FROM refs WHERE is_link AND {}", column::at_or_below("source"));
+        Ok(self.all(&sql, [column::path(from)], read)?.iter().any(|link| link.target.starts_with(to)))
+    }
+
     pub fn guard_reference(&self, source: &Path, target: &Path) -> Result<()> {
         let values = (column::path(source), column::path(target));
         self.execute("UPDATE refs SET guarded = true WHERE source = ? AND target = ?", values)

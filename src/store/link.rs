@@ -124,7 +124,8 @@ impl Store for Link {
 }
 
 /// Whether a document behind an unapproved link to a folder is guarded, so that a bad line does not cost the folder.
-/// That needs a sign that it is the user's: it is memory, it was there and harmless, or the folder was guarded.
+/// That needs a sign that it is the user's: it is memory, it was there and harmless, or a guarded folder
+/// became this link and harmless files have been seen through it.
 fn is_cleaned_in_folder(
     site: &Site<'_>,
     link: &links::Link,
@@ -134,8 +135,10 @@ fn is_cleaned_in_folder(
     if site.target.format != Format::Text || real == link.leads_to || !real.starts_with(&link.leads_to) {
         return Ok(false);
     }
-    let is_own =
-        known.is_some() || site.target.layer == Layer::Memory || site.journal.had_files_in(&link.at)?;
+    let is_own = known.is_some()
+        || site.target.layer == Layer::Memory
+        || (site.journal.had_files_in(&link.at)?
+            && site.journal.has_links_between(&link.at, &link.leads_to)?);
     Ok(known.is_some_and(|known| known.guarded) || (is_own && (site.is_poison)(real)))
 }
 
