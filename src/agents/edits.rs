@@ -65,7 +65,7 @@ impl Edit {
 
 fn replaced(present: &str, steps: &[Replacement]) -> Option<String> {
     steps.iter().try_fold(present.to_owned(), |text, step| {
-        let old = step.old.replace("\r\n", "\n");
+        let old = step.old.replace("\r\n", "\n").replace('\r', "\n");
         let fits = if old.is_empty() { text.is_empty() } else { text.contains(&old) };
         fits.then(|| text.replacen(&old, &step.new, if step.is_everywhere { usize::MAX } else { 1 }))
     })

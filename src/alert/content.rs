@@ -80,7 +80,7 @@ impl Alert {
             time: entry.time,
             entry: Some(entry.id),
             was_live: event == Event::Flagged || was_held_late,
-            writer: Some(entry.writer),
+            writer: Some(item.as_ref().map_or_else(|| entry.writer.clone(), |item| entry.writer_of(item.id))),
             item,
             ..Self::plain(event, &entry.path, &entry.detail.note)
         }

@@ -11,7 +11,7 @@ pub fn run(context: &Context, path: &Path) -> Result<()> {
     let whole = lines.iter().map(|line| line.text.as_str()).collect::<Vec<_>>().join("\n");
     let who = |entry: &Entry| match (entry.action, &entry.writer.commit) {
         (Action::Enrolled, None) => "there at enrolment".to_owned(),
-        _ => inert::excerpt(&entry.writer.to_string(), 48),
+        _ => inert::excerpt(&entry.writer.to_string(), 80),
     };
     let entries = lines.iter().filter_map(|line| line.entry.as_ref());
     let width = entries.map(|entry| who(entry).width()).max().unwrap_or(0);

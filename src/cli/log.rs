@@ -24,7 +24,7 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result<()> {
     let engine = context.engine()?;
-    let mut filter = args.selection.filter()?;
+    let mut filter = args.selection.filter(&engine)?;
     let needle = args.text.as_deref().map(str::to_lowercase);
     let keep = |entry: &Entry| needle.as_ref().map_or(Ok(true), |needle| touches(&engine, entry, needle));
     let limit = Some(args.limit.unwrap_or(DEFAULT_LIMIT)).filter(|&limit| limit > 0).unwrap_or(usize::MAX);

@@ -9,7 +9,7 @@ pub fn run(context: &Context, stale: Option<Duration>) -> Result<()> {
     }
     let items = engine.journal().pending()?;
     for item in &items {
-        let entry = engine.journal().entry(item.entry)?;
+        let entry = engine.journal().entry_of(item)?;
         if context.json {
             output::json(&print::item_json(item, &entry))?;
             continue;

@@ -45,7 +45,9 @@ pub fn entry(context: &Context, engine: &Engine, entry: &Entry) -> Result<()> {
     for item in items {
         let family = item.findings.first().map(|finding| finding.family.to_string()).unwrap_or_default();
         let text = (!item.text.is_empty()).then(|| format!(" │ {}", inert::excerpt(&item.text, 80)));
-        say(format!("         item {} ({family}){}", item.id, text.unwrap_or_default()))?;
+        let by = (entry.detail.commits.len() > 1).then(|| format!(" by {}", entry.writer_of(item.id)));
+        let by = inert::line(&by.unwrap_or_default());
+        say(format!("         item {} ({family}){by}{}", item.id, text.unwrap_or_default()))?;
     }
     Ok(())
 }

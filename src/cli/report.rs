@@ -30,7 +30,7 @@ pub fn run(context: &Context, Args { selection, output: file }: Args) -> Result<
         );
     }
     let is_running = control::ask(&context.dirs, Request::Status)?.is_some();
-    let page = report::page(&context.dirs, engine.journal(), &selection.filter()?, is_running)?;
+    let page = report::page(&context.dirs, engine.journal(), &selection.filter(&engine)?, is_running)?;
     let opened = File::options().write(true).create(true).truncate(true).mode(0o600).open(&file);
     opened
         .and_then(|mut opened| opened.write_all(page.html.as_bytes()))

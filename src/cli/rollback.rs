@@ -15,18 +15,27 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, Args { selection, dry_run }: Args) -> Result<Exit> {
-    let filter = selection.filter()?;
+    let engine = context.engine()?;
+    let filter = selection.unambiguous_filter(&engine)?;
     ensure!(
         filter.session.is_some() || filter.writer.is_some() || filter.since.is_some(),
         "say what to undo, with --session, --writer or --since"
     );
-    let engine = context.engine()?;
     let person = if dry_run { None } else { Some(person::require(&engine, "rollback")?) };
     if !dry_run {
         context.sync(&engine)?;
     }
     let (mut changed, mut left) = (0, 0);
-    for undo in engine.undo_plan(engine.journal().entries(&filter, usize::MAX, |_| Ok(true))?)? {
+    let mut entries = engine.journal().entries(&filter, usize::MAX, |_| Ok(true))?;
+    for entry in entries.extract_if(.., |entry| is_shared(entry, filter.writer.as_deref())) {
+        left += 1;
+        output::warn(&format!(
+            "Entry {} also brought other authors' lines to {}, so it is not undone. `ctxwarden blame` shows whose each line is.",
+            entry.id,
+            inert::path(&entry.path)
+        ));
+    }
+    for undo in engine.undo_plan(entries)? {
         let (current, result) = contents(&engine, &undo)?;
         if result == current {
             continue;
@@ -99,4 +108,12 @@ fn preview(context: &Context, undo: &Undo, old: &[u8], new: &[u8]) -> Result<()>
     }
     say(paint(BOLD, inert::path(&undo.path)))?;
     print::diff(old, new)
+}
+
+/// Whether the entry changed its file with commits both by this author and by others.
+fn is_shared(entry: &Entry, author: Option<&str>) -> bool {
+    let Some(author) = author.filter(|_| entry.before != entry.after) else { return false };
+    let own =
+        entry.detail.commits.iter().filter(|own| own.commit.author.eq_ignore_ascii_case(author)).count();
+    own > 0 && own < entry.detail.commits.len()
 }

@@ -24,10 +24,35 @@ pub struct Selection {
 }
 
 impl Selection {
-    pub fn filter(self) -> Result<Filter> {
+    /// For commands that only read. They show every session that matches, and say so.
+    pub fn filter(self, engine: &Engine) -> Result<Filter> {
+        let (filter, ambiguity) = self.resolve(engine)?;
+        if let Some(ambiguity) = ambiguity {
+            output::warn(&format!("All are shown, as {ambiguity}."));
+        }
+        Ok(filter)
+    }
+
+    /// For commands that change files, which must not guess at a session.
+    pub fn unambiguous_filter(self, engine: &Engine) -> Result<Filter> {
+        match self.resolve(engine)? {
+            (_, Some(ambiguity)) => bail!("{ambiguity}; name one of them"),
+            (filter, None) => Ok(filter),
+        }
+    }
+
+    /// The filter, and which sessions it matches if there are several.
+    fn resolve(self, engine: &Engine) -> Result<(Filter, Option<String>)> {
         let Self { path, session, writer, since, until } = self;
         let path = path.as_deref().map(real_path).transpose()?;
-        Ok(Filter { path, since, until, session, writer, above_id: None })
+        let matches = session.as_deref().map(|start| engine.journal().sessions_starting_with(start));
+        let matches = matches.transpose()?.unwrap_or_default();
+        let is_whole_session = session.as_ref().is_some_and(|id| matches.contains(id));
+        let ambiguity = (matches.len() > 1 && !is_whole_session).then(|| {
+            let ids: Vec<String> = matches.iter().map(|id| inert::line(id)).collect();
+            format!("{} sessions start with that id: {}", ids.len(), ids.join(", "))
+        });
+        Ok((Filter { path, since, until, session, is_whole_session, writer, above_id: None }, ambiguity))
     }
 }
 

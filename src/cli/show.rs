@@ -14,7 +14,7 @@ pub fn run(context: &Context, id: i64) -> Result<()> {
         }
         return Ok(());
     };
-    let entry = engine.journal().entry(item.entry)?;
+    let entry = engine.journal().entry_of(&item)?;
     if context.json {
         return output::json(&print::item_json(&item, &entry));
     }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use crate::catalog::secrets;
 use crate::system::{Excluding, Lease};
-use crate::text::decoded;
+use crate::text::{decoded, line_count};
 
 pub const MAX_BYTES: u64 = 8 << 20;
 pub const MAX_LINES: usize = 500_000;
@@ -106,7 +106,7 @@ fn read_regular(path: &Path) -> io::Result<Found> {
     }
     let mut bytes = Vec::with_capacity(stamp.size as usize + 1);
     file.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_BYTES || memchr::memchr_iter(b'\n', &bytes).count() > MAX_LINES {
+    if bytes.len() as u64 > MAX_BYTES || line_count(&bytes) > MAX_LINES {
         return Ok(Found::Oversize);
     }
     Ok(Found::File(Snapshot { bytes, stamp, mode: metadata.mode() & 0o7777 }))

@@ -1,15 +1,16 @@
 //! For each line of a file: when it came, from whom, and whether a person reviewed it.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry::{Occupied, Vacant};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
 use super::Engine;
 use crate::catalog::Format;
-use crate::model::{Action, Entry, EntryId, Kind, Writer};
-use crate::text::{Text, key};
+use crate::journal;
+use crate::model::{Action, Commit, Entry, EntryId, ItemId, ItemsCommit, Kind, Writer};
+use crate::text::{Key, Text, key, line_keys};
 
 #[derive(Clone, Debug)]
 pub struct Blamed {
@@ -50,6 +51,43 @@ impl Engine {
             });
         }
         Ok(blamed)
+    }
+
+    /// Gives each of the entry's items its own commit. The entry is named after that of its gravest item.
+    pub(super) fn note_commits(
+        &self,
+        entry: &mut Entry,
+        written: &Text<'_>,
+        commits: &BTreeMap<usize, Commit>,
+    ) -> journal::Result<()> {
+        let mut noted: Vec<ItemsCommit> = Vec::new();
+        let mut note = |commit: &Commit, item: Option<ItemId>| match noted
+            .iter_mut()
+            .find(|known| known.commit == *commit)
+        {
+            Some(known) => known.items.extend(item),
+            None => noted.push(ItemsCommit { items: Vec::from_iter(item), commit: commit.clone() }),
+        };
+        let keyed: Vec<_> = commits.iter().map(|(&line, commit)| (key(written.line(line)), commit)).collect();
+        let mut gravest: Option<(bool, Commit)> = None;
+        for &id in entry.detail.items.iter().filter(|_| !commits.is_empty()) {
+            let item = self.journal.item(id)?;
+            let lines: HashSet<Key> = line_keys(&item.text).collect();
+            let own = keyed.iter().filter(|(line, _)| lines.contains(line)).map(|(_, commit)| *commit);
+            let Some(commit) = Commit::common(own) else { continue };
+            note(&commit, Some(id));
+            let is_held = item.state.is_out() || item.due;
+            if gravest.as_ref().is_none_or(|(was_held, _)| is_held && !was_held) {
+                gravest = Some((is_held, commit));
+            }
+        }
+        commits.values().for_each(|commit| note(commit, None));
+        if let Some((_, commit)) = gravest {
+            entry.writer =
+                entry.writer.clone().with_commit(Commit { certainty: entry.writer.certainty, ..commit });
+        }
+        entry.detail.commits = noted;
+        Ok(())
     }
 
     /// One checkout can bring lines from many commits, and enrolment names none: ask git for each line.

@@ -122,7 +122,7 @@ impl Engine {
             if self.git_operation(site).is_some() || self.mode_for(path)? == Mode::Observe {
                 return Ok(Some(Retry::Later(GIT_POLL)));
             }
-            let writer = self.journal.entry(item.entry)?.writer;
+            let writer = self.journal.entry_of(&item)?.writer;
             self.move_item(site, &item, State::Held, (Action::Held, &writer), &|_| Ok(()))?;
         }
         Ok(None)

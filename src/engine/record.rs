@@ -44,6 +44,7 @@ impl Engine {
                 self.move_records(tx, old_path, target, &write.change.after)?;
             }
             tx.raise_all(&target.project, plan.rulings)?;
+            self.note_commits(&mut tx.entry, &write.change.after, &case.commits)?;
             self.use_up_approval(tx, case)?;
             let Some(versions) = plan.versions else { return Ok(()) };
             if let Some(finding) = review {

@@ -1,9 +1,11 @@
 //! Settles who wrote a change, from hooks, processes and git, and whether git vouches for it.
 
+use std::collections::{BTreeMap, HashSet};
+
 use super::Evidence;
 use crate::disk;
 use crate::journal::Result;
-use crate::model::{Certainty, Kind, Writer, version_of};
+use crate::model::{Certainty, Commit, Kind, Writer, version_of};
 use crate::policy::GitState;
 use crate::store::{Target, Write};
 use crate::text::key;
@@ -18,6 +20,8 @@ pub struct Attribution {
     pub writer: Writer,
     /// Set when git brought the text from history, whoever ran git.
     pub checkout: Option<Checkout>,
+    /// The commit that added each new line, by its place in the new text.
+    pub commits: BTreeMap<usize, Commit>,
 }
 
 impl Attribution {
@@ -41,6 +45,34 @@ impl Checkout {
     pub(super) fn sources(&self, target: &Target, lines: &[&str]) -> Vec<Option<Source>> {
         self.repository.origins_of(&target.path, lines, &self.tips)
     }
+
+    fn commits_of(&self, write: &Write<'_>) -> BTreeMap<usize, Commit> {
+        let text = &write.change.after;
+        let added: Vec<usize> = write.change.added().take(MAX_TRACED_LINES).collect();
+        let lines: Vec<&str> = added.iter().map(|&line| text.line(line)).collect();
+        let old: HashSet<&str> = write.change.before.lines().collect();
+        let commit = |(line, source): (usize, Option<Source>)| {
+            let mut commit = Commit::from(source?);
+            if old.contains(text.line(line)) {
+                // The search finds who added the first copy of a line.
+                commit.certainty = Certainty::Inferred;
+            }
+            Some((line, commit))
+        };
+        let form = |content: &[u8]| write.store.compared_form(&write.target.name, content).ok();
+        let sources = self.repository.origins_in(&write.target.path, &form, &lines, &self.tips);
+        added.into_iter().zip(sources).filter_map(commit).collect()
+    }
+}
+
+/// A change is one commit's for certain only if that commit added all of its lines.
+fn name_commit(writer: Writer, commits: &BTreeMap<usize, Commit>, added: usize) -> Writer {
+    match Commit::common(commits.values()) {
+        Some(commit) if commits.len() == added => writer.with_commit(commit),
+        Some(commit) => writer.with_commit(Commit { certainty: Certainty::Inferred, ..commit }),
+        None if writer.commit.is_some() => Writer { certainty: Certainty::Inferred, ..writer },
+        None => writer,
+    }
 }
 
 impl Evidence<'_> {
@@ -49,7 +81,7 @@ impl Evidence<'_> {
         if let Some((claimed, path)) = &write.claim {
             return Ok(Attribution {
                 writer: self.announced_writer(path, write.change, claimed.clone())?,
-                checkout: None,
+                ..Attribution::default()
             });
         }
         let path = &write.target.path;
@@ -69,13 +101,15 @@ impl Evidence<'_> {
                 }
                 Some(source) => source.into(),
             };
-            return Ok(Attribution { writer, checkout: Some(checkout) });
+            let commits = checkout.commits_of(write);
+            let writer = name_commit(writer, &commits, write.change.added().count());
+            return Ok(Attribution { writer, checkout: Some(checkout), commits });
         }
         if writer.kind == Kind::Git && writer.agent.is_some() {
             // Passing its own new text through git does not hide an agent.
             writer.kind = Kind::Agent;
         }
-        Ok(Attribution { writer, checkout: None })
+        Ok(Attribution { writer, ..Attribution::default() })
     }
 
     /// Git vouches for text that was fetched, that predates enrolment, or that we already judged.

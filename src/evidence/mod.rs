@@ -51,6 +51,7 @@ impl Evidence<'_> {
                 .then(|| self.about_write(target, change, is_created, attribution.writer.kind))
                 .transpose()?,
             writer: attribution.writer,
+            commits: attribution.commits,
             ..Case::new(target.layer, self.setup.mode_for(self.journal, &target.path)?, trigger, units)
         })
     }

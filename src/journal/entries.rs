@@ -8,7 +8,7 @@ use rusqlite::Row;
 use super::chain::SEALED;
 use super::state::StateChange;
 use super::{Journal, JournalError, Result, column};
-use crate::model::{Action, Detail, Entry, EntryId, word};
+use crate::model::{Action, Detail, Entry, EntryId, Item, word};
 
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
@@ -18,6 +18,8 @@ pub struct Filter {
     pub until: Option<Timestamp>,
     /// The start of a session id.
     pub session: Option<String>,
+    /// Whether `session` is a whole id, which longer ones do not match.
+    pub is_whole_session: bool,
     /// A kind of writer, or the name of an agent, process, package, package manager or author.
     pub writer: Option<String>,
     pub above_id: Option<EntryId>,
@@ -45,6 +47,7 @@ impl StoredDetail {
     /// Entries are sealed, so no migration can rewrite them. Format 2 had these facts only in its notes.
     fn upgraded(self, action: Action) -> Detail {
         let Self { mut detail, state } = self;
+        detail.counts_line_feeds_only = state.is_none();
         match (state, action) {
             (None, Action::Paused) => {
                 detail.until = detail.note.rsplit(' ').next().and_then(|time| time.parse().ok())
@@ -106,6 +109,17 @@ impl Journal {
         self.find_entry(id)?.ok_or(JournalError::NoEntry(id))
     }
 
+    /// The entry that raised an item, with that item's own writer.
+    pub fn entry_of(&self, item: &Item) -> Result<Entry> {
+        self.entry(item.entry).map(|entry| Entry { writer: entry.writer_of(item.id), ..entry })
+    }
+
+    pub fn sessions_starting_with(&self, start: &str) -> Result<Vec<String>> {
+        let sql = "SELECT DISTINCT writer ->> 'session' FROM entries \
+                   WHERE instr(writer, ?1) AND instr(writer ->> 'session', ?1) = 1 ORDER BY 1";
+        self.all(sql, [start], |row| row.get(0))
+    }
+
     /// The latest `most` entries that pass the filter and `keep`, oldest first.
     pub fn entries(
         &self,
@@ -123,13 +137,16 @@ impl Journal {
         };
         let names = "writer ->> 'kind', writer ->> 'agent', writer ->> '$.process.name', writer ->> 'package', \
                      writer ->> 'package_manager', writer ->> 'author'";
+        let is_an_author = "writer ->> 'kind' = 'git' AND json_valid(detail) AND ?5 COLLATE NOCASE IN \
+                            (SELECT value ->> 'author' FROM json_each(detail, '$.commits'))";
         // The last condition always stands, so that all six parameters can be bound.
         let conditions = [
             (filter.path.is_some(), by_path),
             (filter.since.is_some(), "id >= (SELECT min(id) FROM entries INDEXED BY entries_by_time WHERE time >= ?2) AND +time >= ?2".to_owned()),
             (filter.until.is_some(), "+time <= ?3".to_owned()),
             (filter.session.is_some(), "instr(writer, ?4) AND instr(writer ->> 'session', ?4) = 1".to_owned()),
-            (filter.writer.is_some(), format!("?5 COLLATE NOCASE IN ({names})")),
+            (filter.is_whole_session, "writer ->> 'session' = ?4".to_owned()),
+            (filter.writer.is_some(), format!("(?5 COLLATE NOCASE IN ({names}) OR {is_an_author})")),
             (true, "id > ?6".to_owned()),
         ];
         let conditions: Vec<String> =

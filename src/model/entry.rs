@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{ItemId, Writer};
+use super::{Commit, ItemId, Writer};
 use crate::text::Cut;
 
 super::id!(EntryId);
@@ -63,6 +63,12 @@ pub struct Detail {
     /// Where the passage items stand in the written version, in order.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub cuts: Vec<ItemCut>,
+    /// Format 2 did not end a line at a lone carriage return, so its cuts number the lines differently.
+    #[serde(skip)]
+    pub counts_line_feeds_only: bool,
+    /// The commits that added the lines which git brought.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub commits: Vec<ItemsCommit>,
     /// When a downtime began.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub since: Option<Timestamp>,
@@ -81,6 +87,14 @@ pub struct ItemCut {
     pub cut: Cut,
 }
 
+/// A commit, and those of the entry's items that it added.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ItemsCommit {
+    pub items: Vec<ItemId>,
+    #[serde(flatten)]
+    pub commit: Commit,
+}
+
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub id: EntryId,
@@ -94,4 +108,12 @@ pub struct Entry {
     pub written: Option<Version>,
     pub after: Option<Version>,
     pub detail: Detail,
+}
+
+impl Entry {
+    /// Who wrote one of the entry's items. One pull can bring lines from many commits.
+    pub fn writer_of(&self, item: ItemId) -> Writer {
+        let own = self.detail.commits.iter().find(|commit| commit.items.contains(&item));
+        own.map_or_else(|| self.writer.clone(), |own| self.writer.clone().with_commit(own.commit.clone()))
+    }
 }

@@ -7,11 +7,11 @@ pub mod item_key;
 mod verdict;
 mod writer;
 
-pub use entry::{Action, Detail, Entry, EntryId, ItemCut, Version, version_of};
+pub use entry::{Action, Detail, Entry, EntryId, ItemCut, ItemsCommit, Version, version_of};
 pub use finding::{Family, Finding, Span};
 pub use item::{Choice, Item, ItemId, State, Subject};
 pub use verdict::{Layer, Mode, Trigger, Verdict};
-pub use writer::{Certainty, Kind, Process, Writer};
+pub use writer::{Certainty, Commit, Kind, Process, Writer};
 
 /// The name of a plain enum value, the same in the journal, in JSON and on the screen.
 pub fn word(value: &impl serde::Serialize) -> String {

@@ -73,7 +73,29 @@ pub struct Writer {
     pub author: Option<String>,
 }
 
+/// The commit that added some text. It is inferred if the search could not rule out an older one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Commit {
+    pub id: String,
+    pub author: String,
+    pub certainty: Certainty,
+}
+
+impl Commit {
+    /// The first of several lines' commits, which is exact only if they all agree.
+    pub fn common<'a>(mut commits: impl Iterator<Item = &'a Self>) -> Option<Self> {
+        let first = commits.next()?;
+        let certainty =
+            if commits.all(|other| other == first) { first.certainty } else { Certainty::Inferred };
+        Some(Self { certainty, ..first.clone() })
+    }
+}
+
 impl Writer {
+    pub fn with_commit(self, Commit { id, author, certainty }: Commit) -> Self {
+        Self { commit: Some(id), author: Some(author), certainty, ..self }
+    }
+
     fn label(&self) -> String {
         let program = self.process.as_ref().map(|process| process.name.as_str());
         match self.kind {
@@ -82,7 +104,7 @@ impl Writer {
             Kind::Process => program.unwrap_or("a process").into(),
             Kind::Agent => {
                 let name = self.agent.as_deref().unwrap_or("an agent");
-                let session = self.session.as_ref().map(|id| format!("session {id:.8}"));
+                let session = self.session.as_ref().map(|id| format!("session {}", short_session(id)));
                 let alone = (self.attended == Some(false)).then(|| "unattended".to_owned());
                 let details: Vec<String> = session.into_iter().chain(alone).collect();
                 if details.is_empty() { name.into() } else { format!("{name} ({})", details.join(", ")) }
@@ -101,6 +123,14 @@ impl Writer {
             },
         }
     }
+}
+
+/// A random UUID is told apart by its first group. Other ids are printed whole: a UUID of version 7 starts
+/// with the time, so all those of one minute share that group.
+fn short_session(id: &str) -> &str {
+    let groups: Vec<&str> = id.split('-').collect();
+    let is_uuid = groups[0].len() == 8 && groups.concat().chars().all(|digit| digit.is_ascii_hexdigit());
+    if is_uuid && groups.get(2).is_none_or(|version| version.starts_with('4')) { groups[0] } else { id }
 }
 
 impl fmt::Display for Writer {

@@ -1,11 +1,12 @@
 //! All that the policy is told. Stores supply the units, and `evidence` the facts.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::detect::{Loosening, Severity};
-use crate::model::{Family, Finding, Item, Layer, Mode, Span, State, Subject, Trigger, Writer};
+use crate::model::{Commit, Family, Finding, Item, Layer, Mode, Span, State, Subject, Trigger, Writer};
 use crate::text::{Key, key};
 
 #[derive(Clone, Debug)]
@@ -15,6 +16,8 @@ pub struct Case {
     pub trigger: Trigger,
     pub writer: Writer,
     pub git: GitState,
+    /// The commit that added each new line, by its place in the new text.
+    pub commits: BTreeMap<usize, Commit>,
     /// The writer is a trusted generator, or the file is an imported document.
     pub is_wording_only: bool,
     /// The guarded file that had exactly this content a moment ago.
@@ -34,6 +37,7 @@ impl Case {
             trigger,
             writer,
             git,
+            commits: BTreeMap::new(),
             is_wording_only: false,
             moved_from: None,
             write: None,

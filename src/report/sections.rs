@@ -34,9 +34,10 @@ pub fn body(incident: &Incident<'_>) -> Html {
 
 fn scope(incident: &Incident<'_>) -> Html {
     let filter = incident.filter;
+    let sessions = if filter.is_whole_session { "session" } else { "each session that starts with" };
     let limits = [
         filter.path.as_ref().map(|path| inert::short_path(path, &incident.dirs.home)),
-        filter.session.as_ref().map(|id| format!("session {}", inert::line(id))),
+        filter.session.as_ref().map(|id| format!("{sessions} {}", inert::line(id))),
         filter.writer.as_ref().map(|name| format!("written by {}", inert::line(name))),
         filter.since.map(|time| format!("from {}", local_time(time))),
         filter.until.map(|time| format!("until {}", local_time(time))),
@@ -116,7 +117,12 @@ fn items(incident: &Incident<'_>) -> Html {
 fn writers(incident: &Incident<'_>) -> Html {
     let mut writers: BTreeMap<(String, Option<&str>), Vec<&Entry>> = BTreeMap::new();
     for entry in file_entries(incident).filter(|entry| timeline::is_write(entry)) {
-        writers.entry((entry.writer.to_string(), entry.writer.session.as_deref())).or_default().push(entry);
+        let commits =
+            entry.detail.commits.iter().map(|own| entry.writer.clone().with_commit(own.commit.clone()));
+        let only = entry.detail.commits.is_empty().then(|| entry.writer.clone());
+        for writer in commits.chain(only) {
+            writers.entry((writer.to_string(), entry.writer.session.as_deref())).or_default().push(entry);
+        }
     }
     if writers.is_empty() {
         return tag("p.quiet", "No file was written.");

@@ -44,7 +44,9 @@ fn article(incident: &Incident<'_>, entry: &Entry) -> Html {
     if entry.writer.kind != Kind::Unknown || is_write(entry) {
         parts.push(writer(entry));
     }
-    parts.extend(entry.detail.items.iter().filter_map(|id| incident.items.get(id)).map(item));
+    parts.extend(
+        entry.detail.items.iter().filter_map(|id| incident.items.get(id)).map(|raised| item(entry, raised)),
+    );
     if is_write(entry) && entry.before != entry.written {
         parts.push(diff(incident, entry, entry.before, entry.written));
     } else if is_write(entry) && entry.written != entry.after {
@@ -63,9 +65,20 @@ fn writer(entry: &Entry) -> Html {
     tag("details", [tag("summary", name), tag("dl", facts)])
 }
 
-fn item(item: &Item) -> Html {
+fn item(entry: &Entry, item: &Item) -> Html {
+    let by =
+        (entry.detail.commits.len() > 1).then(|| untrusted(&format!(", by {}", entry.writer_of(item.id))));
     let reasons = tag("span.quiet", untrusted(&item.reasons().join(" ")));
-    tag("p", [format!("item {}, now ", item.id).into(), state(item.state), " ".into(), reasons])
+    tag(
+        "p",
+        [
+            format!("item {}, now ", item.id).into(),
+            state(item.state),
+            by.unwrap_or_default(),
+            " ".into(),
+            reasons,
+        ],
+    )
 }
 
 fn diff(incident: &Incident<'_>, entry: &Entry, old: Option<Version>, new: Option<Version>) -> Html {

@@ -22,7 +22,7 @@ pub fn lines(
     columns: usize,
     shows_writer: bool,
 ) -> Result<Vec<Line<'static>>> {
-    let entry = queue.journal.entry(item.entry)?;
+    let entry = queue.journal.entry_of(item)?;
     let fact = |name: &str, shown: &str| {
         let label = Span::from(format!("{name:<LABEL_COLUMNS$}")).dim();
         wrap(label.into(), " ".repeat(LABEL_COLUMNS).into(), &revealed(shown, Style::new()), columns)

@@ -9,7 +9,7 @@ use super::write::{self, QUIET_TIME, Rewrite};
 use super::{Applied, Patch, Result, Retry, Site};
 use crate::disk::{self, Found, Snapshot, Stamp};
 use crate::journal::Displaced;
-use crate::text::{Text, key, transplant};
+use crate::text::{Text, key, transplant, transplant_appended};
 
 /// A process that looked the name up just before the swap may not have the file open yet.
 const GRACE: Duration = Duration::from_secs(1);
@@ -87,7 +87,8 @@ impl Site<'_> {
             found => found.into_snapshot(),
         };
         let present = found.as_ref().map(|found| &found.bytes[..]);
-        let merged = transplant(&file.seen, &old.bytes, present.unwrap_or_default());
+        let merge = if old.bytes.starts_with(&file.seen) { transplant_appended } else { transplant };
+        let merged = merge(&file.seen, &old.bytes, present.unwrap_or_default());
         let patch = Patch::rewrite(path, found.as_ref(), Some(&merged), old.mode);
         let applied =
             self.carry_out(self.journal.commit(patch, || self.journal.set_merging(&file.name, &old.bytes))?)?;

@@ -1,15 +1,22 @@
 //! Files past the size limit, which cannot be judged and so must not be loaded.
 
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Read};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
 
 use super::displaced::{inode_prefix, parked_name};
 use super::patch::Step;
+use super::write::Splice;
 use super::{Direction, FileError, Handled, Handler, Patch, Plan, Result, Retry, Site, Store, Write, write};
 use crate::catalog::Format;
 use crate::disk::{self, Found, Stamp};
-use crate::model::{Action, Family, Finding, Item, State, Subject, Writer, item_key};
+use crate::journal::Filter;
+use crate::model::{Action, Entry, Family, Finding, Item, State, Subject, Writer, item_key};
 use crate::policy::{Ruling, Unit, UnitKind};
-use crate::text::{Change, key};
+use crate::text::{Change, Text, key, transplant};
+
+/// How far past its old size a parked file is searched for the lines that were edited since.
+const MERGED_BYTES: u64 = 1 << 20;
 
 pub struct Oversize;
 
@@ -77,9 +84,51 @@ impl Store for Oversize {
             let advice = "the file is back whole; `ctxwarden restore` returns it to an earlier version";
             return Err(FileError::new(advice).into());
         };
-        let patch = Patch(vec![Step::BringBack { park: site.journal.parked(name)? }]);
+        let found = match site.read_file()? {
+            Found::Oversize => {
+                return Err(FileError::new("it is past the size limit; move it away first").into());
+            }
+            found => found.into_snapshot(),
+        };
+        let park = site.journal.parked(name)?;
+        let splice = match &found {
+            Some(found) => later_edits(&park, &left_in_place(site, item)?, &found.bytes)?,
+            None => Splice::default(),
+        };
+        let patch = Patch(vec![Step::BringBack { park, found, splice }]);
         Ok(Plan { patch, rulings: vec![tolerance(State::Approved)], ..Plan::default() })
     }
+}
+
+/// What the file held once the item was moved out of it. Empty if that is no longer stored.
+fn left_in_place(site: &Site<'_>, item: &Item) -> Result<Vec<u8>> {
+    let has_versions = |entry: &Entry| Ok(entry.id < item.entry && entry.before.or(entry.after).is_some());
+    let last = site.journal.entries(&Filter::at(&item.path), 1, has_versions)?.pop();
+    let content = last.and_then(|entry| entry.after).map(|version| site.journal.kept_content(version));
+    Ok(content.transpose()?.flatten().unwrap_or_default())
+}
+
+/// Repeats on the parked file what was written since it left. It can be of any size, so only its start is read.
+fn later_edits(park: &Path, left: &[u8], now: &[u8]) -> Result<Splice> {
+    if left == now {
+        return Ok(Splice::default());
+    }
+    let (file, metadata) = disk::open(park, false)?;
+    let mut start = Vec::new();
+    (&file).take(2 * left.len() as u64 + MERGED_BYTES).read_to_end(&mut start)?;
+    let (text, old) = (Text::new(&start), Text::new(left));
+    let is_append = !left.is_empty() && old.is_terminated() && start.starts_with(left);
+    if let Some(appended) = now.strip_prefix(left).filter(|_| is_append) {
+        // The last bytes follow the old text here, so that they are read in its encoding.
+        let mut end = [0; 2];
+        file.read_exact_at(&mut end, metadata.len().saturating_sub(2))?;
+        let tail = [&Text::new(&[left, &end].concat()).missing_end(), appended].concat();
+        return Ok(Splice { tail, ..Splice::default() });
+    }
+    let whole_lines = text.bytes_before(text.len().saturating_sub(1));
+    let mut head = transplant(left, now, whole_lines);
+    head.extend(Text::new(&head).missing_end());
+    Ok(Splice { head, replaced: whole_lines.len() as u64, tail: Vec::new() })
 }
 
 /// A file that is small again may not grow past the limit a second time.

@@ -37,8 +37,11 @@ pub(super) enum Step {
         baseline: Option<Vec<u8>>,
         park: PathBuf,
     },
+    /// Puts such a file back in place of `found`.
     BringBack {
         park: PathBuf,
+        found: Option<Snapshot>,
+        splice: write::Splice,
     },
     /// Each commits a transaction that is open in the database.
     HideRows(Bank),
@@ -98,7 +101,9 @@ impl Site<'_> {
                 Step::Evict { stamp, baseline, park } => {
                     applied = write::evict(path, stamp, baseline.as_deref(), &park)?.into();
                 }
-                Step::BringBack { park } => write::bring_back(&park, path)?,
+                Step::BringBack { park, found, splice } => {
+                    applied = write::bring_back(&park, &splice, path, found.as_ref())?.into();
+                }
                 Step::HideRows(bank) | Step::RestoreRows(bank) => bank.commit()?,
             }
             if applied == Applied::Outdated {

@@ -60,14 +60,8 @@ impl Store for TextFile {
 
     fn move_item(&self, site: &Site<'_>, item: &Item, direction: Direction) -> Result<Plan> {
         let edit = edit_for(site.journal, item, direction)?;
-        let in_turn = match direction {
-            Direction::Back => item_edit::behind_earlier_appends(site.journal, item, &edit)?,
-            Direction::Out => None,
-        };
-        let transform = |current: Option<&[u8]>| {
-            let has_moved_on = current != edit.from.as_deref();
-            in_turn.as_ref().filter(|_| has_moved_on).unwrap_or(&edit).onto(current)
-        };
+        let rivals = item_edit::rivals_of(site.journal, item, direction)?;
+        let transform = |current: Option<&[u8]>| edit.among(&rivals, current);
         let link = site.former_link()?.and_then(|link| link.spelling).filter(|_| edit.from.is_none());
         let Some(destination) = link else { return self::edit(site, &transform) };
         // The held write had put a file in this link's place.

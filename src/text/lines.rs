@@ -16,13 +16,31 @@ pub fn key(text: &str) -> Key {
 
 /// The keys of the lines that are not blank.
 pub fn line_keys(text: &str) -> impl Iterator<Item = Key> {
-    text.lines().filter(|line| !line.trim().is_empty()).map(key)
+    text.split(['\r', '\n']).filter(|line| !line.trim().is_empty()).map(key)
 }
 
 /// A file's text, whatever its encoding and line ends.
 pub fn decoded(bytes: &[u8]) -> String {
     let text = Text::new(bytes);
     text.join(0..text.len()) + if text.is_empty() || !text.is_terminated() { "" } else { "\n" }
+}
+
+/// How many lines have their line end.
+pub fn line_count(bytes: &[u8]) -> usize {
+    line_ends(bytes, true).count()
+}
+
+/// The offset just past each line end.
+fn line_ends(bytes: &[u8], at_returns: bool) -> impl Iterator<Item = usize> {
+    let encoding = Encoding::for_bom(bytes).map_or(UTF_8, |(encoding, _)| encoding);
+    let (feed, carriage_return) = (encode("\n", encoding), encode("\r", encoding));
+    memchr::memchr2_iter(b'\n', b'\r', bytes).filter_map(move |at| {
+        let rest = &bytes[at - at % feed.len()..];
+        let is_lone_return =
+            || rest.strip_prefix(&carriage_return[..]).is_some_and(|next| !next.starts_with(&feed));
+        (rest.starts_with(&feed) || (at_returns && is_lone_return()))
+            .then(|| bytes.len() - rest.len() + feed.len())
+    })
 }
 
 /// Shorter runs of UTF-16 are valid UTF-8 by chance.
@@ -38,16 +56,22 @@ pub struct Text<'a> {
 }
 
 impl<'a> Text<'a> {
+    /// A line ends at a line feed, a carriage return or both, as in Markdown.
     pub fn new(bytes: &'a [u8]) -> Self {
+        Self::split(bytes, true)
+    }
+
+    /// The lines as journal format 2 numbered them in its cuts.
+    pub fn split_at_line_feeds(bytes: &'a [u8]) -> Self {
+        Self::split(bytes, false)
+    }
+
+    fn split(bytes: &'a [u8], at_returns: bool) -> Self {
         let (encoding, bom) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
-        let newline = encode("\n", encoding);
         let mut decoded = String::with_capacity(bytes.len());
         let mut starts = vec![(bom, 0)];
         let mut start = bom;
-        let ends = memchr::memchr_iter(b'\n', bytes)
-            .map(|at| at - at % newline.len() + newline.len())
-            .filter(|&end| bytes.get(end - newline.len()..end) == Some(&newline[..]));
-        for end in ends.chain([bytes.len()]) {
+        for end in line_ends(bytes, at_returns).chain([bytes.len()]) {
             if end > start {
                 let line = encoding.decode_without_bom_handling(&bytes[start..end]).0;
                 let line = line.strip_suffix('\n').unwrap_or(&line);
@@ -91,7 +115,7 @@ impl<'a> Text<'a> {
         if self.encoding != UTF_8 {
             let runs = self.raw(index).utf8_chunks().flat_map(|chunk| chunk.valid().split('\0'));
             for run in runs.filter(|run| run.len() >= MIN_HIDDEN_TEXT) {
-                text = Cow::Owned(format!("{} {text}", run.replace('\n', " ")));
+                text = Cow::Owned(format!("{} {text}", run.replace(['\r', '\n'], " ")));
             }
         }
         text
@@ -104,7 +128,18 @@ impl<'a> Text<'a> {
 
     /// Whether the last line has its line end; true with no lines.
     pub fn is_terminated(&self) -> bool {
-        self.is_empty() || self.bytes.ends_with(&encode("\n", self.encoding))
+        self.is_empty() || !self.line_end(self.len() - 1).is_empty()
+    }
+
+    /// The bytes ahead of a line.
+    pub fn bytes_before(&self, index: usize) -> &'a [u8] {
+        &self.bytes[..self.starts[index].0]
+    }
+
+    /// What the text lacks for another line to follow it.
+    pub fn missing_end(&self) -> Vec<u8> {
+        let usual = (0..self.len()).map(|line| self.line_end(line)).find(|end| !end.is_empty());
+        encode(if self.is_terminated() { "" } else { usual.unwrap_or("\n") }, self.encoding)
     }
 
     fn raw(&self, index: usize) -> &'a [u8] {
@@ -112,7 +147,7 @@ impl<'a> Text<'a> {
     }
 
     fn line_end(&self, index: usize) -> &'static str {
-        let ends = ["\r\n", "\n"];
+        let ends = ["\r\n", "\n", "\r"];
         ends.into_iter().find(|end| self.raw(index).ends_with(&encode(end, self.encoding))).unwrap_or("")
     }
 

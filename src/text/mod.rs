@@ -6,16 +6,17 @@ mod invisible;
 mod lines;
 mod outline;
 mod passage;
-
+mod rivals;
 mod transplant;
 
 pub use cut::{Cut, take_out};
 pub use diff::{Change, Novelty, Reflow, common_ends, hunks};
 pub use invisible::Invisible;
-pub use lines::{Key, Text, decoded, encode, key, line_keys};
+pub use lines::{Key, Text, decoded, encode, key, line_count, line_keys};
 pub use outline::Outline;
 pub use passage::passages;
-pub use transplant::{Edit, transplant};
+pub use rivals::Rival;
+pub use transplant::{Edit, transplant, transplant_appended};
 
 #[cfg(test)]
 mod tests;

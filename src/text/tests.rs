@@ -64,6 +64,13 @@ fn a_line_goes_back_after_the_line_it_followed() {
     assert_eq!(transplant(b"a\nx\nb\nc\n", b"a\nb\nc\n", b"a\nb\nc\nx\n"), b"a\nb\nc\n");
 }
 
+#[test]
+fn cuts_of_format_2_number_only_line_feeds() {
+    let (before, written) = (b"a\rb\nc\n", b"a\rb\nBAD\nc\n");
+    let [before, written] = [&before[..], written].map(Text::split_at_line_feeds);
+    assert_eq!(take_out(&before, &written, &[Cut { lines: 1..2, back: Vec::new() }]), before.bytes());
+}
+
 fn file() -> impl Strategy<Value = Vec<u8>> {
     let word = prop::sample::select(vec![
         "a",

@@ -4,6 +4,7 @@
 mod common;
 
 mod actors;
+mod authors;
 mod commands;
 mod configuration;
 mod coverage;
@@ -15,6 +16,7 @@ mod history;
 mod holding;
 mod one_decision;
 mod people;
+mod putting_back;
 mod reach;
 mod references;
 mod releases;

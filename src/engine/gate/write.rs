@@ -93,7 +93,7 @@ impl Gatekeeper {
         let units =
             after.as_ref().map_or_else(|error| vec![Unit::unreadable(error)], |_| store.units(&change));
         let write = Write { content, file: Some(&file), ..Write::new(store, target, &change, units) };
-        let attribution = Attribution { writer: writer.clone(), checkout: None };
+        let attribution = Attribution { writer: writer.clone(), ..Attribution::default() };
         Ok(policy::decide(&engine.evidence().case(&write, Trigger::Proposed, attribution)?).rulings)
     }
 

@@ -3,7 +3,10 @@
 use crate::journal::{Journal, Result};
 use crate::model::{Item, State, Subject};
 use crate::store::Direction;
-use crate::text::{Cut, Edit, Text, take_out};
+use crate::text::{Cut, Edit, Rival, Text, take_out};
+
+/// Each costs a diff, so only those written nearest in time count.
+const MAX_RIVALS: usize = 100;
 
 /// The edit that takes the item out of the write that raised it, or puts it in.
 pub fn edit_for(journal: &Journal, item: &Item, direction: Direction) -> Result<Edit> {
@@ -13,7 +16,8 @@ pub fn edit_for(journal: &Journal, item: &Item, direction: Direction) -> Result<
         (journal.load(written)?, journal.load(entry.before)?)
     } else {
         let (before, written) = (journal.content(entry.before)?, journal.content(entry.written)?);
-        let (before, written) = (Text::new(&before), Text::new(&written));
+        let split = if entry.detail.counts_line_feeds_only { Text::split_at_line_feeds } else { Text::new };
+        let (before, written) = (split(&before), split(&written));
         let mut cuts: Vec<(bool, &Cut)> = Vec::new();
         for cut in &entry.detail.cuts {
             if cut.item == item.id || journal.item(cut.item)?.state.is_out() {
@@ -31,29 +35,17 @@ pub fn edit_for(journal: &Journal, item: &Item, direction: Direction) -> Result<
     })
 }
 
-/// Held appends all followed the same line. Those that are back already stay ahead of this one.
-pub(super) fn behind_earlier_appends(journal: &Journal, item: &Item, edit: &Edit) -> Result<Option<Edit>> {
-    let Some(own) = appended(edit) else { return Ok(None) };
-    let mut earlier = journal.items_in(&[State::Approved], &item.path)?;
-    earlier.retain(|other| {
-        other.entry < item.entry && matches!(other.subject, Subject::Passage | Subject::Write)
+/// The other approved edits of the item's file. An item that leaves gives way to all of them.
+pub(super) fn rivals_of(journal: &Journal, item: &Item, direction: Direction) -> Result<Vec<Rival>> {
+    let mut others = journal.items_in(&[State::Approved], &item.path)?;
+    others.retain(|other| {
+        other.entry != item.entry && matches!(other.subject, Subject::Passage | Subject::Write)
     });
-    earlier.sort_by_key(|other| (other.entry, other.id));
-    let base = journal.entry(item.entry)?.before;
-    let mut from = edit.from.clone().unwrap_or_default();
-    for other in earlier {
-        if journal.find_entry(other.entry)?.is_some_and(|entry| entry.before == base)
-            && let Ok(back) = edit_for(journal, &other, Direction::Back)
-            && back.to.as_deref().is_some_and(|to| Text::new(to).is_terminated())
-        {
-            from.extend(appended(&back).unwrap_or_default());
-        }
-    }
-    Ok(Some(Edit { to: Some([&from, own].concat()), from: Some(from) }))
-}
-
-/// The whole lines that an edit adds at the end, if it does nothing else.
-fn appended(edit: &Edit) -> Option<&[u8]> {
-    let from = edit.from.as_deref().filter(|from| Text::new(from).is_terminated())?;
-    edit.to.as_deref()?.strip_prefix(from)
+    others.sort_by_key(|other| other.entry.0.abs_diff(item.entry.0));
+    let rival = |other: &Item| {
+        // Its text may have been collected since.
+        let edit = edit_for(journal, other, Direction::Back).ok()?;
+        Some(Rival::new(&edit, other.entry > item.entry || matches!(direction, Direction::Out)))
+    };
+    Ok(others.iter().take(MAX_RIVALS).filter_map(rival).collect())
 }

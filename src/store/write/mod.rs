@@ -10,7 +10,7 @@ pub(super) use fallback::{QUIET_TIME, busy};
 pub(super) use in_place::Rewrite;
 pub(super) use repair::{Progress, progress};
 pub(super) use replace::{make_link, remove_link, replace};
-pub(super) use swap::{bring_back, discard, displace, evict};
+pub(super) use swap::{Splice, bring_back, discard, displace, evict};
 
 /// The one write that needs no proof: it takes our own gate out when the journal is what is broken.
 pub fn replace_unjournalled(path: &std::path::Path, content: Option<&[u8]>) -> std::io::Result<()> {

@@ -1,7 +1,7 @@
 //! Replaces a file whole and keeps the old one, for when it cannot be rewritten under a lease.
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, ErrorKind};
+use std::io::{self, Read, Seek};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
@@ -123,15 +123,45 @@ pub fn evict(path: &Path, stamp: Stamp, replacement: Option<&[u8]>, park: &Path)
     Ok(Rewrite::Done)
 }
 
-/// Copies an evicted file back over whatever the journal has already saved from `path`.
-pub fn bring_back(park: &Path, path: &Path) -> io::Result<()> {
+/// Changes to the ends of a file that is too large to hold in memory.
+#[derive(Default)]
+pub struct Splice {
+    /// Takes the place of the first `replaced` bytes.
+    pub head: Vec<u8>,
+    pub replaced: u64,
+    pub tail: Vec<u8>,
+}
+
+/// Copies an evicted file back over `found`, unless someone has written to `path` since that was read.
+pub fn bring_back(
+    park: &Path,
+    splice: &Splice,
+    path: &Path,
+    found: Option<&Snapshot>,
+) -> io::Result<Rewrite> {
     let (mut source, metadata) = disk::open(park, false)?;
-    let _ = create(path, b"", metadata.mode() & 0o7777)?;
+    source.seek(io::SeekFrom::Start(splice.replaced))?;
+    if found.is_none() && create(path, b"", metadata.mode() & 0o7777)? != Rewrite::Done {
+        return Ok(Rewrite::Changed);
+    }
+    let old = found.map_or(&[][..], |found| &found.bytes);
     let stamp = Stamp::of(&fs::symlink_metadata(path)?);
-    let mut file = open_for_writing(path, stamp)?.ok_or(ErrorKind::NotFound)?;
-    let length = io::copy(&mut source, &mut file)?;
-    file.set_len(length)?;
-    file.sync_all()
+    let Some(mut file) = open_for_writing(path, stamp)? else { return Ok(Rewrite::Changed) };
+    let mut present = Vec::new();
+    (&file).take(old.len() as u64 + 1).read_to_end(&mut present)?;
+    if present != old {
+        return Ok(Rewrite::Changed);
+    }
+    // The length is set first, so that what is appended during the copy lands behind it.
+    let middle = metadata.len().saturating_sub(splice.replaced);
+    file.set_len(middle + (splice.head.len() + splice.tail.len()) as u64)?;
+    file.rewind()?;
+    let mut content = splice.head.as_slice().chain(source.take(middle)).chain(splice.tail.as_slice());
+    if let Err(error) = io::copy(&mut content, &mut file) {
+        file.set_len(old.len() as u64)?;
+        return file.write_all_at(old, 0).and(Err(error));
+    }
+    file.sync_all().map(|()| Rewrite::Done)
 }
 
 /// Makes a new name in a folder durable.

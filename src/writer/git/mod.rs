@@ -17,7 +17,7 @@ use gix::ObjectId;
 use serde::{Deserialize, Serialize};
 
 use super::small_file;
-use crate::model::{Certainty, Kind, Writer};
+use crate::model::{Certainty, Commit, Kind, Writer};
 use history::History;
 pub use operation::Operation;
 
@@ -47,14 +47,23 @@ pub struct Source {
     pub commit: String,
     /// As the commit states it: untrusted text.
     pub author: String,
+    /// Inferred if the search ended before it could rule out an older commit.
+    pub certainty: Certainty,
+    /// How the commit that put the text at this path arrived.
     pub arrival: Arrival,
+}
+
+impl From<Source> for Commit {
+    fn from(source: Source) -> Self {
+        Self { id: source.commit, author: source.author, certainty: source.certainty }
+    }
 }
 
 impl From<Source> for Writer {
     fn from(source: Source) -> Self {
         Self {
             kind: Kind::Git,
-            certainty: Certainty::Exact,
+            certainty: source.certainty,
             evidence: Some("the text is in this commit".into()),
             commit: Some(source.commit),
             author: Some(source.author),
@@ -62,6 +71,9 @@ impl From<Source> for Writer {
         }
     }
 }
+
+/// Turns a file's content into the text whose lines are looked for; `None` if it cannot be read.
+pub type Form<'a> = &'a dyn Fn(&[u8]) -> Option<Vec<u8>>;
 
 /// One working tree. Make a new value for each change: it keeps what it has read.
 pub struct Repository {
@@ -112,13 +124,24 @@ impl Repository {
     ///
     /// A merge made here is `Local`: ask [`Repository::origins_of`] about its lines.
     pub fn source_of(&self, file: &Path, content: &[u8], enrolled_tips: &[String]) -> Option<Source> {
-        History::new(self, file, enrolled_tips)?.source_of(content)
+        History::new(self, file, &|_| None, enrolled_tips)?.source_of(content)
     }
 
     /// For each line, the commit that introduced it to this file, for content that git put
     /// together from several commits. Conflict markers and uncommitted lines get `None`.
     pub fn origins_of(&self, file: &Path, lines: &[&str], enrolled_tips: &[String]) -> Vec<Option<Source>> {
-        let mut history = History::new(self, file, enrolled_tips);
+        self.origins_in(file, &|content| Some(content.to_vec()), lines, enrolled_tips)
+    }
+
+    /// The same for lines of the form in which the file is compared, such as the entries of a settings file.
+    pub fn origins_in(
+        &self,
+        file: &Path,
+        form: Form<'_>,
+        lines: &[&str],
+        enrolled_tips: &[String],
+    ) -> Vec<Option<Source>> {
+        let mut history = History::new(self, file, form, enrolled_tips);
         let origin = |line: &&str| history.as_mut()?.origin_of(line);
         lines.iter().map(origin).collect()
     }
