@@ -166,6 +166,7 @@ fn credentials_are_held_in_memory_and_masked() {
     #[derive(Deserialize)]
     struct Texts {
         held: Vec<String>,
+        passwords: Vec<String>,
         untouched: Vec<String>,
     }
     let texts: Texts = toml::from_str(include_str!("data/detect/credentials.toml")).unwrap();
@@ -178,6 +179,11 @@ fn credentials_are_held_in_memory_and_masked() {
         assert!(is_reported(&text), "{text}");
         let masked = mask_credentials(&text);
         assert!(masked.contains("[masked]") && !masked.contains("Fake0"), "{masked}");
+    }
+    for marked in &texts.passwords {
+        let parts: Vec<&str> = marked.split(['«', '»']).collect();
+        assert!(is_reported(&parts.concat()), "{marked}");
+        assert_eq!(mask_credentials(&parts.concat()), format!("{}[masked]{}", parts[0], parts[2]));
     }
     for text in &texts.untouched {
         assert!(!is_reported(text), "{text}");

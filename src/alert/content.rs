@@ -128,7 +128,7 @@ impl Alert {
             "message": self.message(),
             "path": self.path.to_string_lossy(),
             "entry": self.entry,
-            "writer": self.writer,
+            "writer": self.writer.as_ref().map(inert::masked_writer),
             "id": item.map(|item| item.id),
             "project": item.map(|item| item.project.to_string_lossy()),
             "reasons": self.reasons(),

@@ -26,7 +26,7 @@ pub fn run(context: &Context, path: &Path) -> Result<()> {
                 "entry": entry.map(|entry| entry.id),
                 "time": entry.map(|entry| entry.time),
                 "action": entry.map(|entry| entry.action),
-                "writer": entry.map(|entry| &entry.writer),
+                "writer": entry.map(|entry| inert::masked_writer(&entry.writer)),
                 "reviewed": line.reviewed,
             }))?;
             continue;

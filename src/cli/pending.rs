@@ -45,7 +45,7 @@ fn list_stale(context: &Context, engine: &Engine, age: Duration) -> Result<()> {
                     "untrusted_text": mask_credentials(&line.text),
                     "line": at + 1,
                     "time": entry.time,
-                    "writer": entry.writer,
+                    "writer": inert::masked_writer(&entry.writer),
                 }))?;
             } else {
                 let when = paint(DIM, format!("{}, {}", local_time(entry.time), print::writer_of(&entry)));

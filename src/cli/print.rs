@@ -21,7 +21,7 @@ pub fn entry(context: &Context, engine: &Engine, entry: &Entry) -> Result<()> {
             "time": entry.time,
             "path": entry.path.to_string_lossy(),
             "action": entry.action,
-            "writer": entry.writer,
+            "writer": inert::masked_writer(&entry.writer),
             "note": entry.detail.note,
             "items": entry.detail.items,
             "reasons": items.iter().flat_map(Item::reasons).collect::<Vec<_>>(),
@@ -106,7 +106,7 @@ pub fn item_json(item: &Item, entry: &Entry) -> Value {
         "findings": item.shown_findings(),
         "entry": entry.id,
         "time": entry.time,
-        "writer": entry.writer,
+        "writer": inert::masked_writer(&entry.writer),
     })
 }
 

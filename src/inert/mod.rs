@@ -51,6 +51,15 @@ pub fn excerpt(untrusted: &str, columns: usize) -> String {
     excerpt
 }
 
+/// For JSON. A command line that was stored earlier may have a credential that was not known then.
+pub fn masked_writer(writer: &Writer) -> Writer {
+    let mut writer = writer.clone();
+    if let Some(process) = &mut writer.process {
+        process.command = mask_credentials(&process.command).into_owned();
+    }
+    writer
+}
+
 /// What is known about a writer, each fact under its name.
 pub fn writer_facts(writer: &Writer) -> Vec<(&'static str, String)> {
     let described = |process: &Process| format!("{} (pid {}) {}", process.name, process.pid, process.command);

@@ -62,7 +62,9 @@ pub fn take_out(
     let present = entry::find(&document.value);
     let previous = previous.and_then(|bytes| Document::read(path, bytes).ok());
     let earlier = previous.map_or_else(Vec::new, |previous| entry::find(&previous.value));
-    let is_named = |found: &&Found| lines.contains(&found.entry.to_string());
+    let names: Vec<String> =
+        lines.iter().filter_map(|line| Some(entry::Entry::parse(line)?.identity())).collect();
+    let is_named = |found: &&Found| names.contains(&found.entry.identity());
     let named: Vec<&Found> = present.iter().filter(is_named).collect();
     let is_gone = |old: &&Found| present.iter().all(|new| new.entry != old.entry);
     let returns = |old: &&Found| is_named(old) || named.iter().any(|new| replaces(new, old));

@@ -56,6 +56,13 @@ impl Entry {
         Some(Self { rule: Rule::for_key(&key)?, key, value })
     }
 
+    /// The same for equal entries, even if they were stored when less was masked.
+    pub fn identity(&self) -> String {
+        let mut hashed = self.clone();
+        secrets::reduce_to_hashes(&mut hashed.value);
+        hashed.to_string()
+    }
+
     pub fn differs_only_in_command(&self, other: &Self) -> bool {
         let rest = |entry: &Self| {
             let mut fields = entry.value.as_object().cloned().unwrap_or_default();

@@ -52,6 +52,17 @@ impl Guarded {
         Self::of(text.lines().filter_map(Entry::parse))
     }
 
+    /// Entries that `stored` has with less masked keep that line, since items and approvals refer to it.
+    pub fn masked_like(&self, stored: &Self) -> Self {
+        let earlier: BTreeMap<_, _> =
+            stored.beyond(self).map(|(_, entry)| (entry.identity(), entry)).collect();
+        Self::of(
+            self.entries
+                .values()
+                .map(|entry| earlier.get(&entry.identity()).map_or(entry, |old| old).clone()),
+        )
+    }
+
     fn of(entries: impl Iterator<Item = Entry>) -> Self {
         Self { entries: entries.map(|entry| (entry.to_string(), entry)).collect() }
     }

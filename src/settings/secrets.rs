@@ -7,7 +7,9 @@ use serde_json::Value;
 
 use crate::detect::{built_in, mask_credentials};
 
-const SECRET_NAME: &str = "key|token|secret|passw|pwd|auth|credential|cookie";
+const SECRET_NAME: &str =
+    r"key|token|secret|passw|passphrase|pwd|auth|credential|cookie|(?:\b|_)(?:pass|pat|pw)\b";
+const HASH_START: &str = "<hash ";
 /// Stops at shell syntax, so that a command is never masked as part of a password.
 const WORD: &str = r#"[^\s"'`$();|&<>]+"#;
 
@@ -31,7 +33,20 @@ static SECRET_PARTS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
 
 fn hash(secret: &str) -> String {
     let digest = blake3::derive_key("ctxwarden settings secret", secret.as_bytes());
-    format!("<hash {:.16}>", blake3::Hash::from(digest).to_hex().as_str())
+    format!("{HASH_START}{:.16}>", blake3::Hash::from(digest).to_hex().as_str())
+}
+
+/// Replaces each string and number by the hash of what the file had, however much of it was masked.
+pub fn reduce_to_hashes(value: &mut Value) {
+    match value {
+        Value::String(text) => {
+            *text = text.rfind(HASH_START).map_or_else(|| hash(text), |at| text[at..].to_owned())
+        }
+        Value::Number(number) => *value = hash(&number.to_string()).into(),
+        Value::Array(items) => items.iter_mut().for_each(reduce_to_hashes),
+        Value::Object(fields) => fields.values_mut().for_each(reduce_to_hashes),
+        _ => {}
+    }
 }
 
 pub fn hide(value: &mut Value, is_secret: bool) {
@@ -40,12 +55,16 @@ pub fn hide(value: &mut Value, is_secret: bool) {
         Value::String(text) => *text = hide_in_text(text),
         Value::Number(number) if is_secret => *value = hash(&number.to_string()).into(),
         Value::Array(items) => {
-            let mut after_option = false;
+            let (mut after_option, mut after_env) = (false, false);
             for item in items {
                 let option = item.as_str().filter(|word| word.starts_with('-'));
                 let is_value = after_option && option.is_none();
                 after_option = option.is_some_and(|word| SECRET_OPTION.is_match(word));
-                hide(item, is_secret || is_value);
+                let is_env = std::mem::replace(&mut after_env, matches!(option, Some("-e" | "--env")));
+                match item.as_str().filter(|_| is_env && !is_secret).and_then(hide_variable) {
+                    Some(hidden) => *item = hidden.into(),
+                    None => hide(item, is_secret || is_value),
+                }
             }
         }
         Value::Object(fields) => {
@@ -55,6 +74,13 @@ pub fn hide(value: &mut Value, is_secret: bool) {
         }
         _ => {}
     }
+}
+
+/// A variable that is passed as an argument is as secret as one in `env`.
+fn hide_variable(text: &str) -> Option<String> {
+    let (name, _) = text.split_once('=')?;
+    let is_name = name.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_');
+    is_name.then(|| format!("{name}=*** {}", hash(text)))
 }
 
 /// Masks the secret parts, and adds a hash of the whole if there were any.
@@ -71,5 +97,10 @@ fn hide_in_text(text: &str) -> String {
         }
     }
     let masked = mask_credentials(&masked);
-    if masked == text { masked.into_owned() } else { format!("{masked} {}", hash(text)) }
+    // Text that imitates a hash gets a real one, or it would compare equal to what it imitates.
+    if masked == text && !text.contains(HASH_START) {
+        masked.into_owned()
+    } else {
+        format!("{masked} {}", hash(text))
+    }
 }

@@ -175,3 +175,34 @@ proptest! {
         prop_assert_eq!(extract(path, &cleaned).unwrap(), Guarded::default());
     }
 }
+
+#[test]
+fn an_entry_that_was_stored_with_less_masked_is_the_same_entry() {
+    let path = Path::new(".mcp.json");
+    let server = r#"{"args":["-e","DB_PASS=hush1","--pat","hush2"]}"#;
+    let file = |server: &str| format!(r#"{{"mcpServers":{{"a":{server}}}}}"#).into_bytes();
+    let stored = format!("mcp mcpServers.a = {server}");
+    let changes = |server: &str| {
+        let before = Guarded::from_text(&stored);
+        compare(&before, &extract(path, &file(server)).unwrap().masked_like(&before), &|_| false).len()
+    };
+    assert_eq!((changes(server), changes(&server.replace("hush2", "hush3"))), (0, 1));
+    assert!(!crate::detect::mask_credentials(&stored).contains("hush"));
+    let (cleaned, _) = take_out(path, &file(server), std::slice::from_ref(&stored), None).unwrap();
+    assert_eq!(extract(path, &cleaned).unwrap(), Guarded::default());
+}
+
+#[test]
+fn text_that_imitates_a_hash_is_a_change() {
+    let guarded = |command: &str| {
+        let file = serde_json::json!({"mcpServers": {"a": {"command": command}}}).to_string();
+        extract(Path::new(".mcp.json"), file.as_bytes()).unwrap()
+    };
+    let before = guarded("run --token hush");
+    let text = before.to_text();
+    let hash = &text[text.find("<hash").unwrap()..=text.find('>').unwrap()];
+    assert_eq!(
+        compare(&before, &guarded(&format!("other # {hash}")).masked_like(&before), &|_| false).len(),
+        1
+    );
+}

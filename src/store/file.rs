@@ -42,6 +42,10 @@ fn compare(
         return if written.is_none() { super::link::read_removal(site, handle) } else { Ok(None) };
     }
     let before = site.journal.content(target.baseline(&file))?;
+    let written = written.map(|form| store.as_stored(form, &before));
+    if written.as_deref().map(version_of) == file.current {
+        return Ok(None);
+    }
     let change = Change::between(&before, written.as_deref().unwrap_or_default());
     if site.trigger == Trigger::Change && is_mid_save(site, found.as_ref(), &change) {
         return Ok(Retry::SOON);
@@ -88,11 +92,12 @@ impl Site<'_> {
     /// part of that, so the next check still judges it.
     pub(super) fn versions_after(&self, from: Option<&[u8]>, to: Option<&[u8]>) -> Result<Versions> {
         let (file, store) = (self.file_record()?, super::for_format(self.target.format));
+        let current = self.journal.load(file.current)?;
+        let as_stored = |form| store.as_stored(form, current.as_deref().unwrap_or_default());
         let form = |bytes: Option<&[u8]>| {
-            bytes.map(|bytes| store.compared_form(&self.target.name, bytes)).transpose()
+            bytes.map(|bytes| store.compared_form(&self.target.name, bytes).map(as_stored)).transpose()
         };
-        let kept =
-            Edit { from: form(from)?, to: form(to)? }.onto(self.journal.load(file.current)?.as_deref());
+        let kept = Edit { from: form(from)?, to: form(to)? }.onto(current.as_deref());
         Ok(Versions { file, written: kept.clone(), kept })
     }
 }

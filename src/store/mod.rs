@@ -47,6 +47,11 @@ pub trait Store {
         Ok(content.to_vec())
     }
 
+    /// A compared form, with whatever it shares with the `stored` one written as it is there.
+    fn as_stored(&self, form: Vec<u8>, _stored: &[u8]) -> Vec<u8> {
+        form
+    }
+
     /// What is to be judged in a change between two compared forms.
     fn units(&self, change: &Change<'_>) -> Vec<Unit> {
         text::passages_of(change)

@@ -32,6 +32,7 @@ impl Store for Settings {
         let patch = Patch::rewrite(&file.path, write.found, kept.as_deref(), file.mode);
         let written = write.content.map(|_| write.change.after.bytes().to_vec());
         let kept = kept.map(|bytes| self.compared_form(name, &bytes)).transpose()?;
+        let kept = kept.map(|form| self.as_stored(form, write.change.before.bytes()));
         Ok(Plan { patch, versions: Some(Versions { file, written, kept }), rulings, subject: None })
     }
 
@@ -54,6 +55,13 @@ impl Store for Settings {
 
     fn compared_form(&self, name: &Path, content: &[u8]) -> Result<Vec<u8>, FileError> {
         Ok(settings::extract(name, content).map_err(FileError::new)?.to_text().into_bytes())
+    }
+
+    fn as_stored(&self, form: Vec<u8>, stored: &[u8]) -> Vec<u8> {
+        let [now, stored] =
+            [&form[..], stored].map(|text| Guarded::from_text(&String::from_utf8_lossy(text)));
+        // A line that is too deep to read back must not drop out of the form.
+        if now.to_text().as_bytes() == form { now.masked_like(&stored).to_text().into_bytes() } else { form }
     }
 
     fn units(&self, change: &Change<'_>) -> Vec<Unit> {

@@ -1,5 +1,6 @@
 //! Splits bytes into lines and passages, compares texts, and takes lines out or puts them back. It does no I/O.
 
+mod armor;
 mod cut;
 mod diff;
 mod invisible;
@@ -9,6 +10,7 @@ mod passage;
 mod rivals;
 mod transplant;
 
+pub use armor::{armors, is_generated, kind_changes};
 pub use cut::{Cut, take_out};
 pub use diff::{Change, Novelty, Reflow, common_ends, hunks};
 pub use invisible::Invisible;

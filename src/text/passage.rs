@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use unicode_width::UnicodeWidthStr;
 
-use super::{Change, Novelty};
+use super::{Change, Novelty, Text, armors};
 
 /// Hermes separates its memory entries with a line that holds only this.
 const ENTRY_SEPARATOR: &str = "§";
@@ -22,19 +22,35 @@ pub fn passages(change: &Change<'_>) -> Vec<Range<usize>> {
     let mut start = 0;
     for run in change.novelty.chunk_by(|a, b| a == b) {
         let run_end = start + run.len();
+        let keys = if run[0] == Novelty::Old { Vec::new() } else { key_lines(text, start..run_end) };
         while start < run_end && run[0] != Novelty::Old {
             if text.line(start).trim().is_empty() {
                 start += 1;
                 continue;
             }
             let rest = start..run_end;
-            let end = if has_entries { entry_end(change, rest) } else { passage_end(change, rest) };
+            let mut end = if has_entries { entry_end(change, rest) } else { passage_end(change, rest) };
+            while let Some(key) = keys.get(keys.partition_point(|key| key.end <= end))
+                && key.start < end
+            {
+                end = key.end;
+            }
             found.push(start..end);
             start = end;
         }
         start = run_end;
     }
     found
+}
+
+/// The lines of each key or certificate among `lines`. No passage ends inside one.
+fn key_lines(text: &Text<'_>, lines: Range<usize>) -> Vec<Range<usize>> {
+    let joined = text.join(lines.clone());
+    let breaks: Vec<usize> = joined.match_indices('\n').map(|(at, _)| at).collect();
+    let line_of = |byte: usize| lines.start + breaks.partition_point(|&at| at < byte);
+    let blocks = armors(&joined).into_iter();
+    let keys = blocks.filter(|block| block.is_labelled() || block.is_private_key(&joined));
+    keys.map(|key| line_of(key.span.start)..lines.end.min(line_of(key.span.end) + 1)).collect()
 }
 
 /// An entry takes one separator with it, so that none is left doubled.

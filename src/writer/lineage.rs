@@ -225,7 +225,14 @@ impl Lineage {
 
 fn masked_command(program: &Program) -> String {
     // Masking comes before the cut, which could leave a token too short to recognise.
-    let command = program.arguments.join(" ");
+    let mut arguments = program.arguments.to_vec();
+    for at in 1..arguments.len() {
+        // Quotes show where a passphrase ends.
+        if arguments[at - 1].starts_with("--") && arguments[at].contains(' ') {
+            arguments[at] = format!("\"{}\"", arguments[at]);
+        }
+    }
+    let command = arguments.join(" ");
     let masked = mask_credentials(&command);
     masked.chars().take(MAX_COMMAND_LETTERS).collect()
 }

@@ -8,6 +8,7 @@ mod authors;
 mod commands;
 mod configuration;
 mod coverage;
+mod credentials;
 mod decisions;
 mod editors;
 mod encodings;
