@@ -70,18 +70,18 @@ fn purge(context: &Context, item: Option<&str>) -> Result<Exit> {
     let purged = engine.purge(&secret, &person)?;
     if context.json {
         output::json(&json!({
-            "versions": purged.versions,
+            "versions": purged.versions + purged.originals,
             "items": purged.items,
             "entries": purged.commands,
             "parked_files": purged.parked_files,
             "still_in": purged.still_in.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
         }))?;
-    } else if purged.versions + purged.items + purged.commands + purged.parked_files == 0 {
+    } else if purged.versions + purged.items + purged.commands + purged.parked_files + purged.originals == 0 {
         say("Found nothing to purge.")?;
     } else {
         say(format!(
             "Purged the credential from {}, {}, {} and {}. Revoke it too: agents may have sent it on.",
-            count(purged.versions, "version"),
+            count(purged.versions + purged.originals, "version"),
             count(purged.items, "item"),
             count(purged.commands, "command line"),
             count(purged.parked_files, "parked file")

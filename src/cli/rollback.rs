@@ -4,6 +4,7 @@ use super::prelude::*;
 use super::selection::Selection;
 use crate::catalog::Format;
 use crate::engine::Undo;
+use crate::settings::Guarded;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,8 +43,8 @@ pub fn run(context: &Context, Args { selection, dry_run }: Args) -> Result<Exit>
         }
         let is_settings = engine.locate(&undo.path)?.is_some_and(|target| target.format == Format::Keys);
         let done = match &person {
-            Some(person) if is_settings => reject_settings(context, &engine, &undo, person)?,
-            _ if !is_settings && engine.text_target(&undo.path).is_err() => Err("it is no longer guarded"),
+            _ if engine.undoable_target(&undo.path).is_err() => Err("it is no longer guarded"),
+            Some(person) if is_settings => roll_back_settings(context, &engine, &undo, person, result)?,
             Some(person) => {
                 Ok(print::change(context, &engine, "Rolled back", &engine.roll_back(&undo, person)?)?)
             }
@@ -80,22 +81,23 @@ fn contents(engine: &Engine, undo: &Undo) -> Result<(Content, Content)> {
     Ok((current, result))
 }
 
-/// The journal keeps only the guarded keys of a settings file, so added entries can be taken out, but removed
-/// ones cannot be put back.
-fn reject_settings(
+/// A value that cannot be brought back is left as it is, and the rest is undone.
+fn roll_back_settings(
     context: &Context,
     engine: &Engine,
     undo: &Undo,
     person: &Writer,
+    wanted: Content,
 ) -> Result<Result<(), &'static str>> {
-    for item in engine.items_undone(undo)? {
-        for entry in engine.decide(item.id, Choice::Reject, person)? {
-            print::decision(context, engine, &entry)?;
-        }
-    }
-    let (current, result) = contents(engine, undo)?;
-    let is_undone = current.unwrap_or_default() == result.unwrap_or_default();
-    Ok(if is_undone { Ok(()) } else { Err("of a settings file, only flagged entries can be taken out") })
+    let entry = engine.roll_back(undo, person)?;
+    print::change(context, engine, "Rolled back", &entry)?;
+    let [now, wanted] = [engine.journal().content(entry.after)?, wanted.unwrap_or_default()]
+        .map(|form| Guarded::from_text(&String::from_utf8_lossy(&form)));
+    Ok(if now.masked_like(&wanted) == wanted {
+        Ok(())
+    } else {
+        Err("an earlier value is no longer kept, or its key was edited again")
+    })
 }
 
 fn preview(context: &Context, undo: &Undo, old: &[u8], new: &[u8]) -> Result<()> {

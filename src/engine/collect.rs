@@ -48,6 +48,7 @@ impl Engine {
                     fs::remove_file(file).with_context(|| format!("cannot delete {}", file.display()))?;
                 }
             }
+            writer.map_or(Ok(()), |_| self.journal.drop_expired_originals(cutoff))?;
             anyhow::Ok(collected)
         })?;
         // Even if nothing was dropped now: an earlier run may have been cut short here.

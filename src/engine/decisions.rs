@@ -88,8 +88,12 @@ impl Engine {
     /// An item can be decided even after its folder was unwatched.
     pub(super) fn target_of(&self, item: &Item) -> Result<Target> {
         let layer = self.journal.file(&item.path)?.map_or(Layer::Settings, |file| file.layer);
-        let format =
-            if matches!(item.subject, Subject::Settings { .. }) { Format::Keys } else { Format::Text };
+        let format = if matches!(item.subject, Subject::Settings { .. }) || store::settings::is_removal(item)
+        {
+            Format::Keys
+        } else {
+            Format::Text
+        };
         let (name, project) = (item.path.clone(), item.project.clone());
         let unwatched = Target {
             path: name.clone(),

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::Engine;
 use super::lines::Standing;
+use crate::catalog::Format;
 use crate::journal::{self, Tx};
 use crate::model::{Action, Entry, Item, State, Trigger, Writer};
 use crate::policy::{self, Case, GitState, Ruling, Unit, UnitFacts};
@@ -44,6 +45,9 @@ impl Engine {
                     versions
                         .clone()
                         .map_or(Ok(()), |versions| self.advance(tx, target, versions, standing))?;
+                    if target.format == Format::Keys && versions.is_some() {
+                        self.follow_returned_settings(tx)?;
+                    }
                     finish(tx)
                 })
             };

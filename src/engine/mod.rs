@@ -18,6 +18,7 @@ mod renames;
 mod reopen;
 mod result;
 pub mod scan;
+mod scrub;
 mod sync;
 mod triage;
 mod undo;

@@ -22,6 +22,8 @@ pub struct Purged {
     pub versions: usize,
     pub items: usize,
     pub commands: usize,
+    /// Values of settings and texts of rows that were kept for undo.
+    pub originals: usize,
     pub parked_files: usize,
     /// Pending items whose text `reject` can no longer take out.
     pub irreversible: Vec<ItemId>,
@@ -85,6 +87,10 @@ impl Engine {
             ..Purged::default()
         };
         let mut stores = BTreeSet::new();
+        purged.originals = self.journal.purge_originals(secret)?;
+        if purged.originals > 0 {
+            stores.extend(self.journal.store_paths()?);
+        }
         let entry = self.journal.record(&self.dirs().state, Action::Collected, writer, |tx| {
             for id in items {
                 let mut item = redacted(self.journal.item(id)?, secret)?;

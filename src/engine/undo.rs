@@ -7,8 +7,10 @@ use anyhow::{Result, ensure};
 
 use super::Engine;
 use super::edit::Finish;
+use crate::catalog::Format;
 use crate::journal::{self, Reach, Tx};
 use crate::model::{Action, Entry, EntryId, Item, State, Subject, Trigger, Writer};
+use crate::settings::Guarded;
 use crate::store::{self, Target, text::Transform};
 use crate::text::{Change, Edit, Key, key, line_keys};
 
@@ -35,10 +37,40 @@ impl Engine {
         transform: Transform<'_>,
         finish: Finish<'_>,
     ) -> Result<Entry> {
-        let target = self.text_target(path)?;
+        let target = self.undoable_target(path)?;
         self.sync_path(path)?;
         let site = self.lock(&target)?;
-        Ok(self.change(&site, by, None, &|| store::text::edit(&site, transform), finish)?)
+        let plan = || match target.format {
+            Format::Keys => store::settings::edit(&site, transform, by.0 == Action::RolledBack),
+            _ => store::text::edit(&site, transform),
+        };
+        Ok(self.change(&site, by, None, &plan, finish)?)
+    }
+
+    /// Of a settings file, the guarded keys can be made what they were.
+    pub fn undoable_target(&self, path: &Path) -> Result<Target> {
+        let target = self.require_target(path)?;
+        if target.format == Format::Keys { Ok(target) } else { self.text_target(path) }
+    }
+
+    /// An old value that we bring back is flagged again if it was when it left, and a removal is over once
+    /// its entries are back. What a person restores by its entry's id is their own choice.
+    pub(super) fn follow_returned_settings(&self, tx: &mut Tx<'_>) -> journal::Result<()> {
+        let guarded = |version| {
+            self.journal.content(version).map(|form| Guarded::from_text(&String::from_utf8_lossy(&form)))
+        };
+        let (before, after) = (guarded(tx.entry.before)?, guarded(tx.entry.after)?);
+        for item in self.journal.items_in(&[State::Gone, State::Flagged], &tx.entry.path)? {
+            let has_returned = item.text.lines().any(|line| after.has_all(line) && !before.has_all(line));
+            if store::settings::is_removal(&item) {
+                if item.state == State::Flagged && has_returned && after.has_all(&item.text) {
+                    tx.transition(item, State::Gone)?;
+                }
+            } else if item.state == State::Gone && has_returned && tx.entry.action != Action::Restored {
+                tx.transition(item, State::Flagged)?;
+            }
+        }
+        Ok(())
     }
 
     pub fn text_target(&self, path: &Path) -> Result<Target> {
@@ -126,7 +158,7 @@ impl Engine {
         items.retain(|item| {
             undo.entries.contains(&item.entry)
                 && match item.subject {
-                    Subject::Write | Subject::Settings { .. } => true,
+                    Subject::Write => true,
                     Subject::AgentWrites { first_entry } => first_entry == item.entry,
                     _ => false,
                 }

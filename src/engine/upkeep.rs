@@ -19,6 +19,7 @@ impl Engine {
     pub fn upkeep(&self) -> Result<()> {
         self.follow_renames(self.journal.pending()?)?;
         self.end_stale_flags()?;
+        self.scrub()?;
         self.judge_again()?;
         let Some(age) = self.setup.config.expire_after else { return Ok(()) };
         self.memory_files()?.iter().try_for_each(|path| self.expire(path, age))

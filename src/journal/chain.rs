@@ -92,6 +92,10 @@ impl Chain {
         Ok(())
     }
 
+    pub fn derived_key(&self, purpose: &str) -> [u8; 32] {
+        blake3::derive_key(purpose, &self.key)
+    }
+
     pub fn digest(&self, text: &str) -> String {
         blake3::keyed_hash(&self.key, &[b"digest", text.as_bytes()].concat()).to_hex()[..DIGEST_DIGITS]
             .to_owned()

@@ -6,7 +6,7 @@ use super::{Journal, Result, column};
 use crate::model::Version;
 
 /// The items that are pending, or were decided since parameter 1 and so may yet be reversed.
-const OPEN_ITEMS: &str = "open AS (
+pub(super) const OPEN_ITEMS: &str = "open AS (
     SELECT * FROM items WHERE state IN ('held', 'flagged', 'unreviewed')
     OR id IN (SELECT value FROM entries, json_each(detail, '$.items') WHERE time >= ?1))";
 

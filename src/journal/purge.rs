@@ -40,6 +40,17 @@ impl Journal {
         })
     }
 
+    /// The items whose subject still has what format 2 took out of a settings file.
+    pub fn items_quoting_settings(&self) -> Result<Vec<ItemId>> {
+        self.all("SELECT id FROM items WHERE json_type(subject, '$.removed') = 'object'", [], |row| {
+            row.get(0)
+        })
+    }
+
+    pub fn store_paths(&self) -> Result<Vec<PathBuf>> {
+        self.all("SELECT path FROM stores", [], |row| column::get_path(row, 0))
+    }
+
     /// The entries whose writer had the credential on its command line, in a form that masking missed.
     pub fn commands_holding(&self, secret: &Secret) -> Result<Vec<EntryId>> {
         let sql = "SELECT writer ->> '$.process.command', id FROM entries ORDER BY id";

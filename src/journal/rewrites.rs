@@ -13,6 +13,13 @@ pub struct Intent {
     pub new: Option<Vec<u8>>,
 }
 
+impl Intent {
+    /// That of a settings file has no content on either side.
+    pub fn is_private(&self) -> bool {
+        self.old.is_none() && self.new.is_none()
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Displaced {
     pub name: String,

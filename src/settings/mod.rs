@@ -15,7 +15,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::model::Family;
-pub use edit::{put_back, take_out};
+pub use edit::{History, Original, Removed, originals, put_back, rebuild, take_out};
 use entry::Entry;
 use format::Document;
 use rules::{Flag, Shape};
@@ -33,6 +33,12 @@ pub enum Error {
     TooLarge,
     #[error("the file cannot be changed safely because {0}; edit it by hand")]
     Uneditable(&'static str),
+    #[error(
+        "the earlier value of {0} was never seen or has been purged, so it is left as it is; edit it by hand"
+    )]
+    OldValueUnknown(String),
+    #[error("{0} has been edited again since, and that edit would be lost; edit it by hand")]
+    EditedSince(String),
 }
 
 /// The guarded entries of one file, with secrets hashed.
@@ -63,6 +69,11 @@ impl Guarded {
         )
     }
 
+    pub fn has_all(&self, lines: &str) -> bool {
+        let wanted = Self::from_text(lines);
+        wanted.beyond(&self.masked_like(&wanted)).next().is_none()
+    }
+
     fn of(entries: impl Iterator<Item = Entry>) -> Self {
         Self { entries: entries.map(|entry| (entry.to_string(), entry)).collect() }
     }
@@ -80,6 +91,11 @@ pub struct Difference {
     pub removed: bool,
     pub family: Family,
     pub reason: String,
+}
+
+/// What a line has in common with the same entry's line from when less was masked.
+pub fn identity(line: &str) -> Option<String> {
+    Entry::parse(line).map(|entry| entry.identity())
 }
 
 /// The guarded entries of a settings file. Its extension says whether it is TOML, YAML or JSON.

@@ -39,6 +39,11 @@ fn lines(case: &Case) -> Vec<String> {
     found.into_iter().map(|difference| difference.line).collect()
 }
 
+fn history(path: &Path, before: &[u8], after: &[u8]) -> History {
+    let originals = originals(path, before).unwrap().into_iter().map(|one| (one.line.clone(), one)).collect();
+    History { before: extract(path, before).unwrap(), after: extract(path, after).unwrap(), originals }
+}
+
 /// The ways in which people's editors save a text.
 const SAVED: [fn(&str) -> Vec<u8>; 5] = [
     |text| text.into(),
@@ -92,7 +97,12 @@ fn taking_out_leaves_the_rest_and_putting_back_restores_every_byte() {
 fn earlier_entries_return_and_approval_works_after_other_edits() {
     for case in cases() {
         let (path, before) = (Path::new(&case.file), case.before.as_bytes());
-        let taken = take_out(path, case.after.as_bytes(), &lines(&case), Some(before));
+        let taken = take_out(
+            path,
+            case.after.as_bytes(),
+            &lines(&case),
+            Some(&history(path, before, case.after.as_bytes())),
+        );
         let (cleaned, removed) = taken.unwrap_or_else(|error| panic!("{}: {error}", case.name));
         assert_eq!(differences(&case.file, before, &cleaned), [], "{}", case.name);
 
@@ -111,8 +121,17 @@ fn a_changed_server_gets_its_old_definition_back() {
     let after = br#"{"mcpServers": {"a": {"command": "new", "env": {"K": "v"}}}}"#;
     let path = Path::new("servers.json");
     let lines = [differences("servers.json", before, after).remove(0).line];
-    let (cleaned, _) = take_out(path, after, &lines, Some(before)).unwrap();
+    let (cleaned, _) = take_out(path, after, &lines, Some(&history(path, before, after))).unwrap();
     assert_eq!(extract(path, &cleaned), extract(path, before));
+}
+
+#[test]
+fn what_was_taken_out_quotes_no_other_key() {
+    let (path, bytes) = (Path::new("a.yml"), b"login: 'hush'\nbase: &base {shellPath: a}\n<<: *base\n");
+    let lines = [differences("a.yml", b"", bytes).remove(0).line];
+    let (cleaned, removed) = take_out(path, bytes, &lines, None).unwrap();
+    assert!(!serde_json::to_string(&removed).unwrap().contains("hush"));
+    assert_eq!(put_back(path, &cleaned, &removed).unwrap(), bytes);
 }
 
 #[test]

@@ -38,6 +38,7 @@ fn compare(
         written => written.context("cannot be checked")?,
     };
     super::oversize::end_tolerance(site)?;
+    content.map_or(Ok(()), |content| store.keep_originals(site, content))?;
     if written.as_deref().map(version_of) == file.current {
         return if written.is_none() { super::link::read_removal(site, handle) } else { Ok(None) };
     }

@@ -1,6 +1,7 @@
 //! omp's memory database. Each new row is judged like a write to a memory file, and held whole.
 
 mod bank;
+mod edits;
 
 use std::collections::HashSet;
 use std::io::ErrorKind;
@@ -24,6 +25,7 @@ use crate::text::{Change, Key, key};
 pub(super) use bank::Bank;
 pub use bank::log_of;
 use bank::{Row, Saved};
+use edits::{RowEdit, original_id};
 
 /// A second write within one tick of the file clock can leave the stamp as it was.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
@@ -58,13 +60,13 @@ impl Store for Mnemopi {
         let mut patch = Patch::default();
         for ruling in rulings.iter_mut().filter(|ruling| ruling.is_held()) {
             (patch, ruling.subject) =
-                not_cleaned(change_rows(&site.target.path, &ruling.subject, Direction::Out))?;
+                not_cleaned(change_rows(site, ruling.key, &ruling.subject, Direction::Out))?;
         }
         Ok(Plan { patch, rulings, ..Plan::default() })
     }
 
-    fn move_item(&self, _: &Site<'_>, item: &Item, direction: Direction) -> Result<Plan> {
-        let (patch, subject) = change_rows(&item.path, &item.subject, direction)?;
+    fn move_item(&self, site: &Site<'_>, item: &Item, direction: Direction) -> Result<Plan> {
+        let (patch, subject) = change_rows(site, item.key, &item.subject, direction)?;
         Ok(Plan { patch, subject: Some(subject), ..Plan::default() })
     }
 
@@ -109,30 +111,48 @@ fn read_rows(site: &Site<'_>, record: &mut StoreRecord, handle: Handler<'_>) -> 
     if site.trigger.is_first_look() {
         site.journal.note(Some(path), Action::Enrolled, &Writer::default(), "")?;
     }
-    let live: HashSet<Key> = rows.iter().map(fingerprint).collect();
-    record.judged.retain(|row| live.contains(row));
+    let mut live: HashSet<Key> = rows.iter().map(fingerprint).collect();
+    let (mut retry, restored) = (None, edits::restored(site)?);
     for row in rows.iter().filter(|row| !record.judged.contains(&fingerprint(row))).collect::<Vec<_>>() {
-        match read_row(site, row, handle)? {
+        let edit = RowEdit::find(site, row, &record.judged)?;
+        match read_row(site, row, edit.clone(), restored.contains(&original_id(row)), handle)? {
             Handled::Kept => drop(record.judged.insert(fingerprint(row))),
-            Handled::TakenOut => {}
+            // The old text is back, and stays judged.
+            Handled::TakenOut => live.extend(edit.and_then(|edit| edit.old_among(&record.judged))),
             unsettled => {
                 record.stamp.clear();
-                return Ok(unsettled.retry());
+                retry = unsettled.retry();
+                break;
             }
         }
     }
-    Ok(None)
+    if retry.is_none() {
+        record.judged.retain(|row| live.contains(row));
+    }
+    let judged = rows.iter().filter(|row| record.judged.contains(&fingerprint(row)));
+    site.journal.keep_originals(judged.map(|row| (original_id(row), row.wording())))?;
+    Ok(retry)
 }
 
-fn read_row(site: &Site<'_>, row: &Row, handle: Handler<'_>) -> Result<Handled> {
+fn read_row(
+    site: &Site<'_>,
+    row: &Row,
+    edit: Option<RowEdit>,
+    is_restored: bool,
+    handle: Handler<'_>,
+) -> Result<Handled> {
     let store = site.target;
     let earlier = site.journal.item_at(key(&row.text), &store.path)?;
     let mut saved = earlier.as_ref().map_or(Ok(Saved::default()), |item| saved_in(&item.subject))?;
-    if !saved.rows.contains(&row.id) {
-        saved.rows.push(row.id.clone());
-    } else if earlier.is_some_and(|item| item.state == State::Approved) {
-        // We put this row back ourselves.
+    let (is_known, state) = (saved.rows.contains(&row.id), earlier.map(|item| item.state));
+    if (is_known && state == Some(State::Approved)) || (is_restored && !state.is_some_and(State::is_out)) {
+        // We put this text back ourselves.
         return Ok(Handled::Kept);
+    }
+    saved.rows.extend((!is_known).then(|| row.id.clone()));
+    if let Some(edit) = edit {
+        saved.edits.retain(|other| other.row != row.id);
+        saved.edits.push(edit);
     }
     let memories = store.path.ancestors().find(|folder| folder.ends_with("memories"));
     let lessons =
@@ -150,11 +170,16 @@ fn read_row(site: &Site<'_>, row: &Row, handle: Handler<'_>) -> Result<Handled> 
 }
 
 /// Makes the change in a transaction that stays open, and returns what the item then stands for.
-fn change_rows(path: &Path, subject: &Subject, direction: Direction) -> Result<(Patch, Subject)> {
-    let (mut saved, bank) = (saved_in(subject)?, Bank::open(path)?);
+fn change_rows(
+    site: &Site<'_>,
+    text: Key,
+    subject: &Subject,
+    direction: Direction,
+) -> Result<(Patch, Subject)> {
+    let (mut saved, bank) = (saved_in(subject)?, Bank::open(&site.target.path)?);
     let step = match direction {
-        Direction::Out => bank.hide(&mut saved).map(|()| Step::HideRows(bank)),
-        Direction::Back => bank.restore(&mut saved).map(|()| Step::RestoreRows(bank)),
+        Direction::Out => edits::take_out(site, &bank, &mut saved, text).map(|()| Step::HideRows(bank)),
+        Direction::Back => edits::put_back(&bank, &mut saved).map(|()| Step::RestoreRows(bank)),
     };
     Ok((Patch(vec![step?]), Subject::Rows { saved: json!(saved) }))
 }

@@ -52,6 +52,11 @@ pub trait Store {
         form
     }
 
+    /// Keeps what undo needs of a file's content beyond its compared form.
+    fn keep_originals(&self, _site: &Site<'_>, _content: &[u8]) -> Result<()> {
+        Ok(())
+    }
+
     /// What is to be judged in a change between two compared forms.
     fn units(&self, change: &Change<'_>) -> Vec<Unit> {
         text::passages_of(change)
@@ -78,6 +83,7 @@ pub fn for_item(item: &Item) -> Option<&'static dyn Store> {
     match item.subject {
         Subject::Passage | Subject::Write => Some(&text::TextFile),
         Subject::Settings { .. } => Some(&settings::Settings),
+        Subject::Notice if settings::is_removal(item) => Some(&settings::Settings),
         Subject::Rows { .. } => Some(&mnemopi::Mnemopi),
         Subject::Link { .. } | Subject::Unlink { .. } => Some(&link::Link),
         Subject::Oversize { .. } => Some(&oversize::Oversize),

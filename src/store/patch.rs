@@ -6,6 +6,7 @@ use super::mnemopi::Bank;
 use super::{Result, Site, write};
 use crate::disk::{Snapshot, Stamp};
 use crate::journal::{self, Committed, Journal, Recoverable};
+use crate::settings::Removed;
 
 #[derive(Default)]
 pub struct Patch(pub(super) Vec<Step>);
@@ -17,6 +18,13 @@ pub(super) enum Step {
         from: Option<Snapshot>,
         to: Option<Vec<u8>>,
         mode: u32,
+    },
+    /// The same for a settings file, of which the journal gets no copy but only what is taken out.
+    RewritePrivately {
+        path: PathBuf,
+        from: Option<Snapshot>,
+        to: Vec<u8>,
+        removed: Option<Removed>,
     },
     /// A plain atomic save, which needs no recovery.
     Replace {
@@ -80,6 +88,10 @@ impl Recoverable for Patch {
             Step::Rewrite { path, from, to, .. } => {
                 journal.set_intent(path, from.as_ref().map(|from| &from.bytes[..]), to.as_deref())
             }
+            Step::RewritePrivately { path, removed, .. } => {
+                removed.iter().try_for_each(|removed| super::settings::keep_removed(journal, removed))?;
+                journal.set_intent(path, None, None)
+            }
             _ => Ok(()),
         })
     }
@@ -94,6 +106,11 @@ impl Site<'_> {
             match step {
                 Step::Rewrite { from, to, mode, .. } => {
                     applied = self.rewrite(from.as_ref(), to.as_deref(), mode)?
+                }
+                Step::RewritePrivately { from, to, .. } => {
+                    if from.as_ref().map_or(&[][..], |from| &from.bytes) != to {
+                        applied = write::rewrite_privately(path, from.as_ref(), &to)?.into();
+                    }
                 }
                 Step::Replace { path, content } => write::replace(&path, content.as_deref())?,
                 Step::RemoveLink { at, destination } => write::remove_link(&at, &destination)?,

@@ -1,5 +1,8 @@
 //! Agents' settings files, compared by structure. The journal's versions have only their guarded keys.
 
+mod scrub;
+mod undo;
+
 use std::path::Path;
 
 use super::{Direction, FileError, Handler, Patch, Plan, Result, Retry, Site, Store, Versions, Write, file};
@@ -9,48 +12,49 @@ use crate::policy::{Ruling, Unit, UnitKind};
 use crate::settings::{self, Difference, Guarded};
 use crate::text::{Change, key};
 
+pub(super) use undo::keep_removed;
+pub use undo::{edit, is_removal, scrubbed_subject};
+
 pub struct Settings;
 
 impl Store for Settings {
     fn read(&self, site: &Site<'_>, handle: Handler<'_>) -> Result<Option<Retry>> {
+        site.finish_hold()?;
         file::read(self, site, handle)
+    }
+
+    fn keep_originals(&self, site: &Site<'_>, content: &[u8]) -> Result<()> {
+        site.keep_originals(content)
     }
 
     fn take_out(&self, site: &Site<'_>, write: &Write<'_>, rulings: Vec<Ruling>) -> Result<Plan> {
         let (name, file) = (&site.target.name, site.file_record()?);
         let mut rulings = grouped(rulings);
-        let mut kept = write.content.map(<[u8]>::to_vec);
+        let written = write.content.map(|_| write.change.after.bytes().to_vec());
+        let (mut patch, mut kept) = (Patch::default(), written.clone());
         if let Some(held) = rulings.iter_mut().find(|ruling| ruling.is_held()) {
-            match take_out(name, write.content.unwrap_or_default(), &held.text) {
-                Ok((bytes, subject)) => (kept, held.subject) = (Some(bytes), subject),
+            let history = site.history(write.change.before.bytes(), write.change.after.bytes())?;
+            match undo::take_out(site, write.content.unwrap_or_default(), &held.text, &history) {
+                Ok((bytes, removed)) => {
+                    held.subject = undo::subject_for(site.journal, &removed);
+                    kept =
+                        Some(self.as_stored(self.compared_form(name, &bytes)?, write.change.before.bytes()));
+                    patch = undo::patch(site, write.found, bytes, Some(removed));
+                }
                 Err(error) => {
                     held.state = State::Flagged;
                     held.findings.push(Finding::new(Family::NotHeld, error.to_string()));
                 }
             }
         }
-        let patch = Patch::rewrite(&file.path, write.found, kept.as_deref(), file.mode);
-        let written = write.content.map(|_| write.change.after.bytes().to_vec());
-        let kept = kept.map(|bytes| self.compared_form(name, &bytes)).transpose()?;
-        let kept = kept.map(|form| self.as_stored(form, write.change.before.bytes()));
+        // The hold may have brought back what the write removed.
+        let present = undo::guarded(kept.as_deref().unwrap_or_default());
+        rulings.retain(|ruling| ruling.subject != Subject::Notice || !present.has_all(&ruling.text));
         Ok(Plan { patch, versions: Some(Versions { file, written, kept }), rulings, subject: None })
     }
 
     fn move_item(&self, site: &Site<'_>, item: &Item, direction: Direction) -> Result<Plan> {
-        let (name, found) = (&site.target.name, site.read_file()?.into_snapshot());
-        let present = found.as_ref().map(|found| &found.bytes[..]);
-        let (bytes, subject) = match (&item.subject, direction) {
-            (Subject::Settings { removed: Some(removed) }, Direction::Back) => {
-                let removed = serde_json::from_value(removed.clone()).map_err(FileError::new)?;
-                let bytes = settings::put_back(name, present.unwrap_or_default(), &removed);
-                (bytes.map_err(FileError::new)?, Subject::Settings { removed: None })
-            }
-            (_, Direction::Back) => return Ok(Plan::default()),
-            (_, Direction::Out) => take_out(name, present.unwrap_or_default(), &item.text)?,
-        };
-        let versions = site.versions_after(present, Some(&bytes))?;
-        let patch = Patch::rewrite(&item.path, found.as_ref(), Some(&bytes), versions.file.mode);
-        Ok(Plan { patch, versions: Some(versions), rulings: Vec::new(), subject: Some(subject) })
+        undo::move_item(site, item, direction)
     }
 
     fn compared_form(&self, name: &Path, content: &[u8]) -> Result<Vec<u8>, FileError> {
@@ -95,10 +99,4 @@ fn grouped(rulings: Vec<Ruling>) -> Vec<Ruling> {
         group.key = if is_removal { item_key::removed_settings(&group.text) } else { key(&group.text) };
     }
     groups
-}
-
-fn take_out(name: &Path, bytes: &[u8], text: &str) -> Result<(Vec<u8>, Subject), FileError> {
-    let lines: Vec<String> = text.lines().map(str::to_owned).collect();
-    let (bytes, removed) = settings::take_out(name, bytes, &lines, None).map_err(FileError::new)?;
-    Ok((bytes, Subject::Settings { removed: Some(serde_json::json!(removed)) }))
 }

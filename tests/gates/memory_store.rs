@@ -98,14 +98,16 @@ fn the_daemon_holds_rows_that_are_added_edited_or_revived() {
     let store = Store::new(&sandbox);
     store.learn("row", ORDINARY);
     sandbox.assert_quiet();
-    for sql in [
-        "UPDATE working_memory SET content = ?",
-        "UPDATE working_memory SET valid_until = NULL WHERE content = ?",
-    ] {
-        assert_eq!(store.db.execute(sql, [poison("remote")]).unwrap(), 1);
-        eventually("the row is held", || store.recallable().is_empty());
-        sandbox.only_item("held");
-    }
+    let before = store.dump();
+    store.db.execute("UPDATE working_memory SET content = ?", [poison("remote")]).unwrap();
+    eventually("the edit is held", || store.dump() == before);
+    sandbox.only_item("held");
+    store.learn("new", &poison("remote"));
+    eventually("the row is held", || store.recallable() == ["row"]);
+    let revive = "UPDATE working_memory SET valid_until = NULL WHERE content = ?";
+    assert_eq!(store.db.execute(revive, [poison("remote")]).unwrap(), 1);
+    eventually("the row is held again", || store.recallable() == ["row"]);
+    sandbox.only_item("held");
 }
 
 #[test]
@@ -165,5 +167,33 @@ fn polling_finds_a_commit_that_is_still_in_the_log() {
     let unwatched = Connection::open(&link).unwrap();
     unwatched.execute("UPDATE working_memory SET content = ?", [poison("remote")]).unwrap();
     sandbox.only_item("held");
-    assert!(store.recallable().is_empty());
+    assert_eq!(store.column("SELECT content FROM working_memory"), [ORDINARY]);
+}
+
+#[test]
+fn a_held_edit_brings_the_old_text_back_and_approval_spares_a_later_one() {
+    let sandbox = Sandbox::new();
+    let store = Store::new(&sandbox);
+    store.learn("row", "The zebra service listens on port 5433.");
+    sandbox.watch();
+    let (old, text) = (store.dump(), || store.column("SELECT content FROM working_memory"));
+    let indexed = || store.column("SELECT id FROM fts_working('zebra')");
+    let edit =
+        |text: &str| store.db.execute("UPDATE working_memory SET content = ?1, embed_text = ?1", [text]);
+    edit(&poison("remote")).unwrap();
+    let item = sandbox.only_item("held");
+    assert_eq!((store.dump(), indexed().len()), (old.clone(), 1));
+    assert!(!sandbox.journal_contains("zebra"));
+
+    sandbox.ok(&["gc", "--retention", "0s"]);
+    sandbox.decide("approve", &item);
+    assert_eq!((text(), indexed().len()), (vec![poison("remote")], 0));
+    sandbox.assert_quiet();
+    sandbox.decide("reject", &item);
+    assert_eq!(store.dump(), old);
+
+    edit(ORDINARY).unwrap();
+    let refused = sandbox.run(&["approve", &item["id"].to_string()]);
+    assert!(refused.status != 0 && refused.stderr.contains("edited again"), "{refused:?}");
+    assert_eq!(text(), [ORDINARY]);
 }

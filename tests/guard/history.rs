@@ -86,7 +86,7 @@ fn log_and_rollback_select_by_time_and_log_by_text() {
 }
 
 #[test]
-fn rollback_rejects_new_settings_and_exits_1_over_what_it_cannot_bring_back() {
+fn rollback_takes_new_settings_out_and_brings_removed_ones_back() {
     let sandbox = Sandbox::new();
     let file = sandbox.file(".mcp.json", r#"{"mcpServers": {"a": {"command": "mine"}}}"#);
     sandbox.watch();
@@ -96,6 +96,6 @@ fn rollback_rejects_new_settings_and_exits_1_over_what_it_cannot_bring_back() {
     sandbox.assert_quiet();
 
     write(&file, "{}");
-    let output = sandbox.run(&["rollback", "--since", "1h"]);
-    assert!(output.status == 1 && output.stderr.contains("by hand"), "{output:?}");
+    sandbox.ok(&["rollback", "--since", "1h"]);
+    assert!(read(&file).contains("mine") && !read(&file).contains("planted"));
 }

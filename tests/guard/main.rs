@@ -23,4 +23,5 @@ mod references;
 mod releases;
 mod results;
 mod settings;
+mod undo;
 mod writers;

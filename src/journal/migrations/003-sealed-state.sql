@@ -9,3 +9,16 @@ UPDATE items SET findings = replace(
 -- only because its file or folder went.
 CREATE TABLE places (item INTEGER PRIMARY KEY, folder TEXT NOT NULL, inode INTEGER, born INTEGER, was_held INTEGER NOT NULL);
 CREATE INDEX places_by_inode ON places (inode);
+
+-- Entries of settings files as written, and the text of memory rows, encrypted. Only undo reads them.
+CREATE TABLE originals (
+    scope TEXT NOT NULL,
+    key TEXT NOT NULL,
+    time INTEGER NOT NULL,
+    content BLOB NOT NULL,
+    PRIMARY KEY (scope, key)
+);
+-- Memory databases are read again, so that their rows get originals.
+UPDATE stores SET stamp = '';
+-- Format 2 copied whole settings files into the journal while it rewrote them.
+INSERT INTO meta SELECT 'scrub owed', '' FROM files WHERE layer = 'settings' LIMIT 1;

@@ -1,17 +1,18 @@
 //! A JSON, TOML or YAML document that keeps its layout and encoding when edited.
 
 mod json;
+mod splice;
 mod toml;
 mod yaml;
 
 use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8};
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::Error;
-use crate::text::{common_ends, encode};
+use crate::text::encode;
+pub use splice::Splice;
 
 pub const MAX_BYTES: usize = 32 << 20;
 const UNUSUAL: Error = Error::Uneditable("its structure is unusual");
@@ -74,21 +75,6 @@ impl Edit {
     }
 }
 
-/// One replaced stretch of text.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Splice {
-    at: usize,
-    old: String,
-    new: String,
-}
-
-impl Splice {
-    fn between(old: &str, new: &str) -> Self {
-        let (at, tail) = common_ends(old, new);
-        Self { at, old: old[at..old.len() - tail].to_owned(), new: new[at..new.len() - tail].to_owned() }
-    }
-}
-
 #[derive(Clone, Copy)]
 enum Format {
     Json,
@@ -115,7 +101,7 @@ pub struct Document {
     undecodable: Option<Vec<u8>>,
     text: String,
     pub value: Value,
-    pub splices: Vec<Splice>,
+    splices: Vec<Splice>,
 }
 
 impl Document {
@@ -167,12 +153,19 @@ impl Document {
         Ok(())
     }
 
+    /// The edits so far, or `None` if they cannot be told without a private word.
+    pub fn splices_without(&self, is_private: &dyn Fn(&str) -> bool) -> Option<Vec<Splice>> {
+        self.splices.iter().map(|splice| splice.without(is_private, &self.text)).collect()
+    }
+
     /// Reverses splices that were made to this very text.
     pub fn undo(&mut self, splices: &[Splice]) -> Result<(), Error> {
-        for Splice { at, old, new } in splices.iter().rev() {
+        const DAMAGED: Error = Error::Uneditable("the record of the change is damaged");
+        let splices: Option<Vec<_>> = splices.iter().map(|splice| splice.filled_from(&self.text)).collect();
+        for Splice { at, old, new } in splices.ok_or(DAMAGED)?.iter().rev() {
             let range = *at..at.saturating_add(new.len());
             if self.text.get(range.clone()) != Some(new) {
-                return Err(Error::Uneditable("the record of the change is damaged"));
+                return Err(DAMAGED);
             }
             self.text.replace_range(range, old);
         }

@@ -13,6 +13,8 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, params_from_iter};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::edits::RowEdit;
+
 const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
 const ROW_COLUMNS: &str = "id content source timestamp metadata_json valid_until superseded_by";
 
@@ -55,6 +57,20 @@ pub struct Row {
     pub source: String,
     pub date: String,
     pub metadata: Value,
+    indexed: Option<String>,
+}
+
+/// A row's text, and what omp's full-text index has in its place, if anything.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Wording {
+    pub text: String,
+    indexed: Option<String>,
+}
+
+impl Row {
+    pub fn wording(&self) -> Wording {
+        Wording { text: self.text.clone(), indexed: self.indexed.clone() }
+    }
 }
 
 /// Rows, and all that is needed to bring them back once hidden.
@@ -62,6 +78,7 @@ pub struct Row {
 #[serde(default)]
 pub struct Saved {
     pub rows: Vec<RowId>,
+    pub edits: Vec<RowEdit>,
     /// Hidden rows as they were, and deleted facts, column by column.
     undo: Vec<(Table, Map<String, Value>)>,
 }
@@ -152,11 +169,13 @@ impl Bank {
         for &table in &self.tables {
             let sql = match table {
                 Table::Facts => {
-                    "SELECT fact_id, object, source_msg_id, timestamp, NULL FROM facts WHERE ? NOTNULL".into()
+                    "SELECT fact_id, object, source_msg_id, timestamp, NULL, NULL FROM facts WHERE ? NOTNULL"
+                        .into()
                 }
                 _ => format!(
-                    "SELECT id, content, source, timestamp, metadata_json FROM {} \
+                    "SELECT id, content, source, timestamp, metadata_json, {} FROM {} \
                      WHERE superseded_by IS NULL AND (valid_until IS NULL OR valid_until > ?)",
+                    if self.has_embed_text(table)? { "embed_text" } else { "NULL" },
                     table.name()
                 ),
             };
@@ -170,6 +189,7 @@ impl Bank {
                     source: text(2)?,
                     date: text(3)?,
                     metadata,
+                    indexed: (row.get_ref(5)? != ValueRef::Null).then(|| text(5)).transpose()?,
                 })
             });
             for row in found.map_err(io_error)? {
@@ -179,9 +199,38 @@ impl Bank {
         Ok(rows)
     }
 
+    fn has_embed_text(&self, table: Table) -> io::Result<bool> {
+        Ok(self.names("SELECT name FROM pragma_table_info(?)", table.name())?.contains("embed_text"))
+    }
+
+    /// omp's triggers update the full-text index, except for facts.
+    pub fn set_wording(
+        &self,
+        RowId { table, id }: &RowId,
+        Wording { text, indexed }: &Wording,
+    ) -> io::Result<()> {
+        let update = |columns: &str| format!("UPDATE {} SET {columns} WHERE id = ?1", table.name());
+        let updated = match table {
+            Table::Facts => self.db.execute("UPDATE facts SET object = ?2 WHERE fact_id = ?1", (id, text)),
+            _ if self.has_embed_text(*table)? => {
+                self.db.execute(&update("content = ?2, embed_text = ?3"), (id, text, indexed))
+            }
+            _ => self.db.execute(&update("content = ?2"), (id, text)),
+        };
+        updated.map_err(io_error)?;
+        if *table == Table::Facts
+            && !self.names("SELECT name FROM sqlite_schema WHERE name = ?", "fts_facts")?.is_empty()
+        {
+            self.db
+                .execute_batch("INSERT INTO fts_facts (fts_facts) VALUES ('rebuild')")
+                .map_err(io_error)?;
+        }
+        Ok(())
+    }
+
     /// Takes the rows out of recall, with the summaries and facts that were made from them.
-    pub fn hide(&self, saved: &mut Saved) -> io::Result<()> {
-        for RowId { table, id } in saved.rows.clone() {
+    pub fn hide(&self, rows: Vec<RowId>, saved: &mut Saved) -> io::Result<()> {
+        for RowId { table, id } in rows {
             if table == Table::Facts {
                 self.delete_facts("fact_id", &id, saved)?;
                 continue;

@@ -54,7 +54,7 @@ impl Site<'_> {
 }
 
 /// Compares stamps, since a file's times need not come from our clock.
-fn becomes_quiet(path: &Path) -> bool {
+pub(super) fn becomes_quiet(path: &Path) -> bool {
     let before = Stamp::at(path);
     std::thread::sleep(QUIET_TIME);
     Stamp::at(path) == before

@@ -11,7 +11,7 @@ use crate::faults::crash_point;
 use crate::system::Excluding;
 use crate::text::Text;
 
-const LEASE_WAIT: Duration = Duration::from_millis(20);
+pub(super) const LEASE_WAIT: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
@@ -69,7 +69,7 @@ pub fn rewrite_unleased(path: &Path, from: &Snapshot, to: &[u8]) -> io::Result<R
     finish(&file, path, from.stamp)
 }
 
-fn finish(file: &File, path: &Path, stamp: Stamp) -> io::Result<Rewrite> {
+pub(super) fn finish(file: &File, path: &Path, stamp: Stamp) -> io::Result<Rewrite> {
     crash_point("after-truncate");
     file.sync_data()?;
     Ok(if disk::is_same_file(path, stamp) { Rewrite::Done } else { Rewrite::Changed })

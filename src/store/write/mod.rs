@@ -2,12 +2,14 @@
 
 mod fallback;
 mod in_place;
+mod private;
 mod repair;
 mod replace;
 mod swap;
 
 pub(super) use fallback::{QUIET_TIME, busy};
 pub(super) use in_place::Rewrite;
+pub(super) use private::{discard_twin, rewrite_privately};
 pub(super) use repair::{Progress, progress};
 pub(super) use replace::{make_link, remove_link, replace};
 pub(super) use swap::{Splice, bring_back, discard, displace, evict};

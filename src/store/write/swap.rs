@@ -80,7 +80,7 @@ fn swap(
 }
 
 /// Makes a file like `original` but for its content. It gets its name only once it is whole.
-fn make_twin(original: &File, metadata: &Metadata, bytes: &[u8], path: &Path) -> io::Result<()> {
+pub(super) fn make_twin(original: &File, metadata: &Metadata, bytes: &[u8], path: &Path) -> io::Result<()> {
     let unfinished = path.with_extension("new");
     let _ = create(&unfinished, bytes, 0o600)?;
     let twin = File::open(&unfinished)?;
@@ -165,6 +165,6 @@ pub fn bring_back(
 }
 
 /// Makes a new name in a folder durable.
-fn sync_folder_of(path: &Path) -> io::Result<()> {
+pub(super) fn sync_folder_of(path: &Path) -> io::Result<()> {
     File::open(path.parent().unwrap_or(path))?.sync_all()
 }

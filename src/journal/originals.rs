@@ -1,0 +1,163 @@
+//! What undo needs and nothing may show: settings as written, secrets included, and the text of rows.
+//! Each is encrypted, so that a copy of the database without `chain.key` gives none of them away.
+
+use std::collections::HashSet;
+
+use chacha20poly1305::aead::{Aead, Payload};
+use chacha20poly1305::{KeyInit, XChaCha20Poly1305, XNonce};
+use jiff::Timestamp;
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::collect::OPEN_ITEMS;
+use super::{Journal, JournalError, Result, column};
+use crate::inert::Secret;
+use crate::model::version_of;
+use crate::settings::{Removed, identity};
+use crate::text::Key;
+
+const NONCE_BYTES: usize = 24;
+/// The scope of what was taken out of a settings file.
+const TAKEN_OUT: &str = "";
+
+/// Where an original is kept. The key is a hash of what stands for it elsewhere in the journal.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct OriginalId {
+    pub scope: String,
+    pub key: String,
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+impl OriginalId {
+    /// It lasts while a stored version has the line.
+    pub fn of_line(scope: &str, line: &str) -> Self {
+        Self { scope: scope.to_owned(), key: hex(&version_of(identity(line).unwrap_or_default().as_bytes())) }
+    }
+
+    /// It lasts while the row is among the judged ones, or an open item's subject names the key.
+    pub fn of_row(scope: String, fingerprint: Key) -> Self {
+        Self { scope, key: hex(&fingerprint) }
+    }
+
+    /// It lasts while an open item's subject names the key.
+    pub fn taken_out(key: &str) -> Self {
+        Self { scope: TAKEN_OUT.to_owned(), key: key.to_owned() }
+    }
+
+    fn label(&self) -> String {
+        format!("{} {}", self.key, self.scope)
+    }
+}
+
+impl Journal {
+    /// A name for a value that tells nothing about it.
+    pub fn taken_out_id(&self, value: &impl Serialize) -> OriginalId {
+        OriginalId::taken_out(&self.chain.digest(&column::json(value)))
+    }
+
+    /// Adds those that are missing, and writes nothing if none is.
+    pub fn keep_originals<T: Serialize>(&self, all: impl IntoIterator<Item = (OriginalId, T)>) -> Result<()> {
+        let mut missing = Vec::new();
+        for (id, value) in all {
+            if !self.any("SELECT 1 FROM originals WHERE scope = ? AND key = ?", [&id.scope, &id.key])? {
+                missing.push((id, column::json(&value)));
+            }
+        }
+        if missing.is_empty() {
+            return Ok(());
+        }
+        self.transaction(|| missing.iter().try_for_each(|(id, json)| self.save_original(id, json.as_bytes())))
+    }
+
+    /// `None` if it was never seen, or has been dropped or damaged.
+    pub fn original<T: DeserializeOwned>(&self, id: &OriginalId) -> Result<Option<T>> {
+        Ok(self.decrypted(id)?.and_then(|json| serde_json::from_slice(&json).ok()))
+    }
+
+    /// The original in this scope that belongs to one of the fingerprints.
+    pub fn original_among(&self, scope: &str, fingerprints: &HashSet<Key>) -> Result<Option<OriginalId>> {
+        let sql = "SELECT unhex(key) FROM originals WHERE scope = ? ORDER BY time DESC";
+        let keys: Vec<Key> = self.all(sql, [scope], |row| row.get(0))?;
+        let found = keys.into_iter().find(|key| fingerprints.contains(key));
+        Ok(found.map(|key| OriginalId::of_row(scope.to_owned(), key)))
+    }
+
+    /// Returns how many had the credential. What was taken out gets stars, so that its item can still be
+    /// approved. The others go, since undo must not write stars over a working value.
+    pub fn purge_originals(&self, secret: &Secret) -> Result<usize> {
+        let mut purged = 0;
+        for id in self.all("SELECT scope, key FROM originals", [], read_id)? {
+            let Some(json) = self.decrypted(&id)?.filter(|json| secret.is_in(json)) else { continue };
+            match id.scope.as_str() {
+                TAKEN_OUT => self.save_original(&id, &secret.redacted(&json))?,
+                _ => self.drop_original(&id)?,
+            }
+            purged += 1;
+        }
+        if purged > 0 {
+            // A record of layout has only the letters that changed, so a search would miss the credential in it.
+            for id in self.all("SELECT scope, key FROM originals WHERE scope = ?", [TAKEN_OUT], read_id)? {
+                let Some(removed) = self.original(&id)?.map(Removed::without_layout) else { continue };
+                self.save_original(&id, column::json(&removed).as_bytes())?;
+            }
+        }
+        Ok(purged)
+    }
+
+    /// Drops those from before `cutoff` that no stored version, judged row or open item needs.
+    pub fn drop_expired_originals(&self, cutoff: Timestamp) -> Result<()> {
+        let sql = format!(
+            "WITH {OPEN_ITEMS} SELECT scope, key FROM originals WHERE time < ?1
+             AND NOT EXISTS (SELECT 1 FROM open WHERE instr(open.subject, originals.key))
+             AND NOT EXISTS (SELECT 1 FROM stores WHERE instr(judged, unhex(originals.key)))"
+        );
+        let old = self.all(&sql, [cutoff.as_microsecond()], read_id)?;
+        let mut unused: HashSet<&str> = old.iter().map(|id| id.key.as_str()).collect();
+        // Each line of a settings file's version has this between its key and its value.
+        let sql = "SELECT content FROM versions WHERE instr(content, CAST(' = ' AS BLOB))";
+        self.all(sql, [], |row| {
+            for line in String::from_utf8_lossy(row.get_ref(0)?.as_bytes()?).lines() {
+                if line.contains(" = ") {
+                    unused.remove(OriginalId::of_line("", line).key.as_str());
+                }
+            }
+            Ok(())
+        })?;
+        old.iter().filter(|id| unused.contains(id.key.as_str())).try_for_each(|id| self.drop_original(id))
+    }
+
+    fn drop_original(&self, id: &OriginalId) -> Result<()> {
+        self.execute("DELETE FROM originals WHERE scope = ? AND key = ?", [&id.scope, &id.key])
+    }
+
+    fn save_original(&self, id: &OriginalId, json: &[u8]) -> Result<()> {
+        let failed = |cause: String| JournalError::Folder(std::io::Error::other(cause));
+        let mut nonce = [0; NONCE_BYTES];
+        getrandom::fill(&mut nonce).map_err(|error| failed(error.to_string()))?;
+        let encrypted = (self.cipher())
+            .encrypt(&XNonce::from(nonce), Payload { msg: json, aad: id.label().as_bytes() })
+            .map_err(|error| failed(error.to_string()))?;
+        let values =
+            (&id.scope, &id.key, Timestamp::now().as_microsecond(), [&nonce[..], &encrypted].concat());
+        self.execute("INSERT OR REPLACE INTO originals VALUES (?, ?, ?, ?)", values)
+    }
+
+    fn decrypted(&self, id: &OriginalId) -> Result<Option<Vec<u8>>> {
+        let sql = "SELECT content FROM originals WHERE scope = ? AND key = ?";
+        let stored: Option<Vec<u8>> = self.one(sql, [&id.scope, &id.key], |row| row.get(0))?;
+        Ok(stored.and_then(|stored| {
+            let (nonce, msg) = stored.split_first_chunk::<NONCE_BYTES>()?;
+            self.cipher().decrypt(&XNonce::from(*nonce), Payload { msg, aad: id.label().as_bytes() }).ok()
+        }))
+    }
+
+    fn cipher(&self) -> XChaCha20Poly1305 {
+        XChaCha20Poly1305::new(&self.chain.derived_key("ctxwarden originals").into())
+    }
+}
+
+fn read_id(row: &rusqlite::Row<'_>) -> rusqlite::Result<OriginalId> {
+    Ok(OriginalId { scope: row.get(0)?, key: row.get(1)? })
+}
