@@ -33,3 +33,23 @@ pub fn crash_point(name: &str) {
         });
     }
 }
+
+/// Dies on checking a file called NAME, with `abort-on-NAME`, `kill-on-NAME`, `overflow-on-NAME` or `panic-on-NAME`.
+#[inline(always)]
+pub fn crash_on(path: &std::path::Path) {
+    fn overflow(depth: u64) -> u64 {
+        if depth == u64::MAX { 0 } else { std::hint::black_box(overflow(depth + 1)) + 1 }
+    }
+    if !cfg!(feature = "faults") {
+        return;
+    }
+    let asks = |way: &str| is_set(&format!("{way}-on-{}", path.file_name().unwrap_or_default().display()));
+    assert!(!asks("panic"), "the test asked for a panic");
+    if asks("abort") {
+        std::process::abort();
+    } else if asks("overflow") {
+        overflow(0);
+    } else if asks("kill") {
+        let _ = rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::KILL);
+    }
+}

@@ -7,6 +7,7 @@
 mod faults;
 mod words;
 
+mod limits;
 mod system;
 mod text;
 

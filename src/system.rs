@@ -75,3 +75,37 @@ fn set_lease(file: &File, excluding: Option<Excluding>) -> io::Result<()> {
 fn set_lease(_: &File, _: Option<Excluding>) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
+
+/// What a crash writes over the first byte of its thread's marker.
+pub const CRASHED: u8 = b'!';
+
+thread_local!(static CRASH_MARKER: std::cell::Cell<Option<libc::c_int>> = const { std::cell::Cell::new(None) });
+
+/// If this thread aborts during `work`, as it does when its stack overflows or an allocation fails, `marker` says so.
+pub fn marking_a_crash_in<T>(marker: &File, work: impl FnOnce() -> T) -> T {
+    extern "C" fn on_abort(signal: libc::c_int) {
+        mark_crash();
+        // SAFETY: both calls are allowed in a signal handler, and take no pointers.
+        unsafe {
+            libc::signal(signal, libc::SIG_DFL);
+            libc::raise(signal);
+        }
+    }
+    static HANDLER: std::sync::Once = std::sync::Once::new();
+    HANDLER.call_once(|| {
+        // SAFETY: the handler reads a plain thread-local number and makes only async-signal-safe calls.
+        unsafe { libc::signal(libc::SIGABRT, on_abort as *const () as libc::sighandler_t) };
+    });
+    CRASH_MARKER.set(Some(std::os::fd::AsRawFd::as_raw_fd(marker)));
+    let result = work();
+    CRASH_MARKER.set(None);
+    result
+}
+
+/// Says in this thread's marker, if it has one, that the process is about to die by this thread's fault.
+pub fn mark_crash() {
+    if let Some(marker) = CRASH_MARKER.get() {
+        // SAFETY: the buffer has the one byte that is written, and the file is borrowed while the number is set.
+        unsafe { libc::pwrite(marker, [CRASHED].as_ptr().cast(), 1, 0) };
+    }
+}

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
@@ -69,7 +70,9 @@ pub fn path_words(command: &str) -> BTreeSet<&str> {
 
 impl Call {
     pub fn parse(agent: Agent, input: &str) -> Result<Self> {
-        let payload = parse_json(input.trim_start_matches('\u{feff}')).context("its input is not JSON")?;
+        let input = input.trim_start_matches('\u{feff}');
+        crate::limits::check_json(input).context("its input cannot be read")?;
+        let payload = parse_json(input).context("its input is not JSON")?;
         let event = text(&payload, &["hook_event_name", "type"]).context("its input names no event")?;
         let is_sender =
             |agent: &Agent| agent.profile().payload_marker.is_some_and(|field| payload[field].is_string());
@@ -164,7 +167,8 @@ fn command_edits(input: &Value) -> Vec<FileEdit> {
         return patch::parse(command);
     }
     let named = |word: &str| word.replacen("$HOME", "~", 1).replacen("${HOME}", "~", 1);
-    let edit = |word| FileEdit::new(named(word), Edit::Command(command.to_owned()));
+    let shared = Arc::new(Edit::Command(command.to_owned()));
+    let edit = |word| FileEdit::new(named(word), shared.clone());
     path_words(command).into_iter().map(edit).collect()
 }
 
@@ -190,6 +194,7 @@ fn file_edits(input: &Value) -> Vec<FileEdit> {
             all_text(input).lines().map(|line| line.trim_start_matches('+')).collect::<Vec<_>>().join("\n"),
         ),
     };
+    let edit = Arc::new(edit);
     paths(input).map(|path| FileEdit::new(path, edit.clone())).collect()
 }
 

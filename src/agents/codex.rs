@@ -55,7 +55,7 @@ impl Adapter for Codex {
 /// Codex keeps its trust in `config.toml`, by each hook's place in the file.
 fn is_trusted(path: &Path, settings: &HookSettings) -> bool {
     let config = read_content(&path.with_file_name("config.toml")).ok().flatten().unwrap_or_default();
-    let config: Value = toml::from_slice(&config).unwrap_or_default();
+    let config: Value = crate::limits::parse_toml(&crate::text::decoded(&config)).unwrap_or_default();
     let records = || config["hooks"]["state"].as_object().into_iter().flatten();
     settings.ours().iter().all(|Found { event, position: (group, index), .. }| {
         let place = format!("{}:{event}:{group}:{index}", path.display()).replace('_', "");

@@ -1,8 +1,13 @@
 //! What an agent's editing tools will make of a file.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use crate::disk::MAX_BYTES;
 use crate::engine::gate::Effect;
+
+/// The bytes that may be compared or copied to work out one edit.
+const MAX_WORK: usize = 256 << 20;
 
 /// What one tool call does to one file. Paths are as the agent gave them.
 #[derive(Clone, Debug, PartialEq)]
@@ -10,7 +15,8 @@ pub struct FileEdit {
     pub path: PathBuf,
     /// The file that it starts from, if the call moves one here.
     pub source: Option<PathBuf>,
-    pub edit: Edit,
+    /// Shared, because one call may name many files.
+    pub edit: Arc<Edit>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -37,8 +43,8 @@ pub struct Replacement {
 }
 
 impl FileEdit {
-    pub fn new(path: impl Into<PathBuf>, edit: Edit) -> Self {
-        Self { path: path.into(), source: None, edit }
+    pub fn new(path: impl Into<PathBuf>, edit: impl Into<Arc<Edit>>) -> Self {
+        Self { path: path.into(), source: None, edit: edit.into() }
     }
 }
 
@@ -52,41 +58,73 @@ impl Edit {
             Self::Command(command) => return Effect::Command(command.clone()),
             Self::Replace(steps) => (replaced(present, steps), steps.iter().map(|step| &step.new).collect()),
             Self::Hunks(hunks) => (patched(present, hunks), hunks.iter().flat_map(|(_, new)| new).collect()),
-            Self::Splices(splices) => {
-                (spliced(present, splices), splices.iter().flat_map(|(_, new)| new).collect())
-            }
+            Self::Splices(splices) => (
+                spliced(present, splices).ok_or(Stop::Misfit),
+                splices.iter().flat_map(|(_, new)| new).collect(),
+            ),
         };
         match result {
-            Some(text) => Effect::Becomes(Some(text)),
-            None => Effect::Adds(brought.into_iter().map(String::as_str).collect::<Vec<_>>().join("\n")),
+            Ok(text) => Effect::Becomes(Some(text)),
+            Err(Stop::PastLimit) => Effect::PastLimit,
+            Err(Stop::Misfit) => {
+                Effect::Adds(brought.into_iter().map(String::as_str).collect::<Vec<_>>().join("\n"))
+            }
         }
     }
 }
 
-fn replaced(present: &str, steps: &[Replacement]) -> Option<String> {
+/// Why an edit's result is not known.
+enum Stop {
+    Misfit,
+    PastLimit,
+}
+
+fn spend(work: &mut usize, bytes: usize) -> Result<(), Stop> {
+    *work += bytes;
+    if *work > MAX_WORK { Err(Stop::PastLimit) } else { Ok(()) }
+}
+
+fn replaced(present: &str, steps: &[Replacement]) -> Result<String, Stop> {
+    let mut work = 0;
     steps.iter().try_fold(present.to_owned(), |text, step| {
         let old = step.old.replace("\r\n", "\n").replace('\r', "\n");
-        let fits = if old.is_empty() { text.is_empty() } else { text.contains(&old) };
-        fits.then(|| text.replacen(&old, &step.new, if step.is_everywhere { usize::MAX } else { 1 }))
+        let count = text.matches(&old).take(if step.is_everywhere { usize::MAX } else { 1 }).count();
+        if count == 0 || old.is_empty() && !text.is_empty() {
+            return Err(Stop::Misfit);
+        }
+        if text.len() - count * old.len() + count * step.new.len() > MAX_BYTES as usize {
+            return Err(Stop::PastLimit);
+        }
+        spend(&mut work, text.len() + count * size_of::<&str>())?;
+        Ok(text.replacen(&old, &step.new, count))
     })
 }
 
-fn patched(present: &str, hunks: &[(Vec<String>, Vec<String>)]) -> Option<String> {
+fn patched(present: &str, hunks: &[(Vec<String>, Vec<String>)]) -> Result<String, Stop> {
     let mut lines: Vec<&str> = present.lines().collect();
-    let mut from = 0;
+    let (mut from, mut work) = (0, 0);
     for (old, new) in hunks {
-        let fits = |window: &[&str]| window.iter().zip(old).all(|(line, old)| line.trim() == old.trim());
-        let at = if old.is_empty() {
-            lines.len()
-        } else {
-            from + lines[from..].windows(old.len()).position(fits)?
-        };
+        let mut at = if old.is_empty() { lines.len() } else { from };
+        loop {
+            let window = lines.get(at..at + old.len()).ok_or(Stop::Misfit)?;
+            let mut compared = 0;
+            let fits = window.iter().zip(old).all(|(line, old)| {
+                compared += line.len() + old.len() + size_of::<&str>();
+                line.trim() == old.trim()
+            });
+            spend(&mut work, compared)?;
+            if fits {
+                break;
+            }
+            at += 1;
+        }
+        spend(&mut work, lines.len() - at)?;
         lines.splice(at..at + old.len(), new.iter().map(String::as_str));
         if !old.is_empty() {
             from = at + new.len();
         }
     }
-    Some(joined(&lines))
+    Ok(joined(&lines))
 }
 
 fn spliced(present: &str, splices: &[(std::ops::Range<usize>, Vec<String>)]) -> Option<String> {

@@ -22,6 +22,9 @@ use crate::text::decoded;
 /// Well within the time that the agents give a hook.
 const DEADLINE: Duration = Duration::from_secs(12);
 
+/// A payload is cut short here, so the file that it names may be unknown. A guarded file has at most 8 MiB.
+pub const MAX_INPUT_BYTES: usize = 64 << 20;
+
 pub struct Answer {
     agent: Agent,
     event: Event,
@@ -83,7 +86,7 @@ pub fn answer(dirs: &Dirs, agent: Agent, input: &str) -> Answer {
 }
 
 fn is_command(edit: &FileEdit) -> bool {
-    matches!(edit.edit, Edit::Command(_))
+    matches!(*edit.edit, Edit::Command(_))
 }
 
 fn failure(agent: Agent, event: Event, error: &anyhow::Error, is_at_stake: bool) -> Reply {
@@ -108,7 +111,11 @@ fn unreadable(dirs: &Dirs, agent: Agent, input: &str, error: &anyhow::Error) -> 
     let filter = PathFilter::new(dirs, Vec::new());
     let mut events = input.split('"').map(Event::named);
     let event = events.find(|&event| event != Event::Other).unwrap_or(Event::BeforeTool);
-    let names_guarded = path_words(input).iter().any(|word| filter.names(Path::new(word)));
+    // Only so many words are tried, and the file's text may come before its name.
+    let named = input.split("path\"").skip(1).filter_map(|rest| rest.split('"').nth(1));
+    let patched = input.split(" File: ").skip(1).filter_map(|rest| rest.split(['\\', '"']).next());
+    let mut names = path_words(input).into_iter().chain(named).chain(patched);
+    let names_guarded = input.len() >= MAX_INPUT_BYTES || names.any(|name| filter.names(Path::new(name)));
     let reply = failure(agent, event, error, event == Event::BeforeTool && names_guarded);
     Answer { agent, event, reply, has_alerts: false }
 }
@@ -149,7 +156,7 @@ fn before_tool(keeper: &Gatekeeper, call: &Call, edits: &[FileEdit]) -> Result<R
 fn after_tool(keeper: &Gatekeeper, call: &Call, edits: &[FileEdit]) -> Result<Reply> {
     let dirs = keeper.engine.dirs();
     for FileEdit { path, edit, .. } in edits {
-        if matches!(edit, Edit::Lesson(_)) {
+        if matches!(**edit, Edit::Lesson(_)) {
             // The agent may store a lesson after the tool has returned, so the announcement is kept.
             keeper.sync(&call.agent.0.memory(&Session::new(call.agent, dirs, &call.cwd, None)))?;
         } else {

@@ -65,6 +65,7 @@ impl HookSettings {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let text = str::from_utf8(bytes).context("it is not UTF-8")?;
         let (bom, text) = text.strip_prefix(BOM).map_or(("", text), |rest| (BOM, rest));
+        crate::limits::check_json(text)?;
         let root = CstRootNode::parse(text, &ParseOptions::default())?;
         Ok(Self { root, bom, value: jsonc_parser::parse_to_serde_value(text, &ParseOptions::default())? })
     }

@@ -27,7 +27,7 @@ use crate::disk::read_content;
 use adapter::{Adapter, Profile};
 
 pub use adapter::Reply;
-pub use hook::answer;
+pub use hook::{MAX_INPUT_BYTES, answer};
 pub use install::{Gate, Obstacle};
 pub use load_gate::clear_for_start;
 

@@ -5,13 +5,10 @@ use std::io::Read;
 use super::prelude::*;
 use crate::agents::{self, Reply};
 
-/// Past this a payload is taken to be cut short. A guarded file has at most 8 MiB.
-const MAX_INPUT_BYTES: u64 = 64 << 20;
-
 /// Every verdict goes out as JSON with status 0, so any other status means that we could not run.
 pub fn run(context: &Context, agent: Agent) -> Result<()> {
     let mut input = Vec::new();
-    std::io::stdin().lock().take(MAX_INPUT_BYTES).read_to_end(&mut input)?;
+    std::io::stdin().lock().take(agents::MAX_INPUT_BYTES as u64).read_to_end(&mut input)?;
     let answer = agents::answer(&context.dirs, agent, &String::from_utf8_lossy(&input));
     if let Some(reply) = answer.to_json() {
         output::json(&reply)?;

@@ -111,11 +111,9 @@ impl Config {
         home: &Path,
         resolve: impl Fn(PathBuf) -> PathBuf,
     ) -> Result<Self, Mistake> {
-        let mut config: Self = toml::from_str(text).map_err(|error| {
-            let start = error.span().map_or(0, |span| span.start);
-            let line = 1 + text.bytes().take(start).filter(|&byte| byte == b'\n').count();
-            let cause = error.message().split_whitespace().collect::<Vec<_>>().join(" ");
-            Mistake { file: file.to_owned(), line, cause }
+        let mut config: Self = crate::limits::parse_toml(text).map_err(|error| {
+            let cause = error.message.split_whitespace().collect::<Vec<_>>().join(" ");
+            Mistake { file: file.to_owned(), line: error.line, cause }
         })?;
         let paths = config.paths.iter_mut().map(|entry| &mut entry.path);
         for folder in config.folders.iter_mut().chain(&mut config.poll).chain(paths) {

@@ -1,6 +1,7 @@
 //! The long-running guard, which checks files as they change and answers commands on a socket.
 
 pub mod control;
+mod crashes;
 mod downtime;
 mod queue;
 mod scanner;
@@ -50,6 +51,7 @@ pub fn run(engine: Engine, _claim: Claim) -> Result<()> {
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         if !crate::detect::catches_panic() {
+            crate::system::mark_crash();
             report(panic);
             std::process::exit(2);
         }
@@ -74,10 +76,11 @@ async fn serve(engine: &Engine) -> Result<()> {
     let (tasks, inbox) = mpsc::channel();
     let dispatcher = crate::alert::Dispatcher::start(engine.dirs().clone(), || engine.fork())?;
     let shared = Arc::new(Shared::new(engine, tasks, dispatcher));
-    for lane in [Lane::Fresh, Lane::Ordinary, Lane::Bulk] {
+    for lane in Lane::ALL {
+        let marker = crashes::Marker::create(&engine.dirs().state, lane)?;
         let (engine, shared) = (engine.fork()?, shared.clone());
         let thread = std::thread::Builder::new().name(format!("{lane:?}"));
-        thread.spawn(move || worker::work(engine, &shared, lane))?;
+        thread.spawn(move || worker::work(engine, &shared, lane, &marker))?;
     }
     let scanner = Scanner::new(engine.fork()?, shared.clone());
     std::thread::Builder::new().name("Scanner".to_owned()).spawn(move || scanner.work(&inbox))?;
@@ -105,5 +108,6 @@ async fn serve(engine: &Engine) -> Result<()> {
     lifecycle::stopping();
     control::close(engine.dirs());
     shared.queue.stop(STOP_WAIT);
+    crashes::remove_markers(&engine.dirs().state);
     downtime::note_stop(engine)
 }

@@ -18,6 +18,10 @@ pub enum Lane {
     Bulk,
 }
 
+impl Lane {
+    pub const ALL: [Self; 3] = [Self::Fresh, Self::Ordinary, Self::Bulk];
+}
+
 #[derive(Clone, Debug)]
 pub struct Job {
     pub path: PathBuf,

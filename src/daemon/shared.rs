@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;
 
 use super::control::Health;
+use super::crashes::Suspects;
 use super::queue::{Job, Queue};
 use super::scanner::Task;
 use crate::alert::Dispatcher;
@@ -34,6 +35,7 @@ pub struct State {
 
 pub struct Shared {
     pub queue: Queue,
+    pub suspects: Suspects,
     pub dispatcher: Dispatcher,
     pub cookie_folder: PathBuf,
     /// The configuration file's path, as given and with links resolved.
@@ -53,6 +55,7 @@ impl Shared {
         let _ = (fs::create_dir_all(&cookie_folder), config.parent().map(fs::create_dir_all));
         Self {
             queue: Queue::default(),
+            suspects: Suspects::load(&engine.dirs().state),
             dispatcher,
             cookie_folder,
             config_names: [config.clone()].into_iter().chain(fs::canonicalize(config)).collect(),

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use super::crashes::{Marker, SET_ASIDE};
 use super::queue::{Job, Lane};
 use super::scanner::Task;
 use super::shared::Shared;
@@ -20,17 +21,29 @@ const BULK_IMPORT_BYTES: u64 = 8 << 10;
 const SORTING_TIME: Duration = Duration::from_millis(100);
 const RETRY: Duration = Duration::from_secs(1);
 
-pub fn work(mut engine: Engine, shared: &Shared, lane: Lane) {
+pub fn work(mut engine: Engine, shared: &Shared, lane: Lane, marker: &Marker) {
     while let Some(job) = shared.queue.take(lane) {
         engine.set_setup(shared.setup().clone());
         let move_to =
             |lane, delay| shared.queue.finish(&job, vec![Job { lane, due: job.due + delay, ..job.clone() }]);
-        if job.lane != Lane::Bulk && is_bulk(&engine, &job.path) {
+        // If the journal cannot take the gap, the file is still left alone.
+        if shared.suspects.is_set_aside(&job.path) && engine.set_aside(&job.path, SET_ASIDE).unwrap_or(true) {
+            shared.queue.finish(&job, Vec::new());
+            shared.dispatcher.wake();
+        } else if job.lane != Lane::Bulk && marker.during(&job.path, || is_bulk(&engine, &job.path)) {
             move_to(Lane::Bulk, Duration::ZERO);
-        } else if job.lane == Lane::Fresh && shared.queue.is_crowded() && engine.can_wait(&job.path) {
+        } else if job.lane == Lane::Fresh
+            && shared.queue.is_crowded()
+            && marker.during(&job.path, || engine.can_wait(&job.path))
+        {
             move_to(Lane::Ordinary, SORTING_TIME);
         } else {
-            shared.queue.finish(&job, check(&engine, shared, &job));
+            let next = marker.during(&job.path, || check(&engine, shared, &job));
+            // A check that waits for a writer has not come as far as the one that died.
+            if next.iter().all(|next| next.path != job.path || !next.is_awaited) {
+                shared.suspects.clear(&job.path);
+            }
+            shared.queue.finish(&job, next);
             shared.dispatcher.wake();
         }
     }
@@ -43,6 +56,7 @@ fn is_bulk(engine: &Engine, path: &Path) -> bool {
 
 /// Returns the jobs that the check leads to.
 fn check(engine: &Engine, shared: &Shared, job: &Job) -> Vec<Job> {
+    crate::faults::crash_on(&job.path);
     let later =
         |delay| Job { is_awaited: false, since: Instant::now() + delay, ..Job::new(job.path.clone(), delay) };
     let Outcome { retry, follow } = match engine.check(&job.path, Trigger::Change, job.since.elapsed()) {

@@ -88,6 +88,10 @@ pub fn read_content(path: &Path) -> io::Result<Option<Vec<u8>>> {
     content.map_err(|error| io::Error::new(error.kind(), format!("cannot read {}: {error}", path.display())))
 }
 
+pub fn is_oversize(bytes: &[u8]) -> bool {
+    bytes.len() as u64 > MAX_BYTES || line_count(bytes) > MAX_LINES
+}
+
 pub fn limits() -> String {
     format!("the limit of {} MiB or {MAX_LINES} lines", MAX_BYTES >> 20)
 }
@@ -106,7 +110,7 @@ fn read_regular(path: &Path) -> io::Result<Found> {
     }
     let mut bytes = Vec::with_capacity(stamp.size as usize + 1);
     file.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_BYTES || line_count(&bytes) > MAX_LINES {
+    if is_oversize(&bytes) {
         return Ok(Found::Oversize);
     }
     Ok(Found::File(Snapshot { bytes, stamp, mode: metadata.mode() & 0o7777 }))

@@ -132,6 +132,14 @@ impl Engine {
         self.evidence().repository_of(&site.target.path)?.operation()
     }
 
+    /// Makes the file a gap without reading it. `false` if it has a rewrite that was cut short, which must be finished.
+    pub fn set_aside(&self, path: &Path, cause: &str) -> journal::Result<bool> {
+        if self.journal.intent(path)?.is_some() {
+            return Ok(false);
+        }
+        self.note_gap(path, Some(&FileError::new(cause))).map(|()| true)
+    }
+
     pub(super) fn note_gap(&self, path: &Path, error: Option<&FileError>) -> journal::Result<()> {
         let (journal, cause) = (&self.journal, error.map(FileError::to_string));
         if journal.gap(path)? == cause {

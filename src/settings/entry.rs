@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 use super::format::Step;
 use super::rules::{RULES, Rule, Shape};
 use super::secrets;
+use crate::limits::{Exceeded, MAX_ENTRIES, MAX_EXPANDED_BYTES};
 use crate::text::Invisible;
 
 /// The list of hooks inside a group that shares a matcher.
@@ -109,6 +110,7 @@ pub fn find(document: &Value) -> Vec<Found> {
     let mut found = Vec::new();
     for rule in RULES.iter() {
         for (key, value) in rule.keys.iter().flat_map(|pattern| expand(document, pattern)) {
+            let key: Vec<String> = key.into_iter().map(str::to_owned).collect();
             if Rule::for_key(&key) == Some(rule) && !value.is_null() {
                 split(rule, &key, value, &mut found);
             }
@@ -117,14 +119,45 @@ pub fn find(document: &Value) -> Vec<Found> {
     found
 }
 
+/// Every entry repeats its key, and every hook its group's fields, so a small file can stand for a great deal.
+pub fn check_size(document: &Value) -> Result<(), Exceeded> {
+    // A value costs memory even where it has no text.
+    fn size(value: &Value) -> usize {
+        16 + match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => items.iter().map(size).sum(),
+            Value::Object(members) => members.iter().map(|(name, member)| name.len() + size(member)).sum(),
+            _ => 0,
+        }
+    }
+    let (mut entries, mut bytes) = (0, 0);
+    for rule in RULES.iter() {
+        for (key, value) in rule.keys.iter().flat_map(|pattern| expand(document, pattern)) {
+            let key_size: usize = key.iter().map(|name| name.len()).sum();
+            let items = value.as_array().filter(|items| rule.shape != Shape::Value && !items.is_empty());
+            for item in items.map_or(std::slice::from_ref(value), Vec::as_slice) {
+                let hooks = item[GROUP_LIST].as_array().filter(|_| rule.shape == Shape::Hook);
+                let (count, own) =
+                    hooks.map_or((1, 0), |hooks| (hooks.len().max(1), size(&item[GROUP_LIST])));
+                entries += count;
+                bytes += own + count * (key_size + size(item) - own);
+            }
+        }
+    }
+    if entries > MAX_ENTRIES {
+        return Err(Exceeded::Entries);
+    }
+    if bytes > MAX_EXPANDED_BYTES { Err(Exceeded::Expansion) } else { Ok(()) }
+}
+
 /// The keys that a pattern stands for, with their values.
-fn expand<'a>(document: &'a Value, pattern: &str) -> Vec<(Vec<String>, &'a Value)> {
+fn expand<'a>(document: &'a Value, pattern: &str) -> Vec<(Vec<&'a str>, &'a Value)> {
     pattern.split('.').fold(vec![(Vec::new(), document)], |parents, wanted| {
         let mut children = Vec::new();
         for (key, parent) in parents {
             let members = parent.as_object().into_iter().flatten();
             for (name, child) in members.filter(|(name, _)| wanted == "*" || wanted == *name) {
-                children.push(([&key[..], std::slice::from_ref(name)].concat(), child));
+                children.push(([&key[..], &[name.as_str()]].concat(), child));
             }
         }
         children

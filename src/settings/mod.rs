@@ -31,6 +31,10 @@ pub enum Error {
     Syntax { format: &'static str, line: usize, cause: String },
     #[error("the file is larger than {} MiB; make it smaller", format::MAX_BYTES >> 20)]
     TooLarge,
+    #[error("{0}; make it simpler")]
+    Limit(#[from] crate::limits::Exceeded),
+    #[error("one of its guarded entries cannot be compared; make it simpler")]
+    Incomparable,
     #[error("the file cannot be changed safely because {0}; edit it by hand")]
     Uneditable(&'static str),
     #[error(
@@ -102,7 +106,10 @@ pub fn identity(line: &str) -> Option<String> {
 pub fn extract(path: &Path, bytes: &[u8]) -> Result<Guarded, Error> {
     let document = Document::read(path, bytes)?;
     let found = entry::find(&document.value);
-    Ok(Guarded::of(found.into_iter().map(|found| found.entry)))
+    let guarded = Guarded::of(found.into_iter().map(|found| found.entry));
+    // Entries are compared as lines, so one that cannot be read back would go unseen.
+    let is_whole = guarded.entries.keys().all(|line| Entry::parse(line).is_some());
+    if is_whole { Ok(guarded) } else { Err(Error::Incomparable) }
 }
 
 /// What deserves a flag. `is_ours` recognises the command of one of ctxwarden's own hooks.

@@ -266,7 +266,8 @@ fn python_package(member: &Member) -> Option<String> {
         Some(name.trim().to_owned())
     });
     let declared = || {
-        let project: toml::Table = small_file::read(&source.join("pyproject.toml"))?.parse().ok()?;
+        let project: toml::Table =
+            crate::limits::parse_toml(&small_file::read(&source.join("pyproject.toml"))?).ok()?;
         Some(project.get("project")?.get("name")?.as_str()?.to_owned())
     };
     let folder = || {

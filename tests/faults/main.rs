@@ -16,6 +16,7 @@ mod kills;
 mod ledger;
 mod model;
 mod sequences;
+mod small_files;
 mod upheaval;
 mod writers;
 

@@ -40,7 +40,7 @@ fn the_pre_commit_hook_names_the_catalogs_project_files() {
     let table = table();
     let globs = table["files"].as_array().unwrap().iter().flat_map(|row| strings(&row["project"]));
     let expected = format!("(?ix)(^|/)(\n  {}\n)$", globs.map(expression).collect::<Vec<_>>().join("\n  | "));
-    let hooks: Value = serde_yaml_ng::from_str(include_str!("../../.pre-commit-hooks.yaml")).unwrap();
+    let hooks: Value = serde_saphyr::from_str(include_str!("../../.pre-commit-hooks.yaml")).unwrap();
     assert!(hooks[0]["files"] == *expected, "`files` in .pre-commit-hooks.yaml must be:\n{expected}");
 }
 

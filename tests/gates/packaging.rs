@@ -12,7 +12,7 @@ fn run(sandbox: &Sandbox, command: &str) -> i32 {
 
 #[test]
 fn the_pre_commit_hook_judges_only_what_a_commit_adds() {
-    let hooks: Value = serde_yaml_ng::from_str(include_str!("../../.pre-commit-hooks.yaml")).unwrap();
+    let hooks: Value = serde_saphyr::from_str(include_str!("../../.pre-commit-hooks.yaml")).unwrap();
     let files = regex::Regex::new(hooks[0]["files"].as_str().unwrap()).unwrap();
     for name in
         ["AGENTS.md", "a/claude.local.md", ".cursor/rules/a.mdc", ".claude/settings.json", "README.md"]
@@ -33,7 +33,7 @@ fn the_pre_commit_hook_judges_only_what_a_commit_adds() {
 
 #[test]
 fn the_ci_example_writes_sarif_that_points_at_the_line() {
-    let workflow: Value = serde_yaml_ng::from_str(include_str!("../../packaging/ci/github.yml")).unwrap();
+    let workflow: Value = serde_saphyr::from_str(include_str!("../../packaging/ci/github.yml")).unwrap();
     let steps = workflow["jobs"]["scan"]["steps"].as_array().unwrap();
     let command = steps.iter().find(|step| step["id"] == "scan").unwrap()["run"].as_str().unwrap();
     let sandbox = Sandbox::new();

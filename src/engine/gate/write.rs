@@ -7,12 +7,13 @@ use anyhow::Result;
 
 use super::{Gatekeeper, require_judged};
 use crate::catalog::Format;
-use crate::disk::links;
+use crate::disk::{self, links};
 use crate::evidence::{Attribution, words_of};
 use crate::inert;
 use crate::journal::Announcement;
-use crate::model::{Trigger, Writer};
+use crate::model::{Action, Mode, Trigger, Writer};
 use crate::policy::{self, Ruling, Unit};
+use crate::settings;
 use crate::store::{self, Target, Write};
 use crate::text::{Change, Key, decoded, key, line_keys};
 
@@ -30,6 +31,33 @@ pub enum Effect {
     Adds(String),
     /// A shell command that names it.
     Command(String),
+    /// Its result is too large, or takes too much work to foresee.
+    PastLimit,
+}
+
+impl Effect {
+    fn limit_passed(&self, target: &Target, present: &str) -> Option<String> {
+        if self.is_past_limit(present) {
+            return Some(format!(
+                "it would take the file past {}, or has too many steps to follow",
+                disk::limits()
+            ));
+        }
+        let (Self::Becomes(Some(text)), Format::Keys) = (self, target.format) else { return None };
+        match settings::extract(&target.name, text.as_bytes()) {
+            Err(settings::Error::Limit(limit)) => Some(limit.to_string()),
+            _ => None,
+        }
+    }
+
+    fn is_past_limit(&self, present: &str) -> bool {
+        match self {
+            Self::Becomes(Some(text)) => disk::is_oversize(text.as_bytes()),
+            Self::Adds(text) => disk::is_oversize([present, text].concat().as_bytes()),
+            Self::Becomes(None) | Self::Command(_) => false,
+            Self::PastLimit => true,
+        }
+    }
 }
 
 impl Gatekeeper {
@@ -56,8 +84,11 @@ impl Gatekeeper {
         effect: &Effect,
         writer: &Writer,
     ) -> Result<Option<String>> {
+        if let Some(cause) = effect.limit_passed(target, present) {
+            return self.refuse_unjudged(target, &cause, writer);
+        }
         let after = match (effect, target.format) {
-            (Effect::Command(_), _) | (_, Format::Mnemopi) => return Ok(None),
+            (Effect::Command(_) | Effect::PastLimit, _) | (_, Format::Mnemopi) => return Ok(None),
             (Effect::Becomes(text), _) => text.clone(),
             (Effect::Adds(text), _) => {
                 let known: HashSet<Key> = line_keys(present).collect();
@@ -69,6 +100,23 @@ impl Gatekeeper {
         held.retain(Ruling::is_held);
         require_judged(&held)?;
         if held.is_empty() { Ok(None) } else { self.refuse(target, held, writer).map(Some) }
+    }
+
+    /// It raises no item, because no approval would make such a file one that can be checked.
+    fn refuse_unjudged(&self, target: &Target, cause: &str, writer: &Writer) -> Result<Option<String>> {
+        if self.engine.mode_for(&target.path)? == Mode::Observe {
+            return Ok(None);
+        }
+        self.engine.journal.note(
+            Some(&target.path),
+            Action::Blocked,
+            writer,
+            &format!("refused a write: {cause}"),
+        )?;
+        Ok(Some(format!(
+            "ctxwarden refused this write to {}: {cause}. Make a smaller change.",
+            inert::path(&target.path)
+        )))
     }
 
     fn rule_on(
@@ -124,6 +172,8 @@ impl Gatekeeper {
         call: Key,
     ) -> Result<()> {
         let (result, words) = match effect {
+            Effect::PastLimit => return Ok(()),
+            _ if effect.is_past_limit(present) => return Ok(()),
             Effect::Becomes(text) => {
                 let text = text.as_deref().unwrap_or_default().as_bytes();
                 let change = Change::between(present.as_bytes(), text);

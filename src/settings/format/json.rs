@@ -25,6 +25,7 @@ fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
 
 pub fn parse(text: &str) -> Result<Value, Error> {
     let text = without_lone_surrogates(text);
+    crate::limits::check_json(&text)?;
     jsonc_parser::parse_to_serde_value(&text, &ParseOptions::default()).map_err(|error| Error::Syntax {
         format: "JSON",
         line: error.line_display(),

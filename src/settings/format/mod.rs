@@ -89,6 +89,8 @@ impl Format {
             Self::Toml => toml::parse(text),
             Self::Yaml => yaml::parse(text),
         }?;
+        crate::limits::check_depth(&value)?;
+        super::entry::check_size(&value)?;
         Ok(if value.is_null() { Map::new().into() } else { value })
     }
 }

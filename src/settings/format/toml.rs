@@ -7,14 +7,10 @@ use toml_edit::{DocumentMut, Item};
 use super::{Edit, Error, Step};
 
 pub fn parse(text: &str) -> Result<Value, Error> {
-    let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
-        let before = error.span().and_then(|span| text.get(..span.start));
-        Error::Syntax {
-            format: "TOML",
-            line: before.unwrap_or_default().matches('\n').count() + 1,
-            // Only the first words are kept, because the rest of a message may quote a credential.
-            cause: error.message().split(['`', '"', ',', '\n']).next().unwrap_or_default().trim().to_owned(),
-        }
+    let table: toml::Table = crate::limits::parse_toml(text).map_err(|error| {
+        // Only the first words are kept, because the rest of a message may quote a credential.
+        let cause = error.message.split(['`', '"', ',', '\n']).next().unwrap_or_default().trim().to_owned();
+        error.exceeded.map_or(Error::Syntax { format: "TOML", line: error.line, cause }, Error::Limit)
     })?;
     Ok(serde_json::to_value(table).unwrap_or_default())
 }

@@ -8,32 +8,52 @@ use std::ops::Range;
 use serde_json::{Value, json};
 
 use super::{Edit, Error, Step};
+use crate::limits::{Exceeded, MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_VALUES};
 
 pub fn parse(text: &str) -> Result<Value, Error> {
-    let error = |line, cause: &str| Error::Syntax { format: "YAML", line, cause: cause.to_owned() };
-    let read = || {
-        let mut value: serde_yaml_ng::Value = serde_yaml_ng::from_str(text)?;
-        value.apply_merge().map(|()| value)
+    // The budget counts what an alias brings each time that it is used.
+    let options = serde_saphyr::options! {
+        budget: serde_saphyr::budget! {
+            max_depth: MAX_DEPTH,
+            max_nodes: MAX_VALUES,
+            max_total_scalar_bytes: MAX_EXPANDED_BYTES,
+            max_recorded_anchor_bytes: MAX_EXPANDED_BYTES,
+            max_recorded_anchor_events: 2 * MAX_VALUES,
+            enforce_alias_anchor_ratio: false,
+        },
+        emit_comments: false,
+        with_snippet: false,
+        // Agents read YAML 1.2, where `no` and `1_000` are text.
+        strict_booleans: true,
+        allow_numeric_underscores: false,
+        leading_zero_numbers_as_strings: true,
+        ignore_binary_tag_for_string: true,
+        reject_tagged_field_names: false,
+        non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::AsString,
     };
-    let value = read().map_err(|cause| {
+    serde_saphyr::from_str_with_options(text, options).map_err(|error| match exceeded(&error) {
+        Some(limit) => limit.into(),
         // The parser's message is not used, because it may quote a credential.
-        let line = cause.location().map_or(1, |place| place.line());
-        error(line, "wrong indentation or quoting, or a repeated key")
-    })?;
-    serde_json::to_value(untagged(value)).map_err(|_| error(1, "a key is not text"))
+        None => Error::Syntax {
+            format: "YAML",
+            line: error.location().map_or(1, |place| place.line() as usize),
+            cause: "wrong indentation or quoting, or a repeated key".to_owned(),
+        },
+    })
 }
 
-/// A tag would otherwise turn into a table around its value.
-fn untagged(value: serde_yaml_ng::Value) -> serde_yaml_ng::Value {
-    use serde_yaml_ng::Value::{Mapping, Sequence, Tagged};
-    match value {
-        Tagged(tagged) => untagged(tagged.value),
-        Sequence(items) => items.into_iter().map(untagged).collect(),
-        Mapping(members) => {
-            let members = members.into_iter();
-            Mapping(members.map(|(name, value)| (untagged(name), untagged(value))).collect())
+fn exceeded(error: &serde_saphyr::Error) -> Option<Exceeded> {
+    use serde_saphyr::Error::{AliasError, Budget};
+    use serde_saphyr::budget::BudgetBreach as Breach;
+    match error {
+        Budget { breach: Breach::Depth { .. }, .. } => Some(Exceeded::Depth),
+        Budget { breach: Breach::ScalarBytes { .. } | Breach::RecordedAnchorBytes { .. }, .. } => {
+            Some(Exceeded::Expansion)
         }
-        plain => plain,
+        Budget { .. } => Some(Exceeded::Values(MAX_VALUES)),
+        AliasError { error, .. } => exceeded(error),
+        // The scanner looks ahead through brackets, and meets a limit of its own before the budget does.
+        _ => error.to_string().contains("recursion limit").then_some(Exceeded::Depth),
     }
 }
 
@@ -104,7 +124,7 @@ impl Lines<'_> {
             if !text.is_empty() && !text.ends_with('\n') {
                 text.push_str(self.line_end);
             }
-            for line in serde_yaml_ng::to_string(&value).ok()?.lines() {
+            for line in serde_saphyr::to_string(&value).ok()?.lines() {
                 text.extend([&" ".repeat(indent), line, self.line_end]);
             }
         }

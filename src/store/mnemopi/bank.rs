@@ -182,7 +182,8 @@ impl Bank {
             let mut query = self.db.prepare(&sql).map_err(io_error)?;
             let found = query.query_map([now()], |row| {
                 let text = |index: usize| row.get_ref(index).map(text_of);
-                let metadata = serde_json::from_str(&text(4)?).unwrap_or_default();
+                let metadata = Some(text(4)?).filter(|json| crate::limits::check_json(json).is_ok());
+                let metadata = metadata.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
                 Ok(Row {
                     id: RowId { table, id: text(0)? },
                     text: text(1)?,
