@@ -1,7 +1,7 @@
 //! ctxwarden guards the files that coding agents paste into every prompt.
 //!
 //! The product is the `ctxwarden` command; this library has no public API, and its hidden items
-//! are only for the benchmarks. `docs/architecture.md` describes the modules. Each imports only from those
+//! are only for benchmarks and fuzzing. `docs/architecture.md` describes the modules. Each imports only from those
 //! listed above it, which `tests/structure.rs` checks.
 
 mod faults;
@@ -48,6 +48,10 @@ mod service;
 mod daemon;
 
 mod cli;
+
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 
 #[doc(hidden)]
 pub use cli::main;

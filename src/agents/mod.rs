@@ -30,6 +30,8 @@ pub use adapter::Reply;
 pub use hook::{MAX_INPUT_BYTES, answer};
 pub use install::{Gate, Obstacle};
 pub use load_gate::clear_for_start;
+#[cfg(feature = "fuzzing")]
+pub use {call::Call, edits::Edit, patch::parse as parse_patch};
 
 /// An agent that can take a gate.
 #[derive(Clone, Copy)]
