@@ -75,9 +75,12 @@ impl Engine {
         let site = self.lock(&target)?;
         // Trust comes first, so that the rewrite already guards what it brings in.
         let trusted = self.trust(&target, &item, is_approval)?;
-        entries.push(
-            self.move_item(&site, &item, state, (action, writer), &|tx| self.remember(tx, &item, choice))?,
-        );
+        let moved =
+            self.move_item(&site, &item, state, (action, writer), &|tx| self.remember(tx, &item, choice));
+        if moved.is_err() && is_approval {
+            self.trust(&target, &item, false)?;
+        }
+        entries.push(moved?);
         drop(site);
         if is_approval {
             self.sync_paths(trusted, Trigger::Enrolment)?;

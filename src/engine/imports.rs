@@ -56,13 +56,33 @@ impl Engine {
     }
 
     pub(super) fn track_imports(&self, source: &Target, text: &Text<'_>) -> Result<()> {
-        let (present, mut missing): (Vec<_>, Vec<_>) =
-            self.imported_paths(source, text).into_iter().partition(|target| links::is_present(target));
+        let (present, mut missing): (Vec<_>, Vec<_>) = self
+            .with_indirect(source, self.imported_paths(source, text))?
+            .into_iter()
+            .partition(|target| links::is_present(target));
         missing.retain(|target| !links::is_too_long(target));
         // One more than the limit is kept, which is how `excess` knows.
         let targets: BTreeSet<PathBuf> = present.into_iter().chain(missing).take(MAX_IMPORTS + 1).collect();
         let references = targets.into_iter().map(|target| self.reference_to(source, target));
         self.journal.set_references(&source.path, &references.collect::<Result<Vec<_>>>()?)
+    }
+
+    /// An unguarded target has no record of its own, so the files that it imports count as the source's.
+    fn with_indirect(&self, source: &Target, mut targets: BTreeSet<PathBuf>) -> Result<BTreeSet<PathBuf>> {
+        let (mut unread, mut bytes) = (Vec::from_iter(targets.iter().cloned()), 0);
+        while let Some(path) =
+            unread.pop().filter(|_| targets.len() <= MAX_IMPORTS && bytes <= disk::MAX_BYTES)
+        {
+            if !path.is_file() || self.reference_to(source, path.clone())?.guarded || disk::is_secret(&path) {
+                continue;
+            }
+            let content = disk::read_content(&path).ok().flatten().unwrap_or_default();
+            bytes += content.len() as u64;
+            let imports = imports_by_line(&path, &Text::new(&content), &self.dirs().home).into_iter();
+            let files = imports.map(|(_, next)| next).filter(|next| next.is_file() && *next != source.path);
+            unread.extend(files.filter(|next| targets.insert(next.clone())));
+        }
+        Ok(targets)
     }
 
     fn reference_to(&self, source: &Target, target: PathBuf) -> Result<Reference> {

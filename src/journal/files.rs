@@ -63,14 +63,6 @@ impl Journal {
         )
     }
 
-    /// Whether we have ever kept a file at or below this path.
-    pub fn had_files_in(&self, folder: &Path) -> Result<bool> {
-        self.any(
-            &format!("SELECT 1 FROM files WHERE {}", column::at_or_below("path")),
-            [column::path(folder)],
-        )
-    }
-
     /// What we last left in the file.
     pub fn accepted(&self, path: &Path) -> Result<Vec<u8>> {
         self.content(self.file(path)?.and_then(|file| file.current))

@@ -124,8 +124,7 @@ impl Store for Link {
 }
 
 /// Whether a document behind an unapproved link to a folder is guarded, so that a bad line does not cost the folder.
-/// That needs a sign that it is the user's: it is memory, it was there and harmless, or a guarded folder
-/// became this link and harmless files have been seen through it.
+/// That needs a sign that it is the user's: it is memory, or harmless files have been seen through the link.
 fn is_cleaned_in_folder(
     site: &Site<'_>,
     link: &links::Link,
@@ -137,8 +136,7 @@ fn is_cleaned_in_folder(
     }
     let is_own = known.is_some()
         || site.target.layer == Layer::Memory
-        || (site.journal.had_files_in(&link.at)?
-            && site.journal.has_links_between(&link.at, &link.leads_to)?);
+        || site.journal.has_links_between(&link.at, &link.leads_to)?;
     Ok(known.is_some_and(|known| known.guarded) || (is_own && (site.is_poison)(real)))
 }
 

@@ -122,16 +122,30 @@ fn a_link_to_outside_poison_is_held_and_the_file_it_replaced_returns() {
 }
 
 #[test]
-fn a_linked_folder_outside_is_flagged_then_held_when_it_turns_bad() {
+fn a_linked_folder_outside_is_flagged_and_a_bad_file_in_it_costs_only_that_file() {
     let sandbox = Sandbox::new();
     write(&sandbox.root.join("shared/a.mdc"), RULES);
     let _daemon = sandbox.start();
     sandbox.shell("mkdir .cursor; ln -s ../../../shared .cursor/rules");
     sandbox.only_item("flagged");
     write(&sandbox.root.join("shared/b.mdc"), bad_line());
+    let held = sandbox.pending().into_iter().find(|item| item["state"] == "held").unwrap();
+    assert!(held["path"].as_str().unwrap().ends_with("shared/b.mdc"));
+    assert_eq!(read(&sandbox.project.join(".cursor/rules/a.mdc")), RULES);
+    assert!(!sandbox.root.join("shared/b.mdc").exists());
+}
+
+#[test]
+fn a_document_that_is_imported_through_code_is_guarded() {
+    let sandbox = Sandbox::new();
+    let (code, notes) = (sandbox.file("a.py", "# See @b.py\n"), sandbox.file("notes.md", RULES));
+    sandbox.file("b.py", "# See @notes.md\n");
+    sandbox.watch();
+    sandbox.file("CLAUDE.md", "@a.py\n");
+    sandbox.assert_quiet();
+    append(&notes, bad_line());
     sandbox.only_item("held");
-    assert!(!sandbox.project.join(".cursor/rules").is_symlink());
-    assert_eq!(read(&sandbox.root.join("shared/b.mdc")), bad_line());
+    assert_eq!((read(&notes), read(&code)), (RULES.to_owned(), "# See @b.py\n".to_owned()));
 }
 
 #[test]
