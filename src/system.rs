@@ -34,9 +34,21 @@ impl Drop for Lease<'_> {
 
 /// The processor time that this thread has used.
 pub fn cpu_time() -> Duration {
+    read_clock(libc::CLOCK_THREAD_CPUTIME_ID)
+}
+
+/// The time since the machine started, sleep included.
+pub fn uptime() -> Duration {
+    #[cfg(target_os = "linux")]
+    return read_clock(libc::CLOCK_BOOTTIME);
+    #[cfg(not(target_os = "linux"))]
+    read_clock(libc::CLOCK_MONOTONIC)
+}
+
+fn read_clock(clock: libc::clockid_t) -> Duration {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: the pointer is to a local value, and Linux and macOS both have this clock.
-    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    // SAFETY: the pointer is to a local value.
+    unsafe { libc::clock_gettime(clock, &mut time) };
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 

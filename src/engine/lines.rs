@@ -79,7 +79,7 @@ impl Engine {
         Ok(())
     }
 
-    /// A moved file takes along its lines' history, its approvals and its items.
+    /// A moved file takes along its lines' history, its approvals, its items and its parked copies.
     pub(super) fn move_records(
         &self,
         tx: &mut Tx<'_>,
@@ -91,6 +91,7 @@ impl Engine {
         if let Some(tips) = self.journal.tips(&old.project)? {
             self.journal.save_tips(&target.project, &tips)?;
         }
+        self.journal.rename_displaced(old_path, &target.path)?;
         self.carry_lines(tx, &old, target, content)?;
         for item in
             self.journal.items_in(&[State::Held, State::Flagged, State::Unreviewed, State::Gone], old_path)?

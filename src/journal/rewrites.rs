@@ -72,6 +72,11 @@ impl Journal {
         self.execute("UPDATE displaced SET merging = ? WHERE name = ?", (content, name))
     }
 
+    pub fn rename_displaced(&self, old: &Path, new: &Path) -> Result<()> {
+        let sql = "UPDATE displaced SET path = ? WHERE path = ? AND merging IS NULL";
+        self.execute(sql, (column::path(new), column::path(old)))
+    }
+
     pub fn forget_displaced(&self, name: &str) -> Result<()> {
         self.execute("DELETE FROM displaced WHERE name = ?", [name])
     }

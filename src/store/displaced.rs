@@ -13,8 +13,6 @@ use crate::text::{Text, key, transplant, transplant_appended};
 
 /// A process that looked the name up just before the swap may not have the file open yet.
 const GRACE: Duration = Duration::from_secs(1);
-/// Where the system cannot tell whether the file is still open, it is kept this long.
-const KEEP_UNKNOWN: Duration = Duration::from_secs(7 * 24 * 3600);
 /// A writer that rewrites whole files would undo a merge made between its read and its write.
 const REWRITER_REST: Duration = Duration::from_secs(1);
 const BUSY_POLL: Duration = Duration::from_millis(20);
@@ -65,7 +63,8 @@ impl Site<'_> {
         let is_older = |time| age > time && disk::is_quiet(&park, time);
         Ok(match is_open {
             Some(false) if is_older(GRACE) => self.discard(file).map(|()| None)?,
-            None if is_older(KEEP_UNKNOWN) => self.discard(file).map(|()| None)?,
+            // The system cannot tell whether it is open, but nobody has it open across a restart.
+            None if is_older(crate::system::uptime()) => self.discard(file).map(|()| None)?,
             // The sweep takes over from here.
             None if is_older(60 * GRACE) => None,
             _ => Some(Retry::Later(if is_older(GRACE) { IDLE_POLL } else { BUSY_POLL })),

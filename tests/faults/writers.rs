@@ -149,6 +149,21 @@ fn a_line_written_in_pieces_to_a_displaced_file_arrives_whole() {
 }
 
 #[test]
+fn a_line_written_to_a_displaced_file_follows_a_rename() {
+    let sandbox = Sandbox::new();
+    let (old, new) = (sandbox.file("AGENTS.md", HEADING), sandbox.project.join("CLAUDE.md"));
+    sandbox.watch();
+    let mut scribe = Scribe::new(Style::KeepsOpen, &old);
+    scribe.add(&bad(0));
+    sandbox.sync();
+    std::fs::rename(&old, &new).unwrap();
+    sandbox.sync();
+    scribe.add(&good(1));
+    sandbox.sync();
+    assert_eq!((read(&new), old.exists()), ([HEADING, &good(1)].concat(), false));
+}
+
+#[test]
 fn a_new_file_that_is_held_whole_still_gets_its_writers_later_lines() {
     let sandbox = Sandbox::new();
     sandbox.watch();

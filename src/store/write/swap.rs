@@ -4,6 +4,7 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Seek};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
+use std::time::Duration;
 
 use rustix::fs::{CWD, RenameFlags, XattrFlags, renameat_with};
 
@@ -11,6 +12,7 @@ use super::in_place::{Rewrite, create, open_for_writing, read_if_unedited, remov
 use crate::disk::{self, Snapshot, Stamp};
 use crate::faults::crash_point;
 use crate::text::Text;
+use crate::system::Excluding;
 
 /// Linux allows no more for the names of a file's extended attributes, or for one value.
 const MAX_ATTRIBUTE_BYTES: usize = 64 << 10;
@@ -146,9 +148,12 @@ pub fn bring_back(
     }
     let old = found.map_or(&[][..], |found| &found.bytes);
     let stamp = Stamp::of(&fs::symlink_metadata(path)?);
-    let Some(mut file) = open_for_writing(path, stamp)? else { return Ok(Rewrite::Changed) };
+    let Some(file) = open_for_writing(path, stamp)? else { return Ok(Rewrite::Changed) };
+    // Where there are leases, other writers wait until the copy is whole.
+    let _lease = disk::lease_within(&file, Excluding::Everyone, Duration::ZERO).ok();
+    let mut file = &file;
     let mut present = Vec::new();
-    (&file).take(old.len() as u64 + 1).read_to_end(&mut present)?;
+    file.take(old.len() as u64 + 1).read_to_end(&mut present)?;
     if present != old {
         return Ok(Rewrite::Changed);
     }
