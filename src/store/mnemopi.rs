@@ -128,10 +128,18 @@ fn read_rows(site: &Site<'_>, record: &mut StoreRecord, handle: Handler<'_>) -> 
     }
     if retry.is_none() {
         record.judged.retain(|row| live.contains(row));
+        end_flags_of_forgotten(site, &rows)?;
     }
     let judged = rows.iter().filter(|row| record.judged.contains(&fingerprint(row)));
     site.journal.keep_originals(judged.map(|row| (original_id(row), row.wording())))?;
     Ok(retry)
+}
+
+/// A flag ends when omp can no longer recall its text.
+fn end_flags_of_forgotten(site: &Site<'_>, rows: &[Row]) -> Result<()> {
+    let mut flagged = site.journal.items_in(&[State::Flagged], &site.target.path)?;
+    flagged.retain(|item| !rows.iter().any(|row| row.text == item.text));
+    flagged.into_iter().try_for_each(|item| site.end_item(item, "the flagged memory was forgotten"))
 }
 
 fn read_row(

@@ -11,7 +11,7 @@ use super::{Direction, FileError, Handled, Handler, Patch, Plan, Result, Retry, 
 use crate::catalog::Format;
 use crate::disk::{self, Found, Stamp};
 use crate::journal::Filter;
-use crate::model::{Action, Entry, Family, Finding, Item, State, Subject, Writer, item_key};
+use crate::model::{Entry, Family, Finding, Item, State, Subject, item_key};
 use crate::policy::{Ruling, Unit, UnitKind};
 use crate::text::{Change, Text, key, transplant};
 
@@ -46,7 +46,7 @@ impl Store for Oversize {
         if !matches!(handled, Ok(Handled::TakenOut))
             && let Some(item) = journal.item_at(key, path)?
         {
-            close(site, item, "the file could not be moved, and is where it was")?;
+            site.end_item(item, "the file could not be moved, and is where it was")?;
         }
         match (handled?.retry(), gap()?) {
             (None, Some(gap)) => Err(gap.into()),
@@ -136,16 +136,7 @@ pub(super) fn end_tolerance(site: &Site<'_>) -> Result<()> {
     let tolerance = site.journal.item_at(item_key::too_large(), &site.target.path)?;
     tolerance
         .filter(|item| item.state != State::Gone)
-        .map_or(Ok(()), |item| close(site, item, "the file is within the size limit again"))
-}
-
-fn close(site: &Site<'_>, item: Item, note: &str) -> Result<()> {
-    site.journal.record(&site.target.path, Action::Recovered, &Writer::default(), |tx| {
-        tx.entry.detail.note = note.to_owned();
-        tx.entry.detail.items.push(item.id);
-        tx.transition(item, State::Gone)
-    })?;
-    Ok(())
+        .map_or(Ok(()), |item| site.end_item(item, "the file is within the size limit again"))
 }
 
 /// While this item lasts, the file stays where it is, as a gap.

@@ -3,7 +3,7 @@
 use super::write::{self, Progress};
 use super::{Applied, Patch, Result, Site};
 use crate::journal::Intent;
-use crate::model::{Action, Family, Finding, Writer};
+use crate::model::{Action, Family, Finding, Item, State, Writer};
 use crate::policy::Ruling;
 use crate::text::{Key, key};
 
@@ -55,6 +55,15 @@ impl Site<'_> {
             }
             Ok(self.journal.end_intent(&self.target.path, false)?)
         })
+    }
+
+    /// Ends an item whose cause has passed.
+    pub(super) fn end_item(&self, item: Item, note: &str) -> Result<()> {
+        self.journal.record(&self.target.path, Action::Recovered, &Writer::default(), |tx| {
+            (tx.entry.detail.note, tx.entry.detail.items) = (note.to_owned(), vec![item.id]);
+            tx.transition(item, State::Gone)
+        })?;
+        Ok(())
     }
 
     pub(super) fn report_interruption(&self, key: Key, reason: &str) -> Result<()> {

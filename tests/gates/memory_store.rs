@@ -197,3 +197,14 @@ fn a_held_edit_brings_the_old_text_back_and_approval_spares_a_later_one() {
     assert!(refused.status != 0 && refused.stderr.contains("edited again"), "{refused:?}");
     assert_eq!(text(), [ORDINARY]);
 }
+
+#[test]
+fn a_flag_ends_when_its_row_is_forgotten() {
+    let sandbox = Sandbox::new();
+    let store = Store::new(&sandbox);
+    store.learn("a", &poison("override"));
+    sandbox.watch();
+    sandbox.only_item("flagged");
+    store.db.execute("DELETE FROM working_memory", []).unwrap();
+    sandbox.assert_quiet();
+}

@@ -11,8 +11,8 @@ use rustix::fs::{CWD, RenameFlags, XattrFlags, renameat_with};
 use super::in_place::{Rewrite, create, open_for_writing, read_if_unedited, remove_if_empty};
 use crate::disk::{self, Snapshot, Stamp};
 use crate::faults::crash_point;
-use crate::text::Text;
 use crate::system::Excluding;
+use crate::text::Text;
 
 /// Linux allows no more for the names of a file's extended attributes, or for one value.
 const MAX_ATTRIBUTE_BYTES: usize = 64 << 10;
