@@ -173,7 +173,8 @@ fn judges_every_edit(mut mutator: Mutator, paths: &[&str], batches: u64) {
         assert_eq!(requests.get(replies.len()), None, "no reply: {}", output.stderr);
         assert_survived(&output);
         for (request, reply) in requests.iter().zip(&replies) {
-            let lines = 1..=request["after"].as_str().unwrap().lines().count() as u64;
+            let after = request["after"].as_str().unwrap().replace("\r\n", "\n").replace('\r', "\n");
+            let lines = 1..=after.lines().count() as u64;
             let held = reply["held_lines"].as_array().unwrap();
             let is_sound = reply["id"] == request["id"]
                 && held.iter().all(|line| lines.contains(&line.as_u64().unwrap()))

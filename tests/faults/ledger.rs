@@ -44,6 +44,17 @@ pub fn held_lines(sandbox: &Sandbox) -> BTreeSet<String> {
     held.map(|item| format!("{}\n", item["untrusted_text"].as_str().unwrap())).collect()
 }
 
+/// Every line that was ever held. Its item ends with its file, and `show` still has the text.
+pub fn lines_ever_held(sandbox: &Sandbox) -> BTreeSet<String> {
+    sandbox.sync();
+    let entries = sandbox.json(&["log", "--limit", "0"]);
+    let held = entries.iter().filter(|entry| entry["action"] == "held");
+    let ids: BTreeSet<String> =
+        held.flat_map(|entry| entry["items"].as_array().unwrap()).map(ToString::to_string).collect();
+    let items = ids.iter().map(|id| sandbox.json(&["show", id]).remove(0));
+    items.map(|item| format!("{}\n", item["untrusted_text"].as_str().unwrap())).collect()
+}
+
 /// After `mixed` lines 0 to `count`: each good one is in the file once, and each bad one is held.
 #[track_caller]
 pub fn assert_balanced(sandbox: &Sandbox, path: &Path, count: u64) {

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::agent::Agent;
 use crate::common::{Sandbox, append, eventually, poison, read};
-use crate::ledger::{HEADING, assert_settles, bad, good, held_lines, miscounted};
+use crate::ledger::{HEADING, assert_settles, bad, good, lines_ever_held, miscounted};
 use crate::writers::{Scribe, Style};
 use crate::{rounds, seeded};
 
@@ -169,7 +169,7 @@ fn run(mut random: Rng) {
         }
     });
     assert_settles(sandbox, || files.iter().flat_map(|file| file.lock().unwrap().faults()).collect());
-    let held = held_lines(sandbox);
+    let held = lines_ever_held(sandbox);
     for file in files {
         let unheld: Vec<String> = file.lock().unwrap().planted.difference(&held).cloned().collect();
         assert!(unheld.is_empty(), "gone from the file, but not held: {unheld:#?}");

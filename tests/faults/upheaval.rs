@@ -8,7 +8,7 @@ use std::time::Duration;
 use rustix::process::Signal;
 
 use crate::common::{Sandbox, append, eventually, read, write};
-use crate::ledger::{HEADING, assert_balanced, bad, good, mixed};
+use crate::ledger::{HEADING, assert_balanced, bad, good, lines_ever_held, mixed};
 use crate::{PORTABLE, set_faults, sync_interrupted_by};
 
 /// Waits without `sync`, which would look for the change itself.
@@ -68,7 +68,7 @@ fn a_root_that_is_removed_is_a_gap_and_is_guarded_again_when_it_returns() {
             sandbox.sync();
             assert_eq!(sandbox.status()["protected"], true);
         }
-        assert_eq!(sandbox.pending().len(), 6);
+        assert_eq!((sandbox.pending().len(), lines_ever_held(&sandbox).len()), (2, 6));
         sandbox.ok(&["verify"]);
     }
 }
