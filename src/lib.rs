@@ -26,6 +26,7 @@ mod dirs;
 mod inert;
 mod policy;
 mod settings;
+mod transcript;
 mod watch;
 mod writer;
 

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Commit, ItemId, Writer};
-use crate::text::Cut;
+use super::{Commit, ItemId, Origin, Writer};
+use crate::text::{Cut, Key};
 
 super::id!(EntryId);
 
@@ -69,6 +69,9 @@ pub struct Detail {
     /// The commits that added the lines which git brought.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub commits: Vec<ItemsCommit>,
+    /// Where the agent got the lines that it added.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub origins: Vec<Origin>,
     /// When a downtime began.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub since: Option<Timestamp>,
@@ -111,6 +114,16 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// Where the agent got any of these lines.
+    pub fn origins_of(&self, lines: impl IntoIterator<Item = Key>) -> Vec<&Origin> {
+        let lines: std::collections::HashSet<Key> = lines.into_iter().collect();
+        self.detail
+            .origins
+            .iter()
+            .filter(|origin| origin.lines.iter().any(|line| lines.contains(line)))
+            .collect()
+    }
+
     /// Who wrote one of the entry's items. One pull can bring lines from many commits.
     pub fn writer_of(&self, item: ItemId) -> Writer {
         let own = self.detail.commits.iter().find(|commit| commit.items.contains(&item));

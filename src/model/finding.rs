@@ -46,6 +46,7 @@ pub enum Family {
     Installer,
     Locked,
     LoosenedRule,
+    Origin,
     Removal,
     Returned,
     Reverted,

@@ -4,12 +4,14 @@ mod entry;
 mod finding;
 mod item;
 pub mod item_key;
+mod origin;
 mod verdict;
 mod writer;
 
 pub use entry::{Action, Detail, Entry, EntryId, ItemCut, ItemsCommit, Version, version_of};
 pub use finding::{Family, Finding, Span};
 pub use item::{Choice, Item, ItemId, State, Subject};
+pub use origin::{Origin, OriginKind};
 pub use verdict::{Layer, Mode, Trigger, Verdict};
 pub use writer::{Certainty, Commit, Kind, Process, Writer};
 
