@@ -1,7 +1,10 @@
 //! Limits on JSON, TOML and YAML that others write, checked before a parser builds anything.
 //! `docs/reliability.md` lists them.
 
+use std::sync::LazyLock;
+
 use jsonc_parser::tokens::Token;
+use regex::{Captures, Regex};
 use serde_json::Value;
 use toml_parser::lexer::TokenKind;
 use toml_parser::parser::{RecursionGuard, parse_document};
@@ -40,6 +43,21 @@ pub fn check_json(text: &str) -> Result<(), Exceeded> {
         check(depth, values, MAX_JSON_VALUES)?;
     }
     Ok(())
+}
+
+/// JavaScript writes half of a surrogate pair as it is, which Rust's strings cannot hold.
+pub fn parse_javascript_json<T: serde::de::DeserializeOwned>(text: &str) -> serde_json::Result<T> {
+    static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}")
+            .expect("the pattern is valid")
+    });
+    serde_json::from_str(text).or_else(|error| {
+        if !error.is_syntax() {
+            return Err(error);
+        }
+        let whole = |found: &Captures| found.get(1).map_or("\u{fffd}", |kept| kept.as_str()).to_owned();
+        serde_json::from_str(&ESCAPES.replace_all(text, whole))
+    })
 }
 
 fn check(depth: usize, values: usize, max_values: usize) -> Result<(), Exceeded> {

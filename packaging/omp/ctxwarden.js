@@ -2,13 +2,15 @@
 //
 // omp ignores a prompt handler that throws and sends the prompt unfiltered, so nothing here throws.
 import { spawn } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 const BINARY = "ctxwarden";
 // Past ctxwarden's own deadline, and well within the 30 s after which omp gives up on a handler.
 const DEADLINE_MS = 15_000;
+// Keeps the payload well below the size that ctxwarden reads.
+const MAX_BRANCH_LENGTH = 8_000_000;
 const WAY_OUT = "Run `ctxwarden doctor`, or delete ctxwarden.js from omp's extensions folder.";
 
 const MEMORY_TOOLS = new Set(["learn", "retain", "memory_edit", "manage_skill"]);
@@ -129,9 +131,21 @@ async function filterPrompt(event, ctx) {
   }
 }
 
+/** The newest entries of a session that has no transcript on disk, as JSON Lines. */
+function unsavedBranch(session) {
+  try {
+    if (existsSync(session.getSessionFile() ?? "")) return undefined;
+    const rows = session.getBranch().map(entry => JSON.stringify(entry));
+    return rows.join("\n").slice(-MAX_BRANCH_LENGTH);
+  } catch {
+    return undefined;
+  }
+}
+
 async function gateTool({ type, toolName, toolCallId, input }, ctx) {
   if (!MEMORY_TOOLS.has(toolName) && !FILE_TOOLS.has(toolName)) return undefined;
-  const answer = await ask({ type, toolName, toolCallId, input }, ctx);
+  const branch = type === "tool_call" ? unsavedBranch(ctx?.sessionManager) : undefined;
+  const answer = await ask({ type, toolName, toolCallId, input, branch }, ctx);
   if (type !== "tool_call") return undefined;
   if (answer.block) return { block: true, reason: answer.reason };
   const paths = [input?.path, input?.paths].flat();

@@ -51,17 +51,6 @@ pub fn list(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }
 
-/// JavaScript writes half of a surrogate pair as it is, which Rust's strings cannot hold.
-fn parse_json(text: &str) -> serde_json::Result<Value> {
-    serde_json::from_str(text).or_else(|error| {
-        let pattern = r"(?i)(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}";
-        let escapes = regex::Regex::new(pattern).map_err(|_| error)?;
-        let whole =
-            |found: &regex::Captures| found.get(1).map_or("\u{fffd}", |kept| kept.as_str()).to_owned();
-        serde_json::from_str(&escapes.replace_all(text, whole))
-    })
-}
-
 /// The words that could be paths, each once.
 pub fn path_words(command: &str) -> BTreeSet<&str> {
     let words = command.split(|letter: char| letter.is_whitespace() || "'\"`;|&<>()=,\\".contains(letter));
@@ -72,7 +61,8 @@ impl Call {
     pub fn parse(agent: Agent, input: &str) -> Result<Self> {
         let input = input.trim_start_matches('\u{feff}');
         crate::limits::check_json(input).context("its input cannot be read")?;
-        let payload = parse_json(input).context("its input is not JSON")?;
+        let payload =
+            crate::limits::parse_javascript_json::<Value>(input).context("its input is not JSON")?;
         let event = text(&payload, &["hook_event_name", "type"]).context("its input names no event")?;
         let is_sender =
             |agent: &Agent| agent.profile().payload_marker.is_some_and(|field| payload[field].is_string());
@@ -96,6 +86,15 @@ impl Call {
 
     pub fn transcript(&self) -> Option<&str> {
         text(&self.payload, &["transcript_path"])
+    }
+
+    /// Lets an agent that writes its transcript late catch up with this call.
+    pub fn wait_for_transcript(&self) {
+        if let (Some(file), Some(call)) = (self.transcript(), text(&self.payload, &["tool_use_id"])) {
+            let is_running =
+                self.session().is_some() && writer::caller().session.as_deref() == self.session();
+            crate::transcript::wait_for_call(self.agent.name(), Path::new(file), call, is_running);
+        }
     }
 
     pub fn tool(&self) -> Option<&str> {
@@ -123,6 +122,7 @@ impl Call {
             agent: Some(name.to_owned()),
             session: self.session().map(str::to_owned),
             transcript: self.transcript().map(str::to_owned),
+            unsaved_transcript: self.payload["branch"].as_str().map(Arc::from),
             tool: self.tool().map(str::to_owned),
             cwd: Some(self.cwd.to_string_lossy().into_owned()),
             attended: caller.attended.filter(|_| is_same),

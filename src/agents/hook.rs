@@ -140,6 +140,9 @@ fn before_tool(keeper: &Gatekeeper, call: &Call, edits: &[FileEdit]) -> Result<R
     let mut passed = Vec::new();
     for FileEdit { path, source, edit } in edits {
         let Some(target) = keeper.before_write(path)? else { continue };
+        if passed.is_empty() {
+            call.wait_for_transcript();
+        }
         let (present, writer) = (text_of(path)?, call.writer());
         let effect = edit.effect_on(source.as_deref().map(text_of).transpose()?.as_ref().unwrap_or(&present));
         if let Some(reason) = keeper.judge_write(&target, &present, &effect, &writer)? {

@@ -1,6 +1,7 @@
 //! Who made a change.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -59,6 +60,9 @@ pub struct Writer {
     pub session: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub transcript: Option<String>,
+    /// The rows of a session that keeps no file, as its hook passed them. They are never stored.
+    #[serde(skip)]
+    pub unsaved_transcript: Option<Arc<str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

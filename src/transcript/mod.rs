@@ -1,11 +1,31 @@
 //! Reads what an agent saw before it wrote. A transcript is untrusted, and is never copied.
 
+mod classify;
+mod claude;
+mod codex;
+mod find;
+mod gemini;
+mod late;
+mod log;
+mod omp;
+mod rows;
+mod saved;
+mod shell;
+mod steps;
+mod summaries;
+mod tool;
+
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
 use crate::dirs::Dirs;
 use crate::model::{OriginKind, Writer};
+pub use late::wait_for_call;
+use log::{Format, Log};
+use saved::Saved;
+
+const FORMATS: [&Format; 4] = [&claude::FORMAT, &codex::FORMAT, &gemini::FORMAT, &omp::FORMAT];
 
 /// One thing that the agent was told or read. Its own words and the echoes of its writes are not steps.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,6 +62,25 @@ pub enum Unavailable {
 }
 
 /// The steps that came before the write, oldest first.
-pub fn steps_before(_saving: &Saving<'_>, _dirs: &Dirs) -> Result<Vec<Step>, Unavailable> {
-    Err(Unavailable::Missing)
+pub fn steps_before(saving: &Saving<'_>, dirs: &Dirs) -> Result<Vec<Step>, Unavailable> {
+    let (saved, mut budget) = (Saved::new(saving), rows::Budget::default());
+    let summarised = summaries::transcripts(saving, dirs);
+    let own = match summarised.is_empty() || saving.writer.transcript.is_some() {
+        true => find::writers_log(saving, &saved, dirs, &mut budget),
+        false => Err(Unavailable::Missing),
+    };
+    let mut logs: Vec<Log> =
+        summarised.iter().filter_map(|(format, file)| Log::read(format, file, &mut budget).ok()).collect();
+    match own {
+        Ok(log) => logs.push(log),
+        Err(reason) if logs.is_empty() => return Err(reason),
+        Err(_) => {}
+    }
+    let mut steps = Vec::new();
+    for log in logs {
+        let mut family = find::with_relatives(log, &mut budget);
+        saved.cut_at_write(&mut family);
+        steps.extend(steps::of(family, saving, &saved, dirs, &mut budget));
+    }
+    Ok(steps)
 }
