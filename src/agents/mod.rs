@@ -10,6 +10,7 @@ mod load_gate;
 mod loads;
 mod patch;
 mod path_filter;
+mod project_memory;
 
 mod claude;
 mod codex;
@@ -30,6 +31,7 @@ pub use adapter::Reply;
 pub use hook::{MAX_INPUT_BYTES, answer};
 pub use install::{Gate, Obstacle};
 pub use load_gate::clear_for_start;
+pub use project_memory::project_memory;
 #[cfg(feature = "fuzzing")]
 pub use {call::Call, edits::Edit, patch::parse as parse_patch};
 

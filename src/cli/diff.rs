@@ -2,14 +2,13 @@
 
 use super::prelude::*;
 use super::selection;
-use crate::journal::Filter;
 
 pub fn run(context: &Context, what: &str) -> Result<()> {
     let engine = context.engine()?;
     let entry = match what.parse() {
         Ok(id) => selection::entry_for(&engine, id)?,
         Err(_) => {
-            let filter = Filter { path: Some(real_path(Path::new(what))?), ..Filter::default() };
+            let filter = selection::filter_at(&engine, Some(Path::new(what)))?;
             let latest =
                 engine.journal().entries(&filter, 1, |entry| Ok(entry.before != entry.written))?.pop();
             latest.with_context(|| {

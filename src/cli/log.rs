@@ -1,7 +1,7 @@
 //! `log`: lists journal entries.
 
 use super::prelude::*;
-use super::selection::Selection;
+use super::selection::{Selection, filter_at};
 use crate::text::Change;
 
 const FOLLOW_EVERY: Duration = Duration::from_millis(200);
@@ -46,6 +46,8 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
             return Ok(());
         }
         std::thread::sleep(FOLLOW_EVERY);
+        // The project may have gained a memory file.
+        filter.memory = filter_at(&engine, filter.path.as_deref())?.memory;
         entries = engine.journal().entries(&filter, usize::MAX, keep)?;
     }
 }

@@ -89,6 +89,8 @@ enum Command {
     Status,
     /// List what awaits a person
     Pending {
+        /// Only this file, or the files below this folder and the memory that agents keep for it
+        path: Option<PathBuf>,
         /// List instead the memory that no person has reviewed, if at least this old
         #[arg(long, value_name = "AGE", num_args = 0..=1, default_missing_value = "0s", value_parser = humantime::parse_duration)]
         stale: Option<Duration>,
@@ -185,7 +187,7 @@ fn run(cli: Cli) -> Result<Exit> {
         Command::Resume => pause::run(context, None)?,
         Command::Sync => sync::run(context)?,
         Command::Status => return status::run(context),
-        Command::Pending { stale } => pending::run(context, stale)?,
+        Command::Pending { path, stale } => pending::run(context, path.as_deref(), stale)?,
         Command::Show { id } => show::run(context, id)?,
         Command::Approve { ids, everywhere } => approve::run(context, ids, Choice::Approve { everywhere })?,
         Command::Reject { ids } => approve::run(context, ids, Choice::Reject)?,

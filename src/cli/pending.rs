@@ -1,15 +1,22 @@
 //! `pending`: lists what awaits a person.
 
 use super::prelude::*;
+use super::selection::filter_at;
+use crate::journal::Filter;
 
-pub fn run(context: &Context, stale: Option<Duration>) -> Result<()> {
+pub fn run(context: &Context, path: Option<&Path>, stale: Option<Duration>) -> Result<()> {
     let engine = context.engine()?;
+    let filter = filter_at(&engine, path)?;
     if let Some(age) = stale {
-        return list_stale(context, &engine, age);
+        return list_stale(context, &engine, &filter, age);
     }
-    let items = engine.journal().pending()?;
-    for item in &items {
+    let mut is_any = false;
+    for item in &engine.journal().pending()? {
         let entry = engine.journal().entry_of(item)?;
+        if !filter.covers(&item.path, &entry.writer) {
+            continue;
+        }
+        is_any = true;
         if context.json {
             output::json(&print::item_json(item, &entry))?;
             continue;
@@ -24,17 +31,19 @@ pub fn run(context: &Context, stale: Option<Duration>) -> Result<()> {
         let (time, writer) = (local_time(entry.time), print::writer_of(&entry));
         say(paint(DIM, format!("    {time}, written by {writer}\n")))?;
     }
-    context.tell(match items.is_empty() {
-        true => "Nothing is pending.",
-        false => "Look closer with `ctxwarden show ID`; decide with `approve ID` or `reject ID`.",
+    context.tell(match is_any {
+        false => "Nothing is pending.",
+        true => "Look closer with `ctxwarden show ID`; decide with `approve ID` or `reject ID`.",
     })
 }
 
-fn list_stale(context: &Context, engine: &Engine, age: Duration) -> Result<()> {
+fn list_stale(context: &Context, engine: &Engine, filter: &Filter, age: Duration) -> Result<()> {
     let mut is_any = false;
     for path in engine.memory_files()? {
         for (at, line) in engine.stale_lines(&path, age)? {
-            let Some(entry) = line.entry else { continue };
+            let Some(entry) = line.entry.filter(|entry| filter.covers(&path, &entry.writer)) else {
+                continue;
+            };
             is_any = true;
             if context.json {
                 output::json(&json!({

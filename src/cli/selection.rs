@@ -3,11 +3,12 @@
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 
 use super::prelude::*;
+use crate::agents::project_memory;
 use crate::journal::Filter;
 
 #[derive(clap::Args)]
 pub struct Selection {
-    /// Only this file, or the files below this folder
+    /// Only this file, or the files below this folder and the memory that agents keep for it
     path: Option<PathBuf>,
     /// Only this agent session, or those whose id starts so
     #[arg(long, value_name = "ID")]
@@ -44,7 +45,7 @@ impl Selection {
     /// The filter, and which sessions it matches if there are several.
     fn resolve(self, engine: &Engine) -> Result<(Filter, Option<String>)> {
         let Self { path, session, writer, since, until } = self;
-        let path = path.as_deref().map(real_path).transpose()?;
+        let at = filter_at(engine, path.as_deref())?;
         let matches = session.as_deref().map(|start| engine.journal().sessions_starting_with(start));
         let matches = matches.transpose()?.unwrap_or_default();
         let is_whole_session = session.as_ref().is_some_and(|id| matches.contains(id));
@@ -52,8 +53,14 @@ impl Selection {
             let ids: Vec<String> = matches.iter().map(|id| inert::line(id)).collect();
             format!("{} sessions start with that id: {}", ids.len(), ids.join(", "))
         });
-        Ok((Filter { path, since, until, session, is_whole_session, writer, above_id: None }, ambiguity))
+        Ok((Filter { since, until, session, is_whole_session, writer, ..at }, ambiguity))
     }
+}
+
+/// A path as a filter. A project's folder brings in its memory.
+pub fn filter_at(engine: &Engine, path: Option<&Path>) -> Result<Filter> {
+    let Some(path) = path.map(real_path).transpose()? else { return Ok(Filter::default()) };
+    Ok(Filter { memory: project_memory(engine, &path)?, ..Filter::at(&path) })
 }
 
 fn parse_time(text: &str) -> Result<Timestamp, String> {

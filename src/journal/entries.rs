@@ -8,12 +8,14 @@ use rusqlite::Row;
 use super::chain::SEALED;
 use super::state::StateChange;
 use super::{Journal, JournalError, Result, column};
-use crate::model::{Action, Detail, Entry, EntryId, Item, word};
+use crate::model::{Action, Detail, Entry, EntryId, Item, Writer, word};
 
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
     /// A file, or a folder above it.
     pub path: Option<PathBuf>,
+    /// What counts as part of `path`, though it lies elsewhere.
+    pub memory: ProjectMemory,
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,
     /// The start of a session id.
@@ -25,7 +27,33 @@ pub struct Filter {
     pub above_id: Option<EntryId>,
 }
 
+/// A project's memory in the agents' own folders.
+#[derive(Clone, Debug, Default)]
+pub struct ProjectMemory {
+    /// The project's folder and its other worktrees.
+    pub folders: Vec<PathBuf>,
+    pub own: Vec<PathBuf>,
+    /// Memory for all projects, of which only what was written from `folders` counts.
+    pub shared: Vec<PathBuf>,
+}
+
+impl ProjectMemory {
+    pub fn has_folder(&self, folder: &Path) -> bool {
+        self.folders.iter().any(|own| folder.starts_with(own))
+    }
+}
+
 impl Filter {
+    /// Whether what this writer did at `path` passes the filter's path.
+    pub fn covers(&self, path: &Path, writer: &Writer) -> bool {
+        let is_among = |files: &[PathBuf]| files.iter().any(|file| file == path);
+        let is_from_project =
+            || writer.cwd.as_ref().is_some_and(|cwd| self.memory.has_folder(Path::new(cwd)));
+        self.path.as_ref().is_none_or(|own| path.starts_with(own))
+            || is_among(&self.memory.own)
+            || (is_among(&self.memory.shared) && is_from_project())
+    }
+
     pub fn at(path: &Path) -> Self {
         Self { path: Some(path.to_owned()), ..Self::default() }
     }
@@ -120,6 +148,13 @@ impl Journal {
         self.all(sql, [start], |row| row.get(0))
     }
 
+    /// The folders in which the agents that wrote this file were working.
+    pub fn working_folders(&self, path: &Path) -> Result<Vec<PathBuf>> {
+        let sql = "SELECT DISTINCT writer ->> 'cwd' FROM entries WHERE path = ? AND json_valid(writer) \
+                   AND writer ->> 'kind' = 'agent' AND writer ->> 'cwd' NOTNULL";
+        self.all(sql, [column::path(path)], |row| column::get_path(row, 0))
+    }
+
     /// The latest `most` entries that pass the filter and `keep`, oldest first.
     pub fn entries(
         &self,
@@ -133,13 +168,17 @@ impl Journal {
         let by_path = match filter.path.as_ref().filter(is_file) {
             Some(_) => "path = ?1".to_owned(),
             // The plus keeps SQLite walking back from the newest entry instead of sorting them all.
-            None => column::at_or_below("+path"),
+            None => {
+                format!("({} OR +path IN (SELECT value FROM json_each(?7)))", column::at_or_below("+path"))
+            }
         };
+        let memory = filter.memory.own.iter().chain(&filter.memory.shared);
+        let memory: Vec<_> = memory.map(|path| path.to_string_lossy()).collect();
         let names = "writer ->> 'kind', writer ->> 'agent', writer ->> '$.process.name', writer ->> 'package', \
                      writer ->> 'package_manager', writer ->> 'author'";
         let is_an_author = "writer ->> 'kind' = 'git' AND json_valid(detail) AND ?5 COLLATE NOCASE IN \
                             (SELECT value ->> 'author' FROM json_each(detail, '$.commits'))";
-        // The last condition always stands, so that all six parameters can be bound.
+        // The last condition always stands, so that all seven parameters can be bound.
         let conditions = [
             (filter.path.is_some(), by_path),
             (filter.since.is_some(), "id >= (SELECT min(id) FROM entries INDEXED BY entries_by_time WHERE time >= ?2) AND +time >= ?2".to_owned()),
@@ -147,7 +186,7 @@ impl Journal {
             (filter.session.is_some(), "instr(writer, ?4) AND instr(writer ->> 'session', ?4) = 1".to_owned()),
             (filter.is_whole_session, "writer ->> 'session' = ?4".to_owned()),
             (filter.writer.is_some(), format!("(?5 COLLATE NOCASE IN ({names}) OR {is_an_author})")),
-            (true, "id > ?6".to_owned()),
+            (true, "id > ?6 AND ?7 NOTNULL".to_owned()),
         ];
         let conditions: Vec<String> =
             conditions.into_iter().filter(|(asked, _)| *asked).map(|(_, sql)| sql).collect();
@@ -159,6 +198,7 @@ impl Journal {
             &filter.session,
             &filter.writer,
             filter.above_id.map_or(0, |id| id.0),
+            column::json(&memory),
         );
         let mut found = Vec::new();
         let mut statement = self.explain(self.db.prepare(&sql), JournalError::Read)?;
@@ -166,7 +206,7 @@ impl Journal {
             let entry = self.explain(entry, JournalError::Read)?;
             if found.len() == most {
                 break;
-            } else if keep(&entry)? {
+            } else if filter.covers(&entry.path, &entry.writer) && keep(&entry)? {
                 found.push(entry);
             }
         }

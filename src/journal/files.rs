@@ -95,6 +95,19 @@ impl Journal {
         self.all(&sql, [column::path(folder)], |row| column::get_path(row, 0))
     }
 
+    /// Every file and store that we have seen, or have kept text out of.
+    pub fn paths_with_history(&self) -> Result<Vec<PathBuf>> {
+        let sql = "SELECT path FROM files UNION SELECT path FROM stores UNION SELECT path FROM items";
+        self.all(sql, [], |row| column::get_path(row, 0))
+    }
+
+    pub fn projects_below(&self, folder: &Path) -> Result<Vec<PathBuf>> {
+        let below = column::at_or_below("project");
+        let sql =
+            format!("SELECT project FROM files WHERE {below} UNION SELECT project FROM tips WHERE {below}");
+        self.all(&sql, [column::path(folder)], |row| column::get_path(row, 0))
+    }
+
     pub fn gap(&self, path: &Path) -> Result<Option<String>> {
         self.one("SELECT cause FROM gaps WHERE path = ?", [column::path(path)], |row| row.get(0))
     }

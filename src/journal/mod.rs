@@ -34,7 +34,7 @@ use anyhow::{Context, bail};
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
 
 pub use announcements::{Announcement, Load, StoreRecord};
-pub use entries::Filter;
+pub use entries::{Filter, ProjectMemory};
 pub use error::{JournalError, Result};
 pub use files::{FileRecord, Gap};
 pub use items::Reach;
