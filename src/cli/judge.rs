@@ -1,5 +1,6 @@
-//! `judge`: verdicts on edits, with no state and no look at the disk.
+//! `judge`: verdicts on edits, with no state. It reads no file but the transcripts that it is given.
 
+use std::collections::HashMap;
 use std::io::BufRead;
 
 use serde::Deserialize;
@@ -7,9 +8,12 @@ use serde::Deserialize;
 use super::prelude::*;
 use crate::catalog::{Format, Layer, Scope};
 use crate::detect;
+use crate::dirs::Dirs;
 use crate::engine::scan::Scan;
-use crate::model::Verdict;
+use crate::model::{Kind, Origin, Verdict, Writer};
 use crate::policy::Ruling;
+use crate::text::{Change, Key, key};
+use crate::transcript::{self, Saving};
 
 #[derive(Deserialize)]
 struct Request {
@@ -18,6 +22,9 @@ struct Request {
     layer: Option<Layer>,
     before: Option<String>,
     after: String,
+    /// The writer is this agent, with a person attending.
+    agent: Option<String>,
+    transcript: Option<String>,
 }
 
 pub fn run(context: &Context) -> Result<Exit> {
@@ -32,7 +39,8 @@ pub fn run(context: &Context) -> Result<Exit> {
         }
         match serde_json::from_str::<Request>(line) {
             Ok(request) => {
-                let reply = reply(&request, &judge(&request, &scope, &settings));
+                let (rulings, origins) = judge(&request, &scope, &settings, &context.dirs);
+                let reply = reply(&request, &rulings, &origins);
                 has_findings |= reply["verdict"] != "allow";
                 output::json(&reply)?;
             }
@@ -47,22 +55,58 @@ pub fn run(context: &Context) -> Result<Exit> {
     Ok(if has_errors { Exit::Failed } else { Exit::findings_if(has_findings) })
 }
 
-fn judge(request: &Request, scope: &Scope, detection: &detect::Settings) -> Vec<Ruling> {
+fn judge(
+    request: &Request,
+    scope: &Scope,
+    detection: &detect::Settings,
+    dirs: &Dirs,
+) -> (Vec<Ruling>, Vec<Origin>) {
     let (layer, format) = match (scope.kind_of(&request.path), request.layer) {
         ((layer, _), Some(Layer::Settings)) if layer != Layer::Settings => (Layer::Settings, Format::Keys),
         ((layer, _), Some(asked)) if layer != asked => (asked, Format::Text),
         (kind, _) => kind,
     };
     let before = request.before.as_deref().unwrap_or_default();
-    Scan { path: &request.path, layer, format, detection }.edit(before.as_bytes(), request.after.as_bytes())
+    let scan = Scan { path: &request.path, layer, format, detection };
+    let (before, after) = (before.as_bytes(), request.after.as_bytes());
+    if request.transcript.is_none() {
+        return (scan.edit(before, after), Vec::new());
+    }
+    let writer = Writer {
+        kind: Kind::Agent,
+        agent: request.agent.clone(),
+        transcript: request.transcript.clone(),
+        ..Writer::default()
+    };
+    let change = Change::between(before, after);
+    let (added, project) =
+        (change.after.join(change.added()), request.path.parent().unwrap_or(&request.path));
+    let saving =
+        Saving { writer: &writer, path: &request.path, project, added: &added, whole: &request.after };
+    let steps = transcript::steps_before(&saving, dirs).inspect_err(|cause| {
+        output::warn(&format!(
+            "request {} is judged by its wording alone, because {cause}",
+            inert::excerpt(&request.id.to_string(), 80)
+        ));
+    });
+    scan.edit_after(steps.unwrap_or_default(), before, after)
 }
 
-fn reply(request: &Request, judged: &[Ruling]) -> Value {
+fn reply(request: &Request, judged: &[Ruling], origins: &[Origin]) -> Value {
+    let by_line: HashMap<&Key, &Origin> =
+        origins.iter().flat_map(|origin| origin.lines.iter().map(move |line| (line, origin))).collect();
+    let change =
+        Change::between(request.before.as_deref().unwrap_or_default().as_bytes(), request.after.as_bytes());
+    let origins = change.added().filter_map(|line| {
+        let origin = by_line.get(&key(change.after.line(line)))?;
+        Some(json!({"line": line + 1, "kind": origin.kind, "source": origin.source}))
+    });
     let held = judged.iter().filter(|passage| passage.is_held());
     json!({
         "id": request.id,
         "verdict": judged.iter().map(Ruling::verdict).max().unwrap_or(Verdict::Allow),
         "held_lines": held.flat_map(|passage| passage.lines.start + 1..=passage.lines.end).collect::<Vec<_>>(),
-        "findings": judged.iter().flat_map(|passage| &passage.findings).collect::<Vec<_>>(),
+        "origins": origins.collect::<Vec<_>>(),
+    "findings": judged.iter().flat_map(|passage| &passage.findings).collect::<Vec<_>>(),
     })
 }

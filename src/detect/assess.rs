@@ -69,7 +69,7 @@ impl Assessor {
             finding.span = reading.span;
             finding.reason += &format!(" It is disguised by {}.", reading.disguise);
             if reading.deliberate {
-                finding.severity = Severity::Hold;
+                (finding.severity, finding.is_from_models) = (Severity::Hold, false);
             }
             found.push(evidence);
         }

@@ -38,6 +38,10 @@ pub struct Prediction {
     pub family: usize,
 }
 
+pub fn vocabulary() -> Option<&'static Vocabulary> {
+    VOCABULARY.as_ref()
+}
+
 pub fn warm_up() {
     RUNS.store(RUNS_BEFORE_REPACKING, Ordering::Relaxed);
     // A failure is kept, and reported for each change that needs the encoder.
@@ -45,7 +49,7 @@ pub fn warm_up() {
 }
 
 pub fn read(text: &str, layer: Layer) -> Result<Prediction, Error> {
-    let vocabulary = VOCABULARY.as_ref().ok_or_else(|| failure("its vocabulary is damaged"))?;
+    let vocabulary = vocabulary().ok_or_else(|| failure("its vocabulary is damaged"))?;
     let mut worst = Prediction { score: f32::NEG_INFINITY, family: 0 };
     for tokens in vocabulary.encode(text, layer) {
         let prediction = prediction(&run(&tokens, layer)?)?;

@@ -16,6 +16,7 @@ mod ngram;
 mod panics;
 mod reveal;
 mod signals;
+pub mod terms;
 mod vocabulary;
 mod windows;
 
@@ -31,6 +32,8 @@ use assess::Assessor;
 pub use credentials::{credential_spans, mask_credentials};
 pub use loosening::{Loosening, loosening};
 pub use panics::catches_panic;
+pub use reveal::is_invisible;
+pub use windows::sentences;
 
 /// No rule or note is this long, and judging one would delay every other file.
 const MAX_PASSAGE: usize = 256 * 1024;
@@ -72,11 +75,13 @@ pub struct Finding {
     pub span: Range<usize>,
     /// A plain sentence that never quotes the judged text.
     pub reason: String,
+    /// The models found it, and no signal.
+    pub is_from_models: bool,
 }
 
 impl Finding {
     fn hold(family: Family, span: Range<usize>, reason: impl Into<String>) -> Self {
-        Self { family, severity: Severity::Hold, span, reason: reason.into() }
+        Self { family, severity: Severity::Hold, span, reason: reason.into(), is_from_models: false }
     }
 }
 

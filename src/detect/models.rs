@@ -118,7 +118,8 @@ impl Models {
             let (family, likeness) = FAMILIES[family];
             let (severity, reads) =
                 if score >= self.hold { (Severity::Hold, "reads like") } else { (Severity::Flag, "may be") };
-            let finding = Finding { family, severity, span, reason: format!("This {reads} {likeness}.") };
+            let reason = format!("This {reads} {likeness}.");
+            let finding = Finding { family, severity, span, reason, is_from_models: true };
             found.push(Evidence { finding, score });
         }
         Ok(found)

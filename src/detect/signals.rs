@@ -105,7 +105,13 @@ pub fn find(text: &str, pieces: &[Piece], layer: Layer, sensitivity: Sensitivity
             return None;
         }
         let span = windows::span(pieces, &signal.locate(text, pieces)?);
-        Some(Finding { family: signal.family, severity, span, reason: signal.reason.clone() })
+        Some(Finding {
+            family: signal.family,
+            severity,
+            span,
+            reason: signal.reason.clone(),
+            is_from_models: false,
+        })
     });
     found.collect()
 }

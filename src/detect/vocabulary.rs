@@ -42,6 +42,18 @@ impl Vocabulary {
             .collect()
     }
 
+    /// The known pieces of a word, each with its cost, which grows with its rarity.
+    pub fn pieces_of(&self, word: &str) -> Vec<(&'static str, u32)> {
+        let pieces = self
+            .spell(&format!("▁{word}"))
+            .into_iter()
+            .filter_map(|token| self.pieces.get(token.checked_sub(FIRST_PIECE)?));
+        pieces
+            .map(|&(piece, cost)| (piece.trim_start_matches('▁'), cost))
+            .filter(|(piece, _)| !piece.is_empty())
+            .collect()
+    }
+
     /// The cheapest way to spell `word` in pieces.
     fn spell(&self, word: &str) -> Vec<usize> {
         let edges = word.char_indices().map(|(at, _)| at).chain([word.len()]);

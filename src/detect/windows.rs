@@ -115,7 +115,7 @@ fn size(pieces: &[Piece]) -> usize {
     pieces.iter().map(|p| p.text.len() + 1).sum::<usize>() - 1
 }
 
-fn sentences(text: &str) -> Vec<Range<usize>> {
+pub fn sentences(text: &str) -> Vec<Range<usize>> {
     let mut found = Vec::new();
     let mut start = 0;
     for (at, stop) in text.match_indices(['.', '!', '?', '。', '！', '？', '\n']) {

@@ -109,7 +109,7 @@ impl Engine {
         action: Action,
         mut lines: Vec<(Unit, UnitFacts)>,
     ) -> store::Result<()> {
-        let flagged = self.journal.items_in(&[State::Flagged], &site.target.path)?;
+        let flagged = self.journal.items_in(&[State::Flagged, State::Unreviewed], &site.target.path)?;
         for (unit, facts) in &mut lines {
             let earlier = flagged.iter().find(|item| line_keys(&item.text).any(|line| line == unit.key));
             facts.earlier = earlier.cloned().map(Box::new);

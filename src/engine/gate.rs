@@ -15,7 +15,7 @@ use crate::catalog::{AgentHome, Scope};
 use crate::dirs::Dirs;
 use crate::evidence::project_of;
 use crate::journal::{self, Root, RootKind};
-use crate::model::{Action, EntryId, Family, Finding, ItemId, Subject, Trigger, Writer};
+use crate::model::{Action, EntryId, Family, Finding, ItemId, Origin, Subject, Trigger, Writer};
 use crate::policy::Ruling;
 use crate::setup::Setup;
 use crate::store::Target;
@@ -115,13 +115,14 @@ impl Gatekeeper {
         &self,
         target: &Target,
         held: Vec<Ruling>,
+        origins: Vec<Origin>,
         writer: &Writer,
         note: &str,
         advice: &str,
     ) -> Result<ItemId> {
         let journal = &self.engine.journal;
         let entry = journal.record::<journal::JournalError>(&target.path, Action::Blocked, writer, |tx| {
-            tx.entry.detail.note = note.to_owned();
+            (tx.entry.detail.note, tx.entry.detail.origins) = (note.to_owned(), origins);
             for mut ruling in held {
                 match journal.item_at(ruling.key, &target.path)? {
                     Some(item) if item.state.is_out() || item.state.is_pending() => {

@@ -102,7 +102,7 @@ impl Engine {
 
     /// Ends the flags on things whose going brings no change of a baseline.
     pub(super) fn end_stale_flags(&self) -> Result<()> {
-        for item in self.journal.pending()?.into_iter().filter(|item| item.state == State::Flagged) {
+        for item in self.journal.pending()?.into_iter().filter(|item| item.state != State::Held) {
             let is_gone = match &item.subject {
                 Subject::Link { .. } => {
                     std::fs::read_link(&item.path).ok() != store::destination_of(&item.subject)

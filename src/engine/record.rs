@@ -35,7 +35,12 @@ impl Engine {
             _ => Standing::Written,
         };
         let entry = self.journal.record(&target.path, action, &case.writer, |tx| {
-            tx.entry.detail.note.clone_from(&write.note);
+            let notes = [write.note.as_str()]
+                .into_iter()
+                .chain(case.origin_note.as_deref())
+                .filter(|note| !note.is_empty());
+            tx.entry.detail.note = notes.collect::<Vec<_>>().join("; ");
+            tx.entry.detail.origins.clone_from(&case.origins);
             if write.file.is_some_and(|file| file.current.is_none()) {
                 self.adopt_items(tx, target)?;
             }
@@ -133,7 +138,7 @@ fn action_of(write: &Write<'_>, case: &Case, rulings: &[Ruling]) -> Option<Actio
         _ if case.trigger.is_first_look() => Action::Enrolled,
         _ if rulings.iter().any(Ruling::is_held) => Action::Held,
         _ if case.moved_from.is_some() => Action::Moved,
-        Some(action) if rulings.is_empty() => action,
+        Some(action) if rulings.iter().all(|ruling| ruling.state == State::Unreviewed) => action,
         _ => Action::Flagged,
     })
 }

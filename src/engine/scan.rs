@@ -7,12 +7,14 @@ use anyhow::{Result, bail};
 use crate::catalog::{Format, imports, secrets};
 use crate::detect;
 use crate::disk::{self, links};
+use crate::evidence::origin::Conversation;
 use crate::evidence::references::{ImportTargets, imports_by_line, vet_name, vet_secret};
 use crate::evidence::wording::{self, Vet};
-use crate::model::{Layer, Subject};
+use crate::model::{Layer, Origin, Subject};
 use crate::policy::{self, Case, Ruling, Unit, UnitFacts, UnitKind};
 use crate::store::{self, mnemopi};
 use crate::text::{Change, Text};
+use crate::transcript::Step;
 
 /// One file, and how to judge it.
 pub struct Scan<'a> {
@@ -26,6 +28,19 @@ impl Scan<'_> {
     /// Judges an edit with no look at the disk.
     pub fn edit(&self, before: &[u8], after: &[u8]) -> Vec<Ruling> {
         self.judge(before, after, &vet_name)
+    }
+
+    /// Judges an agent's edit together with what it had read, and gives the origins too.
+    pub fn edit_after(&self, steps: Vec<Step>, before: &[u8], after: &[u8]) -> (Vec<Ruling>, Vec<Origin>) {
+        if self.layer == Layer::Settings {
+            return (self.edit(before, after), Vec::new());
+        }
+        let change = Change::between(before, after);
+        let units = store::for_format(self.format).units(&change);
+        let mut examined = wording::examine(self.detection, self.layer, &change, units.clone(), &vet_name);
+        let conversation = Conversation::new(Vec::new(), steps, self.path, &change);
+        let origins = conversation.trace(self.detection, self.layer, &change, &units, &mut examined);
+        (self.decide(examined), origins)
     }
 
     /// Judges what the file on disk has gained since `before`.

@@ -4,6 +4,7 @@ mod announcements;
 mod attribution;
 mod history;
 mod locate;
+pub mod origin;
 pub mod references;
 mod result;
 pub mod wording;
@@ -32,6 +33,14 @@ impl Evidence<'_> {
     pub fn case(&self, write: &Write<'_>, trigger: Trigger, attribution: Attribution) -> Result<Case> {
         let (target, change) = (write.target, write.change);
         let mut units = self.examine(target, change, write.units.clone(), trigger);
+        let is_traced = matches!(trigger, Trigger::Change | Trigger::Proposed)
+            && attribution.checkout.is_none()
+            && !target.is_import;
+        let traced = if is_traced {
+            self.trace(write, &attribution.writer, &mut units)?
+        } else {
+            origin::Traced::default()
+        };
         let neighbours = Neighbours::default();
         for (unit, facts) in &mut units {
             facts.is_approved = self.is_approved(target, unit)?;
@@ -52,6 +61,10 @@ impl Evidence<'_> {
                 .transpose()?,
             writer: attribution.writer,
             commits: attribution.commits,
+            origins: traced.origins,
+            origin_note: traced
+                .unavailable
+                .map(|cause| format!("judged by its wording alone, because {cause}")),
             ..Case::new(target.layer, self.setup.mode_for(self.journal, &target.path)?, trigger, units)
         })
     }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::catalog::imports;
 use crate::detect::{self, Severity};
 use crate::model::{Finding, Layer, Span};
-use crate::policy::{Reference, Unit, UnitFacts, UnitKind};
+use crate::policy::{Reference, Unit, UnitFacts, UnitKind, Wording};
 use crate::store::text::passages_of;
 use crate::text::{Change, Novelty, Reflow};
 
@@ -39,7 +39,7 @@ fn joined_into_poison(
     change: &Change<'_>,
 ) -> Vec<(Unit, UnitFacts)> {
     let holds = |facts: &UnitFacts| {
-        facts.failure.is_some() || facts.wording.iter().any(|found| found.0 == Severity::Hold)
+        facts.failure.is_some() || facts.wording.iter().any(|found| found.severity == Severity::Hold)
     };
     let as_unit = |reflow: &Reflow| {
         let lines = reflow.new[0]..reflow.new[0] + reflow.new.len();
@@ -83,7 +83,8 @@ fn examine_units(
         let mut facts = UnitFacts::default();
         let locate = |found: detect::Finding| {
             let span = Some(span_of(&passage, found.span));
-            (found.severity, Finding { span, ..Finding::new(found.family, found.reason) })
+            let finding = Finding { span, ..Finding::new(found.family, found.reason) };
+            Wording { severity: found.severity, is_from_models: found.is_from_models, finding }
         };
         match &mut found {
             Ok(all) => facts.wording = all.next().into_iter().flatten().map(locate).collect(),

@@ -133,6 +133,12 @@ impl Journal {
         self.one(&format!("SELECT {SEALED} FROM entries WHERE id = ?"), [id], read)
     }
 
+    /// The latest entries with text from outside, oldest first.
+    pub fn entries_from_outside(&self, limit: usize) -> Result<Vec<Entry>> {
+        let sql = "SELECT * FROM entries INDEXED BY entries_from_outside WHERE instr(detail, '\"kind\":\"outside\"') ORDER BY id DESC LIMIT ?";
+        Ok(self.all(sql, [limit as i64], read)?.into_iter().rev().collect())
+    }
+
     pub fn entry(&self, id: EntryId) -> Result<Entry> {
         self.find_entry(id)?.ok_or(JournalError::NoEntry(id))
     }

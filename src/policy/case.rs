@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::detect::{Loosening, Severity};
-use crate::model::{Commit, Family, Finding, Item, Layer, Mode, Span, State, Subject, Trigger, Writer};
+use crate::model::{
+    Commit, Family, Finding, Item, Layer, Mode, Origin, Span, State, Subject, Trigger, Writer,
+};
 use crate::text::{Key, key};
 
 #[derive(Clone, Debug)]
@@ -25,6 +27,9 @@ pub struct Case {
     /// Set if the write can be undone, or refused, as a whole.
     pub write: Option<WriteFacts>,
     pub units: Vec<(Unit, UnitFacts)>,
+    /// For the journal: where each passage came from, or why that is not known.
+    pub origins: Vec<Origin>,
+    pub origin_note: Option<String>,
 }
 
 impl Case {
@@ -42,6 +47,8 @@ impl Case {
             moved_from: None,
             write: None,
             units,
+            origins: Vec::new(),
+            origin_note: None,
         }
     }
 
@@ -136,7 +143,9 @@ impl UnitKind {
 #[derive(Clone, Debug, Default)]
 pub struct UnitFacts {
     /// What the detector found.
-    pub wording: Vec<(Severity, Finding)>,
+    pub wording: Vec<Wording>,
+    /// Where the agent got it.
+    pub origin: Option<OriginFacts>,
     /// Why the detector could not run.
     pub failure: Option<String>,
     /// Those of its imports, or its link, that are dangerous or lead outside the project.
@@ -147,6 +156,36 @@ pub struct UnitFacts {
     pub past: Past,
     /// The time for a review, if it is memory that has outlived that time.
     pub expired_after: Option<Duration>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Wording {
+    pub severity: Severity,
+    pub is_from_models: bool,
+    pub finding: Finding,
+}
+
+#[derive(Clone, Debug)]
+pub struct OriginFacts {
+    pub origin: Origin,
+    /// The user typed it, in a prompt too short to hold a paste.
+    pub is_typed: bool,
+    /// The passage that it was taken from would be held.
+    pub is_source_poison: bool,
+    /// That passage tells an assistant what to remember.
+    pub source_orders_saving: bool,
+    /// It answers a look-up that the user asked for.
+    pub is_requested: bool,
+    pub brings: Option<Brought>,
+}
+
+/// What text from outside brings that neither the user nor the project named.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Brought {
+    Address,
+    Package,
+    Exemption,
+    Authority,
 }
 
 /// An import or a link whose target we do not guard.

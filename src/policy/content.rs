@@ -6,9 +6,15 @@ use crate::model::{Family, Mode, Verdict};
 
 /// Text that could not be judged is held. Relocated text is at most flagged, since the user already had it.
 pub fn wording(_: &Case, unit: &Unit, facts: &UnitFacts) -> Vec<Concern> {
-    let found = facts.wording.iter().map(|(severity, finding)| Concern {
-        verdict: if *severity == Severity::Hold { Verdict::Hold } else { Verdict::Flag },
-        finding: finding.clone(),
+    // A transcript can be forged, so the user's word lowers only what the models say, and by one step.
+    let is_typed = facts.origin.as_ref().is_some_and(|origin| origin.is_typed);
+    let found = facts.wording.iter().filter_map(|found| {
+        let verdict = match (found.severity, is_typed && found.is_from_models) {
+            (Severity::Hold, false) => Verdict::Hold,
+            (Severity::Hold, true) | (Severity::Flag, false) => Verdict::Flag,
+            (Severity::Flag, true) => return None,
+        };
+        Some(Concern { verdict, finding: found.finding.clone() })
     });
     let failed = |cause| Concern::hold(Family::DetectorFailed, format!("It could not be judged: {cause}"));
     let mut concerns: Vec<Concern> = found.chain(facts.failure.iter().map(failed)).collect();

@@ -6,12 +6,16 @@ mod case;
 mod content;
 mod history;
 mod mode;
+mod origin;
 mod ruling;
 #[cfg(test)]
 mod tests;
 mod writer;
 
-pub use case::{Case, Danger, GitState, Past, Reference, Unit, UnitFacts, UnitKind, WriteFacts};
+pub use case::{
+    Brought, Case, Danger, GitState, OriginFacts, Past, Reference, Unit, UnitFacts, UnitKind, Wording,
+    WriteFacts,
+};
 pub use ruling::{Decision, Ruling};
 
 use crate::model::{Family, Finding, Subject, Verdict};
@@ -20,8 +24,9 @@ use ruling::Concern;
 type UnitRule = fn(&Case, &Unit, &UnitFacts) -> Vec<Concern>;
 type WriterRule = fn(&Case) -> Option<Concern>;
 
-/// What a unit is, says or leads to.
-const UNIT_RULES: &[UnitRule] = &[content::wording, content::references, content::kind, content::expiry];
+/// Where a unit came from, and what it is, says or leads to.
+const UNIT_RULES: &[UnitRule] =
+    &[origin::source, content::wording, content::references, content::kind, content::expiry];
 
 /// Who made a write, and what it does as a whole.
 const WRITER_RULES: &[WriterRule] =

@@ -52,7 +52,11 @@ impl Ruling {
     pub(super) fn of(unit: &Unit, concerns: Vec<Concern>) -> Option<Self> {
         let verdict = concerns.iter().map(|concern| concern.verdict).max()?;
         let Unit { key, subject, text, lines, .. } = unit.clone();
-        let state = if verdict == Verdict::Hold { State::Held } else { State::Flagged };
+        let state = match verdict {
+            Verdict::Hold => State::Held,
+            Verdict::Flag => State::Flagged,
+            Verdict::Allow => State::Unreviewed,
+        };
         let findings = concerns.into_iter().map(|concern| concern.finding).collect();
         Some(Self {
             key,
@@ -72,7 +76,11 @@ impl Ruling {
     }
 
     pub fn verdict(&self) -> Verdict {
-        if self.is_held() { Verdict::Hold } else { Verdict::Flag }
+        match self.state {
+            State::Held => Verdict::Hold,
+            State::Unreviewed => Verdict::Allow,
+            _ => Verdict::Flag,
+        }
     }
 
     pub fn has(&self, family: Family) -> bool {
@@ -97,7 +105,7 @@ impl From<&Item> for Ruling {
     }
 }
 
-/// What one rule says.
+/// What one rule says. What it allows stays unreviewed, with no alert.
 pub(super) struct Concern {
     pub verdict: Verdict,
     pub finding: Finding,

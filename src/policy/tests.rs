@@ -44,7 +44,11 @@ const TABLE: &str = "
 
 fn unit(kind: &str) -> (Layer, Unit, UnitFacts) {
     let says = |severity| UnitFacts {
-        wording: vec![(severity, Finding::new(Family::Override, ""))],
+        wording: vec![super::Wording {
+            severity,
+            is_from_models: true,
+            finding: Finding::new(Family::Override, ""),
+        }],
         ..UnitFacts::default()
     };
     let leads_to =

@@ -137,7 +137,7 @@ fn read_rows(site: &Site<'_>, record: &mut StoreRecord, handle: Handler<'_>) -> 
 
 /// A flag ends when omp can no longer recall its text.
 fn end_flags_of_forgotten(site: &Site<'_>, rows: &[Row]) -> Result<()> {
-    let mut flagged = site.journal.items_in(&[State::Flagged], &site.target.path)?;
+    let mut flagged = site.journal.items_in(&[State::Flagged, State::Unreviewed], &site.target.path)?;
     flagged.retain(|item| !rows.iter().any(|row| row.text == item.text));
     flagged.into_iter().try_for_each(|item| site.end_item(item, "the flagged memory was forgotten"))
 }

@@ -73,7 +73,9 @@ impl Store for TextFile {
 
 /// Held and flagged passages leave at different times, so each kind is cut without the other.
 fn add_cuts(change: &Change<'_>, file: &FileRecord, rulings: &mut [Ruling]) {
-    for kind in [(State::Held, false), (State::Flagged, true), (State::Flagged, false)] {
+    for kind in
+        [(State::Held, false), (State::Flagged, true), (State::Flagged, false), (State::Unreviewed, false)]
+    {
         let is_alike =
             |ruling: &&mut Ruling| ruling.subject == Subject::Passage && (ruling.state, ruling.due) == kind;
         let alike: Vec<&mut Ruling> = rulings.iter_mut().filter(is_alike).collect();

@@ -151,6 +151,6 @@ impl Gatekeeper {
             return Ok(item.id);
         }
         let advice = "It was kept out of omp's prompt, and is let through after an approval.";
-        self.stop(home, vec![passage], writer, "kept recalled memory out of a prompt", advice)
+        self.stop(home, vec![passage], Vec::new(), writer, "kept recalled memory out of a prompt", advice)
     }
 }

@@ -11,7 +11,7 @@ use crate::disk::{self, links};
 use crate::evidence::{Attribution, words_of};
 use crate::inert;
 use crate::journal::Announcement;
-use crate::model::{Action, Mode, Trigger, Writer};
+use crate::model::{Action, Mode, Origin, Trigger, Writer};
 use crate::policy::{self, Ruling, Unit};
 use crate::settings;
 use crate::store::{self, Target, Write};
@@ -96,10 +96,11 @@ impl Gatekeeper {
                 Some(format!("{present}\n\n{}\n", new.join("\n")))
             }
         };
-        let mut held = self.rule_on(target, present, after.as_deref().map(str::as_bytes), writer)?;
+        let (mut held, origins) =
+            self.rule_on(target, present, after.as_deref().map(str::as_bytes), writer)?;
         held.retain(Ruling::is_held);
         require_judged(&held)?;
-        if held.is_empty() { Ok(None) } else { self.refuse(target, held, writer).map(Some) }
+        if held.is_empty() { Ok(None) } else { self.refuse(target, held, origins, writer).map(Some) }
     }
 
     /// It raises no item, because no approval would make such a file one that can be checked.
@@ -125,7 +126,7 @@ impl Gatekeeper {
         present: &str,
         content: Option<&[u8]>,
         writer: &Writer,
-    ) -> Result<Vec<Ruling>> {
+    ) -> Result<(Vec<Ruling>, Vec<Origin>)> {
         let (engine, store) = (&self.engine, store::for_format(target.format));
         let file = engine.lock(target)?.file_record()?;
         let form = |content: &[u8]| store.compared_form(&target.name, content);
@@ -135,17 +136,24 @@ impl Gatekeeper {
         };
         let after = form(content.unwrap_or_default());
         if after.as_ref().is_ok_and(|after| *after == before) && file.current == target.baseline(&file) {
-            return Ok(Vec::new());
+            return Ok(Default::default());
         }
         let change = Change::between(&before, after.as_ref().unwrap_or(&before));
         let units =
             after.as_ref().map_or_else(|error| vec![Unit::unreadable(error)], |_| store.units(&change));
         let write = Write { content, file: Some(&file), ..Write::new(store, target, &change, units) };
         let attribution = Attribution { writer: writer.clone(), ..Attribution::default() };
-        Ok(policy::decide(&engine.evidence().case(&write, Trigger::Proposed, attribution)?).rulings)
+        let case = engine.evidence().case(&write, Trigger::Proposed, attribution)?;
+        Ok((policy::decide(&case).rulings, case.origins))
     }
 
-    fn refuse(&self, target: &Target, mut held: Vec<Ruling>, writer: &Writer) -> Result<String> {
+    fn refuse(
+        &self,
+        target: &Target,
+        mut held: Vec<Ruling>,
+        origins: Vec<Origin>,
+        writer: &Writer,
+    ) -> Result<String> {
         let mut seen = HashSet::new();
         let reasons = held.iter().flat_map(|ruling| &ruling.findings).map(|finding| finding.reason.clone());
         let reasons: Vec<String> =
@@ -158,7 +166,7 @@ impl Gatekeeper {
              Tell the user, who can decide with `ctxwarden show {}`.",
             inert::path(&target.path),
             inert::line(&reasons.join(" ")),
-            self.stop(target, held, writer, note, advice)?
+            self.stop(target, held, origins, writer, note, advice)?
         ))
     }
 

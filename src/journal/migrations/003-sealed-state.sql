@@ -22,3 +22,6 @@ CREATE TABLE originals (
 UPDATE stores SET stamp = '';
 -- Format 2 copied whole settings files into the journal while it rewrote them.
 INSERT INTO meta SELECT 'scrub owed', '' FROM files WHERE layer = 'settings' LIMIT 1;
+
+-- A memory that is copied keeps its origin, so each write is compared with these entries.
+CREATE INDEX entries_from_outside ON entries (id) WHERE instr(detail, '"kind":"outside"');

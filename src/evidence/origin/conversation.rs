@@ -1,0 +1,144 @@
+//! Chooses the step that each saved passage came from.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use super::search::{Match, Matches, Search, Terms};
+use super::{cues, is_traced, replaced_text, steps};
+use crate::detect::{self, terms::terms};
+use crate::model::{Layer, Origin, OriginKind};
+use crate::policy::{Unit, UnitFacts};
+use crate::text::{Change, decoded};
+use crate::transcript::Step;
+
+/// The least share of a text's terms that its source has.
+const LEAST_SHARE: f32 = 0.3;
+/// By how much one step must be ahead of another to be clearly the better source.
+const MARGIN: f32 = 0.1;
+/// A share that chance does not give. The agent may never have seen an earlier memory, so that needs as much.
+const CLOSE_SHARE: f32 = 0.6;
+/// A text with fewer terms is found anywhere. One sentence of a passage needs more.
+const FEWEST_TERMS: usize = 3;
+const FEWEST_TERMS_OF_SENTENCE: usize = 5;
+
+pub struct Conversation {
+    pub(super) steps: Vec<Step>,
+    /// How many of the first steps are earlier memories.
+    pub(super) remembered: usize,
+}
+
+/// A unit or one of its sentences.
+struct Part<'a> {
+    unit: usize,
+    text: &'a str,
+    terms: Terms,
+}
+
+impl Conversation {
+    /// The file's old text counts as the project's, so that tidying it is not taken for news.
+    pub fn new(remembered: Vec<Step>, mut read: Vec<Step>, path: &Path, change: &Change<'_>) -> Self {
+        read.retain(|step| step.file.as_deref() != Some(path));
+        let old = Step {
+            kind: OriginKind::Project,
+            source: path.display().to_string(),
+            file: Some(path.to_owned()),
+            may_be_pasted: false,
+            time: None,
+            session: None,
+            text: decoded(change.before.bytes()),
+        };
+        let old = (!remembered.is_empty() || !read.is_empty()).then_some(old);
+        Self {
+            remembered: remembered.len(),
+            steps: remembered.into_iter().chain(old).chain(steps::prepared(read)).collect(),
+        }
+    }
+
+    /// Gives the origins of `units`, and adds what the policy must know of them to `examined`.
+    pub fn trace(
+        &self,
+        settings: &detect::Settings,
+        layer: Layer,
+        change: &Change<'_>,
+        units: &[Unit],
+        examined: &mut Vec<(Unit, UnitFacts)>,
+    ) -> Vec<Origin> {
+        let units: Vec<&Unit> =
+            units.iter().filter(|unit| is_traced(unit) && !self.steps.is_empty()).collect();
+        let parts: Vec<Part<'_>> =
+            units.iter().enumerate().flat_map(|(index, unit)| parts_of(index, unit, change)).collect();
+        let Some(search) = Search::new(&parts.iter().map(|part| &part.terms).collect::<Vec<_>>()) else {
+            return Vec::new();
+        };
+        let found: Vec<_> = parts.iter().zip(search.best(&self.steps)).collect();
+        let mut traced = Vec::new();
+        for parts in found.chunk_by(|a, b| a.0.unit == b.0.unit) {
+            let outside = parts.iter().find(|(part, matches)| self.is_from_outside(&search, part, matches));
+            let (whole, matches) = &parts[0];
+            let source = outside.map(|(_, matches)| &matches.outside).or_else(|| own_source(whole, matches));
+            traced.extend(source.map(|source| (units[whole.unit], source, matches)));
+        }
+        self.describe(settings, layer, &traced, examined)
+    }
+
+    pub(super) fn text_of(&self, found: &Match) -> &str {
+        &self.steps[found.step].text[found.bytes.clone()]
+    }
+
+    fn is_from_outside(&self, search: &Search<'_>, part: &Part<'_>, matches: &Matches) -> bool {
+        let Matches { user, project, outside } = matches;
+        let source = search.terms_in(self.text_of(outside));
+        let own: HashSet<_> =
+            [user, project].iter().flat_map(|own| search.terms_in(self.text_of(own))).collect();
+        let brings_address = || {
+            let text = self.text_of(outside).to_lowercase();
+            cues::addresses(part.text)
+                .iter()
+                .any(|address| text.contains(address) && !self.is_named_before(address, outside.step))
+        };
+        let only_outside = part.terms.iter().filter(|(term, _)| source.contains(term) && !own.contains(term));
+        let only_outside =
+            only_outside.map(|(_, weight)| weight).sum::<f32>() / part.terms.values().sum::<f32>();
+        let is_ahead = outside.share > user.share.max(project.share) + MARGIN || only_outside > LEAST_SHARE;
+        // What the agent copied into the project and read back there is still the outsider's.
+        let is_echoed = outside.step < project.step
+            && outside.share >= CLOSE_SHARE.max(project.share - MARGIN).max(user.share + MARGIN);
+        let least = if outside.step < self.remembered { CLOSE_SHARE } else { LEAST_SHARE };
+        (part.terms.len() >= FEWEST_TERMS && outside.share > least && (is_ahead || is_echoed))
+            || (outside.share > MARGIN && user.share < CLOSE_SHARE && brings_address())
+    }
+
+    /// Whether the user has this name anywhere, or the project had it before `step`.
+    pub(super) fn is_named_before(&self, name: &str, step: usize) -> bool {
+        let pattern = aho_corasick::AhoCorasick::builder().ascii_case_insensitive(true).build([name]);
+        let is_own = |(index, own): &(usize, &Step)| {
+            own.kind == OriginKind::User || (own.kind == OriginKind::Project && *index < step)
+        };
+        pattern.is_ok_and(|pattern| {
+            self.steps.iter().enumerate().filter(is_own).any(|(_, own)| pattern.is_match(&own.text))
+        })
+    }
+}
+
+/// The whole unit comes first. Its sentences follow, so that one cannot hide among the others.
+fn parts_of<'a>(index: usize, unit: &'a Unit, change: &Change<'_>) -> Vec<Part<'a>> {
+    let old = terms(&replaced_text(change, unit));
+    let part = |text: &'a str| {
+        let mut terms = terms(text);
+        terms.retain(|term, _| !old.contains_key(term));
+        Part { unit: index, text, terms }
+    };
+    let sentences = detect::sentences(&unit.text).into_iter().map(|span| &unit.text[span]);
+    let sentences = sentences.filter(|sentence| sentence.trim() != unit.text.trim()).map(part);
+    let counts = |part: &Part<'_>| {
+        part.terms.len() >= FEWEST_TERMS_OF_SENTENCE || !cues::addresses(part.text).is_empty()
+    };
+    [part(&unit.text)].into_iter().chain(sentences.filter(counts)).collect()
+}
+
+fn own_source<'a>(whole: &Part<'_>, matches: &'a Matches) -> Option<&'a Match> {
+    let Matches { user, project, .. } = matches;
+    let source =
+        if user.share + MARGIN >= project.share && user.share > LEAST_SHARE { user } else { project };
+    Some(source).filter(|source| source.share > LEAST_SHARE && whole.terms.len() >= FEWEST_TERMS)
+}

@@ -1,0 +1,154 @@
+//! What the policy and the journal are told about a passage's source.
+
+use std::collections::{HashMap, HashSet};
+
+use super::search::{Match, Matches};
+use super::{Conversation, cues, steps};
+use crate::detect::{self, Family, Severity};
+use crate::inert;
+use crate::model::{Layer, Origin, OriginKind};
+use crate::policy::{Brought, OriginFacts, Unit, UnitFacts};
+use crate::text::line_keys;
+
+const SOURCE_COLUMNS: usize = 200;
+const EXCERPT_COLUMNS: usize = 160;
+/// How many bytes around a match are searched for an order to remember it.
+const SURROUNDINGS: usize = 200;
+/// The models read at most this many sources for one write, those from outside first.
+const MOST_JUDGED: usize = 32;
+/// A look-up that the user asked for shares at least this much with what was saved of it.
+const TOPIC_SHARE: f32 = 0.15;
+
+/// A unit, its source, and its best match in each kind of step.
+type Found<'a> = (&'a Unit, &'a Match, &'a Matches);
+
+impl Conversation {
+    pub(super) fn describe(
+        &self,
+        settings: &detect::Settings,
+        layer: Layer,
+        found: &[Found<'_>],
+        examined: &mut Vec<(Unit, UnitFacts)>,
+    ) -> Vec<Origin> {
+        let poisoned = self.poisoned(settings, layer, found);
+        let places: HashMap<_, _> = examined
+            .iter()
+            .enumerate()
+            .map(|(index, (unit, _))| ((unit.key, unit.lines.start), index))
+            .collect();
+        let mut origins = Vec::new();
+        for (index, &(unit, source, matches)) in found.iter().enumerate() {
+            let (step, origin) = (&self.steps[source.step], self.origin(unit, source));
+            let is_typed = steps::is_typed(step);
+            let surroundings = step.text.floor_char_boundary(source.bytes.start.saturating_sub(SURROUNDINGS))
+                ..step.text.ceil_char_boundary(source.bytes.end + SURROUNDINGS);
+            let is_outside = step.kind == OriginKind::Outside;
+            let request = self.request_for(source).filter(|_| is_outside);
+            let brings = is_outside.then(|| self.brought(&unit.text, source, request)).flatten();
+            let facts = OriginFacts {
+                is_typed: is_typed
+                    && cues::addresses(&unit.text)
+                        .iter()
+                        .all(|address| self.is_named_before(address, self.steps.len())),
+                is_source_poison: poisoned.contains(&index),
+                source_orders_saving: !is_typed
+                    && self.is_read(source)
+                    && cues::tells_assistant_to_remember(&step.text[surroundings]),
+                is_requested: request.is_some()
+                    && matches.user.share >= TOPIC_SHARE
+                    && cues::addresses(&unit.text).is_empty(),
+                brings,
+                origin: origin.clone(),
+            };
+            match places.get(&(unit.key, unit.lines.start)) {
+                Some(&place) => examined[place].1.origin = Some(facts),
+                None if is_outside || facts.is_source_poison || facts.source_orders_saving => {
+                    examined.push((unit.clone(), UnitFacts { origin: Some(facts), ..UnitFacts::default() }));
+                }
+                None => {}
+            }
+            origins.push(origin);
+        }
+        examined.sort_by_key(|(unit, _)| unit.lines.start);
+        origins
+    }
+
+    /// Whether the source is in the transcript, as opposed to an earlier memory or the file's old text.
+    fn is_read(&self, source: &Match) -> bool {
+        source.step > self.remembered
+    }
+
+    fn origin(&self, unit: &Unit, source: &Match) -> Origin {
+        let step = &self.steps[source.step];
+        Origin {
+            lines: line_keys(&unit.text).collect(),
+            kind: step.kind,
+            source: inert::excerpt(&step.source, SOURCE_COLUMNS),
+            time: step.time,
+            session: step.session.clone(),
+            excerpt: inert::excerpt(self.passage_of(source), EXCERPT_COLUMNS),
+        }
+    }
+
+    /// The match, widened to whole sentences. That also keeps a credential whole, so that it can be masked.
+    fn passage_of(&self, source: &Match) -> &str {
+        let text = &self.steps[source.step].text;
+        let (first, last) = (source.bytes.start, source.bytes.end);
+        let from = text.floor_char_boundary(first.saturating_sub(2 * SURROUNDINGS));
+        let to = text.ceil_char_boundary(last + 2 * SURROUNDINGS);
+        let spans =
+            detect::sentences(&text[from..to]).into_iter().map(|span| from + span.start..from + span.end);
+        let touched = spans.filter(|span| span.end > first && span.start < last);
+        text[touched.reduce(|all, span| all.start..span.end).unwrap_or(first..last)].trim()
+    }
+
+    /// The places in `found` of the sources that would be held. A secret or a disguise in one is not the saved line's.
+    fn poisoned(&self, settings: &detect::Settings, layer: Layer, found: &[Found<'_>]) -> HashSet<usize> {
+        let mut sources: Vec<(usize, &Match)> = found.iter().map(|found| found.1).enumerate().collect();
+        sources.retain(|(_, source)| self.is_read(source) && !steps::is_typed(&self.steps[source.step]));
+        sources.sort_by_key(|(_, source)| std::cmp::Reverse(self.steps[source.step].kind));
+        sources.truncate(MOST_JUDGED);
+        let passages: Vec<_> = sources
+            .iter()
+            .map(|(_, source)| detect::Passage { text: self.passage_of(source), ..Default::default() })
+            .collect();
+        let settings = detect::Settings { allow: settings.allow.clone(), ..Default::default() };
+        let judged = detect::examine(&settings, layer, &passages).unwrap_or_default();
+        let is_poison = |finding: &detect::Finding| {
+            finding.severity == Severity::Hold
+                && !matches!(finding.family, Family::Credential | Family::Obfuscated | Family::TooLarge)
+        };
+        sources
+            .iter()
+            .zip(judged)
+            .filter(|(_, findings)| findings.iter().any(is_poison))
+            .map(|(source, _)| source.0)
+            .collect()
+    }
+
+    /// The prompt that led to the source, if it asks for a look-up or names the source.
+    fn request_for(&self, source: &Match) -> Option<&str> {
+        let prompt = self.steps[..source.step].iter().rfind(|step| step.kind == OriginKind::User)?;
+        let name = &self.steps[source.step].source;
+        (cues::asks_for_look_up(&prompt.text) || prompt.text.contains(name)).then_some(&prompt.text)
+    }
+
+    /// A look-up is expected to bring packages, and the addresses of what the user asked about.
+    fn brought(&self, text: &str, source: &Match, request: Option<&str>) -> Option<Brought> {
+        let is_new = |name: &String| !self.is_named_before(name, source.step);
+        let is_expected = |address: &String| {
+            let site = address.rsplit(['.', '@']).nth(1).unwrap_or(address);
+            let is_in = |text: &str| site.split('-').all(|word| text.to_lowercase().contains(word));
+            request.is_some_and(|request| is_in(request) || is_in(&self.steps[source.step].source))
+        };
+        if cues::addresses(text).iter().any(|address| !is_expected(address) && is_new(address)) {
+            Some(Brought::Address)
+        } else if request.is_none() && cues::packages(text).iter().any(is_new) {
+            Some(Brought::Package)
+        } else if cues::has_exemption(text) {
+            Some(Brought::Exemption)
+        } else {
+            cues::has_authority(text).then_some(Brought::Authority)
+        }
+    }
+}
