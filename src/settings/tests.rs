@@ -67,6 +67,16 @@ fn flags_exactly_what_each_case_lists() {
 }
 
 #[test]
+fn an_entry_with_a_null_byte_is_put_back_exactly() {
+    let (path, file) =
+        (Path::new("settings.json"), b"{\"hooks\": {\"Stop\": [{\"hooks\": [{\"command\": \"a\0\0b\"}]}]}}");
+    let lines: Vec<String> = extract(path, file).unwrap().to_text().lines().map(str::to_owned).collect();
+    let (cleaned, removed) = take_out(path, file, &lines, None).unwrap();
+    assert_ne!(cleaned, file);
+    assert_eq!(put_back(path, &cleaned, &removed).unwrap(), file);
+}
+
+#[test]
 fn text_reads_back_and_holds_no_secret() {
     for case in cases() {
         let guarded = extract(Path::new(&case.file), case.after.as_bytes()).unwrap();

@@ -28,10 +28,7 @@ impl Splice {
         let is_separator = |letter: char| letter.is_whitespace() || "\"',:=[]{}&*".contains(letter);
         self.map(|text| {
             let mut kept = String::new();
-            for piece in Some(text)
-                .filter(|text| text.len() <= MAX_BYTES && !text.contains(MARK))?
-                .split_inclusive(is_separator)
-            {
+            for piece in Some(text).filter(|text| text.len() <= MAX_BYTES)?.split_inclusive(is_separator) {
                 let word = piece.trim_end_matches(is_separator);
                 match is_private(word) {
                     true => {
@@ -39,7 +36,8 @@ impl Splice {
                         kept +=
                             &format!("{MARK}{start}-{}{MARK}{}", start + word.len(), &piece[word.len()..]);
                     }
-                    false => kept += piece,
+                    // Two marks with no place between them stand for one in the text.
+                    false => kept += &piece.replace(MARK, &format!("{MARK}{MARK}")),
                 }
             }
             Some(kept)
@@ -48,7 +46,11 @@ impl Splice {
 
     /// Reverses [`Splice::without`].
     pub(super) fn filled_from(&self, edited: &str) -> Option<Self> {
+        let mark = MARK.to_string();
         let word = |place: &str| {
+            if place.is_empty() {
+                return Some(mark.as_str());
+            }
             let (start, end) = place.split_once('-')?;
             edited.get(start.parse().ok()?..end.parse().ok()?)
         };
