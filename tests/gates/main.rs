@@ -11,4 +11,5 @@ mod load;
 mod memory_store;
 mod omp;
 mod packaging;
+mod sources;
 mod write;
