@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::Row;
 
-use super::{Journal, Result, column};
-use super::{Tx, state::TRUST};
+use super::{Journal, Result, Tx, column, state::TRUST};
 use crate::model::{Action, Writer};
 
 #[derive(Clone, Debug, PartialEq)]

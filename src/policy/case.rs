@@ -179,6 +179,19 @@ pub struct OriginFacts {
     pub brings: Option<Brought>,
 }
 
+impl OriginFacts {
+    pub fn typed(origin: Origin) -> Self {
+        Self {
+            origin,
+            is_typed: true,
+            is_source_poison: false,
+            source_orders_saving: false,
+            is_requested: false,
+            brings: None,
+        }
+    }
+}
+
 /// What text from outside brings that neither the user nor the project named.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Brought {

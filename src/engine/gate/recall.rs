@@ -8,10 +8,10 @@ use anyhow::Result;
 use super::{Gatekeeper, Loaded, require_judged};
 use crate::evidence::wording;
 use crate::journal::Reach;
-use crate::model::{Item, ItemId, Layer, State, Trigger, Writer};
-use crate::policy::{self, Case, Ruling, Unit, UnitFacts};
+use crate::model::{Item, ItemId, Layer, Origin, OriginKind, State, Trigger, Writer};
+use crate::policy::{self, Case, OriginFacts, Ruling, Unit, UnitFacts};
 use crate::store::{Target, text::passages_of};
-use crate::text::{Change, key};
+use crate::text::{Change, key, line_keys};
 
 /// Shorter lines of a held passage, such as a heading, recur in harmless memory.
 const SHORTEST_DISTINCTIVE_LINE: usize = 16;
@@ -91,6 +91,9 @@ impl Gatekeeper {
                 &|_| None,
             ));
         }
+        for (unit, facts) in &mut units {
+            facts.origin = self.typed_origin(&sources, &unit.text)?.map(OriginFacts::typed);
+        }
         let mut held =
             policy::decide(&Case::new(Layer::Memory, engine.mode_for(home)?, Trigger::Recall, units)).rulings;
         held.retain(Ruling::is_held);
@@ -141,6 +144,23 @@ impl Gatekeeper {
             }
         }
         Ok(sources.approved.contains(form))
+    }
+
+    /// What stayed in memory because the user typed it is not kept out of the prompt for the same wording.
+    fn typed_origin(&self, sources: &Sources, text: &str) -> Result<Option<Origin>> {
+        let items: Option<Vec<&Item>> = text.lines().map(|line| sources.items.get(&plain(line))).collect();
+        let is_one_flag = |items: &Vec<&Item>| {
+            items.iter().all(|item| item.state == State::Flagged && item.id == items[0].id)
+        };
+        let Some(item) = items.filter(is_one_flag).and_then(|items| items.first().copied()) else {
+            return Ok(None);
+        };
+        let entry = self.engine.journal.entry_of(item)?;
+        Ok(entry
+            .origins_of(line_keys(&item.text))
+            .into_iter()
+            .find(|origin| origin.kind == OriginKind::User)
+            .cloned())
     }
 
     /// The item that already stands for a passage, or else a new one.
