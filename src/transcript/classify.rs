@@ -16,9 +16,9 @@ use crate::model::OriginKind::{self, Outside, Project};
 /// Folders of other people's files, wherever in the project they are.
 const DEPENDENCIES: &str = "node_modules bower_components vendor vendored third_party third-party thirdparty \
     site-packages dist-packages .venv venv .tox Pods Carthage .yarn .pnpm-store .terraform .cache _deps Downloads";
-/// The same, but only at the top of the project, since source folders have such names too.
-const TOP_FOLDERS: &str =
-    "deps external extern download downloads tmp temp .tmp Desktop .cargo .npm .m2 .gradle";
+/// The same, but only at the top of the project or a home folder, since source folders have such names too.
+const TOP_FOLDERS: &str = "deps external extern download downloads tmp temp .tmp Desktop .cargo .npm .m2 .gradle go Mail Maildir Library";
+const HOMES: [&str; 2] = ["/home", "/Users"];
 const FETCHERS: &str = "curl wget wget2 http https xh aria2c lynx w3m links elinks gh glab hub tea jira nc ncat \
     ssh scp sftp ftp dig whois yt-dlp Invoke-WebRequest iwr";
 const PACKAGE_MANAGERS: &str = "npm pnpm yarn bun deno pip pip3 pipx uv poetry pdm conda mamba micromamba cargo go \
@@ -82,7 +82,18 @@ impl<'a> Places<'a> {
         if let Some(kind) = file.ancestors().find_map(|path| self.made.get(path)) {
             return *kind;
         }
-        let Some(inside) = self.roots.iter().find_map(|root| file.strip_prefix(root).ok()) else {
+        // Another checkout in a home folder is the user's own work. Temporary, system and mounted files are not.
+        let in_any_home = || {
+            Some(HOMES.iter().find_map(|homes| file.strip_prefix(homes).ok())?.iter())
+                .and_then(|mut names| names.next().map(|_| names.as_path()))
+        };
+        let inside = self
+            .roots
+            .iter()
+            .map(PathBuf::as_path)
+            .chain([self.home])
+            .find_map(|root| file.strip_prefix(root).ok());
+        let Some(inside) = inside.or_else(in_any_home) else {
             let is_users_own =
                 self.agents_files.classify(file).is_some_and(|place| place.layer != Layer::Settings);
             return if is_users_own { Project } else { Outside };

@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use jiff::Timestamp;
+use regex::Regex;
 use serde_json::Value;
 
 use super::classify::{Places, Shown, is_fetching_code};
@@ -136,6 +138,11 @@ fn read_side_file(log: &Log, file: &Path, budget: &mut Budget) -> Option<String>
     Some(blocks.filter(|blocks| !blocks.trim().is_empty()).unwrap_or(text)).filter(|text| !text.is_empty())
 }
 
+static SENT_OUT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i-u)://|\b(?:web|online|internet|research|fetch|browse|upstream|forum|site|portal|mcp)")
+        .expect("the pattern is valid")
+});
+
 impl Source {
     fn new(kind: OriginKind, name: impl Into<String>) -> Self {
         Self { kind, name: name.into(), file: None }
@@ -238,9 +245,15 @@ impl Reader<'_> {
                 || has_word(&text, id)
                 || !brief.is_empty() && asked.iter().any(is_brief)
         });
-        if !is_known {
-            self.add(Source::new(Outside, source), text);
+        if is_known {
+            return;
         }
+        // Most subagents only read the project. One that was sent to the web, or cites it, is taken at its word.
+        let went_out = asked.iter().any(|brief| SENT_OUT.is_match(brief));
+        let (outside, own): (Vec<&str>, Vec<&str>) =
+            text.split_inclusive('\n').partition(|line| went_out || line.contains("://"));
+        self.add(Source::new(Project, source), own.concat());
+        self.add(Source::new(Outside, source), outside.concat());
     }
 
     /// A search of the project can show lines of its dependencies, each after the name of its file.
