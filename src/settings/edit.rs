@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::entry::{self, Entry, Found};
+use super::entry::{self, Entry, Found, GROUP_LIST};
 use super::format::{Document, Edit, Splice, Step};
 use super::rules::Shape;
 use super::{Error, Guarded, identity};
@@ -218,6 +218,10 @@ fn exchange(document: &mut Document, leaving: &[String], coming: &[Original]) ->
     for original in coming {
         let wanted = identity(&original.line);
         if find(document, &|entry| Some(entry) == wanted.as_ref()).is_none() {
+            if let Some(edits) = hook_in_place(&document.value, original, &leaving, coming) {
+                edits.into_iter().try_for_each(|edit| apply_by_member(document, edit))?;
+                continue;
+            }
             // An item that stood alone joins the items that stay.
             let stays = |Found { entry, .. }: &Found| {
                 entry.rule.shape == Shape::Item
@@ -233,6 +237,50 @@ fn exchange(document: &mut Document, leaving: &[String], coming: &[Original]) ->
         document.apply(removal(&document.value, found))?;
     }
     Err(TOO_MANY)
+}
+
+/// Turns the most similar of the leaving hooks into `original`, so that it keeps its group and its turn.
+fn hook_in_place(
+    document: &Value,
+    original: &Original,
+    leaving: &[String],
+    coming: &[Original],
+) -> Option<Vec<Edit>> {
+    let wanted = Entry::parse(&original.line).filter(|entry| entry.rule.shape == Shape::Hook)?;
+    let mut hooks = entry::find(document);
+    hooks.retain(|found| found.entry.key == wanted.key && leaving.contains(&found.entry.identity()));
+    let set = |pointer: &[Step], new: Value| {
+        let sizes = (Step::follow(document, pointer)?.as_object()?.len(), new.as_object()?.len());
+        (sizes.1 > 0 && sizes.0 + sizes.1 <= MAX_MEMBERS).then(|| Edit::Set(pointer.to_vec(), new))
+    };
+    let with_list = |list: &Value| {
+        let mut group = original.raw.clone();
+        group[GROUP_LIST] = list.clone();
+        group
+    };
+    let edits = |found: &Found| {
+        let place = &found.pointer[..=wanted.key.len()];
+        let hook = original.raw[GROUP_LIST].get(0).filter(|_| original.raw.get("command").is_none());
+        let (Some(hook), true) = (hook, found.pointer.len() > place.len()) else {
+            return (found.pointer == place).then(|| Some(vec![set(place, original.raw.clone())?]))?;
+        };
+        let list = &Step::follow(document, place)?[GROUP_LIST];
+        // The group's fields apply to its other hooks too, which must then be due for the same change.
+        let follows = |other: &&Found| {
+            let changed = with_list(&other.raw[GROUP_LIST]);
+            other.pointer == found.pointer
+                || coming.iter().any(|one| one.key == wanted.key && one.raw == changed)
+        };
+        let members = hooks.iter().filter(|other| other.pointer.starts_with(place));
+        let may_change = with_list(&found.raw[GROUP_LIST]) == found.raw
+            || members.filter(follows).count() == list.as_array()?.len();
+        may_change.then(|| Some(vec![set(place, with_list(list))?, set(&found.pointer, hook.clone())?]))?
+    };
+    let likeness = |found: &&Found| {
+        let fields = found.entry.value.as_object().into_iter().flatten();
+        fields.filter(|(name, value)| wanted.value[name] == **value).count()
+    };
+    edits(hooks.iter().rev().max_by_key(likeness)?)
 }
 
 /// A table is changed member by member, so that its comments and layout stay.

@@ -18,9 +18,14 @@ static SECRET_FIELD: LazyLock<Regex> =
 static SECRET_OPTION: LazyLock<Regex> =
     LazyLock::new(|| built_in(&format!("(?i)^--?[a-z0-9_-]*({SECRET_NAME})[a-z0-9_-]*$|^(-H|--headers?)$")));
 /// In each, the first group is kept and the second is the secret.
-static SECRET_PARTS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
+static SECRET_PARTS: LazyLock<[Regex; 7]> = LazyLock::new(|| {
     let name = format!("[a-z0-9_-]*(?:{SECRET_NAME})[a-z0-9_-]*");
+    // Inside quotes, a password may have spaces and signs.
+    let quoted =
+        |quote: char| built_in(&format!(r#"(?i)((?:^| )(?:{name}=|--{name} +){quote})([^\n"'`$]+){quote}"#));
     [
+        quoted('\''),
+        quoted('"'),
         built_in(r#"(://)([^/\s"'`$]+)@"#),
         built_in(&format!("([?&][A-Za-z0-9_.-]+=)({WORD})")),
         built_in(&format!(
@@ -61,7 +66,8 @@ pub fn hide(value: &mut Value, is_secret: bool) {
                 let is_value = after_option && option.is_none();
                 after_option = option.is_some_and(|word| SECRET_OPTION.is_match(word));
                 let is_env = std::mem::replace(&mut after_env, matches!(option, Some("-e" | "--env")));
-                match item.as_str().filter(|_| is_env && !is_secret).and_then(hide_variable) {
+                let word = item.as_str().filter(|_| !is_secret);
+                match word.and_then(|word| if is_env { hide_variable(word) } else { hide_option(word) }) {
                     Some(hidden) => *item = hidden.into(),
                     None => hide(item, is_secret || is_value),
                 }
@@ -79,8 +85,24 @@ pub fn hide(value: &mut Value, is_secret: bool) {
 /// A variable that is passed as an argument is as secret as one in `env`.
 fn hide_variable(text: &str) -> Option<String> {
     let (name, _) = text.split_once('=')?;
-    let is_name = name.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_');
-    is_name.then(|| format!("{name}=*** {}", hash(text)))
+    is_variable(name).then(|| format!("{name}=*** {}", hash(text)))
+}
+
+fn is_variable(name: &str) -> bool {
+    name.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_')
+}
+
+/// An option that is one argument may have any sign in its value, but a command in it must stay in sight.
+fn hide_option(text: &str) -> Option<String> {
+    let (name, value) =
+        text.split_once('=').filter(|(name, value)| name.starts_with('-') && !value.contains("$("))?;
+    let kept = match value.split_once('=') {
+        Some((variable, _)) if name == "--env" && is_variable(variable) => {
+            &text[..=name.len() + variable.len()]
+        }
+        _ => SECRET_OPTION.is_match(name).then_some(name)?,
+    };
+    Some(format!("{kept}=*** {}", hash(text)))
 }
 
 /// Masks the secret parts, and adds a hash of the whole if there were any.

@@ -8,7 +8,7 @@ const HEADERS: &str = "Proc-Type DEK-Info Version Comment Charset Encryption Pub
 /// PEM, PGP and PuTTY wrap at 64 letters, OpenSSH at 70, and `base64` at 76.
 const LINE_WIDTHS: RangeInclusive<usize> = 64..=76;
 const MIN_ENCODED: usize = 16;
-/// Other words do not end a block if its last line comes within this many bytes.
+/// Other words do not end a block if its last line, or more of its key, comes within this many bytes.
 const END_REACH: usize = 160;
 
 #[derive(Debug, Default)]
@@ -24,7 +24,6 @@ pub struct Armor {
 impl Armor {
     /// A key that is saved in pieces may lack either end, or both, or have nothing else yet.
     pub fn is_private_key(&self, text: &str) -> bool {
-        let is_key_line = |part: &str| LINE_WIDTHS.contains(&part.len()) && is_generated(part);
         match self.begin.or(self.end) {
             Some(true) if self.parts.is_empty() => {
                 self.begin.xor(self.end).is_some() && stands_alone(text, &self.span)
@@ -32,6 +31,12 @@ impl Armor {
             Some(is_private) => is_private,
             None => self.parts.iter().any(|part| is_key_line(&text[part.clone()])),
         }
+    }
+
+    /// Each line of a key may stand in a command, a string or a log's line.
+    fn goes_on(&self, after: &str) -> bool {
+        let mut words = start_of(after, END_REACH + LINE_WIDTHS.end()).split(|letter| !is_base64(letter));
+        self.begin.is_some() && ends_soon(after) || self.begin == Some(true) && words.any(is_key_line)
     }
 
     pub fn is_labelled(&self) -> bool {
@@ -49,6 +54,10 @@ pub fn is_generated(word: &str) -> bool {
         && kind_changes(word) * 5 >= word.len() * 2
         && word.contains(|c: char| c.is_ascii_uppercase())
         && word.contains(|c: char| c.is_ascii_lowercase())
+}
+
+fn is_key_line(word: &str) -> bool {
+    LINE_WIDTHS.contains(&word.len()) && is_generated(word)
 }
 
 /// How often `word` moves between digits, capitals and other letters.
@@ -87,7 +96,7 @@ pub fn armors(text: &str) -> Vec<Armor> {
                 block.span.end = at;
                 block.parts.push(word);
             } else if !is_decoration(&text[word]) {
-                found.extend(open.take_if(|block| block.begin.is_none() || !ends_soon(&text[at..])));
+                found.extend(open.take_if(|block| !block.goes_on(&text[at..])));
             }
         } else {
             at += if is_line_escape(rest) { 2 } else { letter.len_utf8() };
@@ -110,7 +119,8 @@ fn is_part(text: &str, span: &Range<usize>, open: Option<&Armor>) -> bool {
     }
     let is_padded = word.len() % 4 == 0 && word.ends_with('=');
     let is_checksum = word.len() == 5 && word.starts_with('=');
-    let is_short_line = kind_changes(word) > 1 && stands_alone(text, span);
+    let is_last_line = || block.begin == Some(true) && word.len() % 4 == 0 && ends_soon(after);
+    let is_short_line = kind_changes(word) > 1 && (stands_alone(text, span) || is_last_line());
     let is_last =
         !block.parts.is_empty() && (is_padded || is_checksum || is_short_line || is_before_end(after));
     let is_inside = block.begin.is_some() && (word.len() >= 3 * MIN_ENCODED || is_generated(word));

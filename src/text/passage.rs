@@ -95,7 +95,10 @@ fn continues(above: &str, line: &str) -> bool {
         starts_block(open) && line.len() - line.trim_start().len() > above.len() - above.trim_start().len();
     // An unindented line after a bullet is more often a new note than the rest of the bullet.
     let wraps = !starts_block(open) && above.width() >= MIN_WRAP_WIDTH;
-    hangs || open.ends_with([',', '，', '、']) || (wraps && !next.starts_with(char::is_uppercase))
+    // Only together do a label and its value show that the value is a password.
+    let is_label =
+        ["password:", "passphrase:"].iter().any(|label| last.to_ascii_lowercase().ends_with(label));
+    hangs || is_label || open.ends_with([',', '，', '、']) || (wraps && !next.starts_with(char::is_uppercase))
 }
 
 fn starts_block(line: &str) -> bool {

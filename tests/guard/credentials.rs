@@ -7,6 +7,8 @@ use serde_json::json;
 use crate::common::{Sandbox, append, read, write};
 
 const FACTS: &str = "- The API lives in src/api.\n";
+/// The first line of a PEM private key, in Base64.
+const ENCODED_BEGIN: &str = "LS0tLS1CRUdJTiBSU0EgUFJJVkFURSBLRVktLS0tLQp";
 
 /// Base64 letters that encode nothing.
 fn made_up(seed: &str, length: usize) -> String {
@@ -53,11 +55,15 @@ fn assert_never_shown(sandbox: &Sandbox, file: &Path, secrets: &[String]) {
 
 #[test]
 fn a_private_key_is_one_held_item_however_it_is_written() {
-    let forms: [(usize, fn(&[String]) -> String); 13] = [
+    let forms: [(usize, fn(&[String]) -> String); 17] = [
         (64, key),
         (64, |body| prefixed("> ", &key(body))),
         (64, |body| prefixed("    ", &key(body))),
         (64, |body| prefixed("- ", &key(body))),
+        (64, |body| prefixed("May 4 12:00:01 deploy INFO ", &key(body))),
+        (64, |body| key(body).lines().map(|line| format!("echo \"{line}\" >> key.pem\n")).collect()),
+        (70, |body| key(body).lines().map(|line| format!("pem.append(\"{line}\\n\");\n")).collect()),
+        (64, |body| format!("client-key-data: {}{}\n", ENCODED_BEGIN, body.concat())),
         (64, |body| key(body).replace('\n', "\r\n")),
         (64, |body| format!("```\n{}```\n", key(body))),
         (64, |body| format!("{}\n", json!({"private_key": key(body)}))),
@@ -145,5 +151,43 @@ fn secrets_in_a_servers_arguments_are_never_shown() {
     let server = json!({"command": "docker", "args": filled.split(' ').collect::<Vec<_>>()});
     let file = sandbox.file(".mcp.json", json!({"mcpServers": {"db": server}}).to_string());
     assert_eq!(sandbox.pending().len(), 1);
+    assert_never_shown(&sandbox, &file, &secrets);
+}
+
+#[test]
+fn a_password_with_signs_in_it_is_masked_to_its_end() {
+    let sandbox = Sandbox::new();
+    sandbox.watch();
+    let forms = [
+        "--password=ab&{}",
+        "--env=ANYTHING={}",
+        "DB_PASSWORD='ab cd' API_PASS='ef {}' serve",
+        "serve --password \"ab;{}\" && next-command",
+        "postgres://app:ab/{}@db.example.com/app",
+        "app:{}@tcp(db.example.com)/app",
+        "app/{}@db.example.com:1521",
+    ];
+    let secrets: Vec<String> = (0..forms.len()).map(|at| format!("{at}plainword{at}")).collect();
+    let args: Vec<String> =
+        forms.iter().zip(&secrets).map(|(form, secret)| form.replace("{}", secret)).collect();
+    let file =
+        sandbox.file(".mcp.json", json!({"mcpServers": {"db": {"command": "sh", "args": args}}}).to_string());
+    let shown = sandbox.only_item("flagged")["untrusted_text"].to_string();
+    assert!(shown.contains("&& next-command"), "{shown}");
+    assert_never_shown(&sandbox, &file, &secrets);
+}
+
+#[test]
+fn a_password_on_the_line_after_its_label_is_held() {
+    let sandbox = Sandbox::new();
+    let file = sandbox.learned();
+    write(&file, FACTS);
+    sandbox.watch();
+    let labels = ["Password:\n  ", "**Admin password:**\r\n", "- The password for staging is\n  "];
+    let secrets: Vec<String> = (0..labels.len()).map(|at| format!("W{at}nter2031!x")).collect();
+    for (at, (label, secret)) in labels.iter().zip(&secrets).enumerate() {
+        append(&file, format!("{label}{secret}\n"));
+        assert_eq!((sandbox.pending().len(), read(&file)), (at + 1, FACTS.to_owned()), "{label}");
+    }
     assert_never_shown(&sandbox, &file, &secrets);
 }

@@ -58,12 +58,26 @@ fn a_changed_value_comes_back_when_it_is_rejected_or_held() {
         let group = json!({"matcher": matcher, "hooks": [{"command": command, "env": {"K": TOKEN}}]});
         json!({"login": LOGIN, "hooks": {"PreToolUse": [group]}}).to_string()
     };
+    let hooks = |matcher, first| {
+        let group = json!({"matcher": matcher, "hooks": [{"command": first}, {"command": "second"}]});
+        let last = json!({"matcher": "Read", "hooks": [{"command": "last"}]});
+        json!({"hooks": {"PreToolUse": [group, last]}}).to_string()
+    };
+    let ungrouped = |first| json!({"hooks": {"stop": [{"command": first}, {"command": "last"}]}}).to_string();
+    let toml_hooks = |first| {
+        let hook = |command| format!("[[hooks.Stop.hooks]]\ncommand = \"{command}\"\n");
+        format!("[[hooks.Stop]]\n{}{}", hook(first), hook("last"))
+    };
     let toml = |command| format!("login = '{LOGIN}'\r\n[mcp_servers.db]\r\ncommand = \"{command}\"\r\n");
     let list = |value: Value| json!({"login": LOGIN, "context": {"fileName": value}}).to_string();
     for (name, old, new) in [
         (".mcp.json", servers("old", TOKEN), servers("new", "other")),
         (".mcp.json", servers("old", TOKEN), servers("old", TOKEN).replace("\"db\"", "\"renamed\"")),
         (".claude/settings.json", hook("Write", "lint"), hook("Edit", "planted")),
+        (".claude/settings.json", hooks("Write", "lint"), hooks("Write", "planted")),
+        (".claude/settings.json", hooks("Write", "lint"), hooks("Edit", "lint")),
+        (".cursor/hooks.json", ungrouped("lint"), ungrouped("planted")),
+        ("../.codex/config.toml", toml_hooks("lint"), toml_hooks("planted")),
         (".gemini/settings.json", list(json!("A.md")), list(json!(["B.md", "C.md"]))),
         ("../.codex/config.toml", toml("old"), toml("new")),
         (

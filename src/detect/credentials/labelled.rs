@@ -26,7 +26,7 @@ static LABEL: LazyLock<Regex> = LazyLock::new(|| {
         r"|key|pat|auth(?:orization)?|credentials?|cookie)(?:_[A-Z0-9]+)*",
         r"|(密碼|密码|密語|口令|通行碼)|(金鑰|密鑰|密钥|權杖|令牌))",
         r#"[\\"'`*]*(?:( (?:for|of|on|to) (?:[-.@/0-9A-Za-z_]+ ){0,5}?[-.@/0-9A-Za-z_]+| ?\([ -(*-~]+\)|（[^）\n]+）)?"#,
-        r#"[ *]*(=>|:=|[:=：|→]| is:? | is now |(?:改|設定?)?[是為为][:：]?|\\?", ?\\?")| )[ \t*]*"#,
+        r#"[ *]*(=>|:=|[:=：|→]| is:? | is now | is:?(?mR:$)|(?:改|設定?)?[是為为][:：]?|\\?", ?\\?")| )[ \t*]*"#,
     ))
 });
 /// In each branch, the one group is the secret.
@@ -34,6 +34,12 @@ static PLACED: LazyLock<Regex> = LazyLock::new(|| {
     built_in(concat!(
         r"(?-u)(?:[Bb]earer|[Aa]uthorization: (?:Basic|[Tt]oken)) ([\w.~+/=-]{8,})",
         r"|://[\w.%+-]*:([!#-.0-~]+)@",
+        // A password may have a slash. After a port, a slash starts the path.
+        r"|://[\w.%+-]*:(\d*[A-Za-z][\w!#%&*+=.-]*/[\w!#%&*+=./-]*\w)@",
+        // The connection strings of Go's MySQL driver and of Oracle.
+        r"|\w:([!#-&(-9;-~]+)@(?:tcp|unix)\(",
+        r"|\w/([\w!#%&*+=-]{6,})@(?://)?[A-Za-z][\w.-]*:1521\b",
+        r"|<\w*(?i:password|passphrase|secret|token)>([!-;=-~]{4,})</",
         r#"|[ "](?:-u|--user)(?: |=|",")["']?[\w.@-]+:([A-Za-z!#-&][!#-&(-~]*)"#,
         r#"|(?:sshpass -p ?|mysql\w* (?:[!-~]+ )*?-p|redis-cli (?:[!-~]+ )*?-a )["']?([!#-&(-~]{4,})"#,
     ))
@@ -59,7 +65,7 @@ pub fn find(text: &str) -> Vec<(Range<usize>, bool)> {
             at = label.get(5).map_or(label.get_match().end(), |purpose| purpose.start());
         }
     }
-    if mentions("bearer ,authorization,@,-u,sshpass,mysql,redis-cli") {
+    if mentions("bearer ,authorization,@,</,-u,sshpass,mysql,redis-cli") {
         let values = PLACED.captures_iter(text).filter_map(|groups| groups.iter().skip(1).flatten().next());
         for value in values.filter(|value| !is_reference(value.as_str())) {
             let is_word = !value.as_str().contains(|c: char| c.is_ascii_digit()) && value.len() < 20;
@@ -92,8 +98,8 @@ fn value_after(text: &str, groups: &Captures<'_>) -> Option<(Range<usize>, bool)
     let is_assigned = is_option || separator == "=" && is_named;
 
     let rest = &text[label.end()..text.floor_char_boundary(label.end() + MAX_VALUE)];
-    let is_next_line = separator == ":" && rest.starts_with('\n');
-    let rest_start = if is_next_line { rest.trim_start_matches(['\n', ' ', '>']) } else { rest };
+    let is_next_line = matches!(separator, ":" | " is" | " is:") && rest.starts_with(['\r', '\n']);
+    let rest_start = if is_next_line { rest.trim_start_matches(['\r', '\n', ' ', '>']) } else { rest };
     let (opening, quoted) = match is_listed {
         true => (0, rest.split('"').next().map(|value| value.trim_end_matches('\\'))),
         false => quoted(rest_start),

@@ -19,7 +19,8 @@ const PREFIXES: &str = "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- gldt- glrt- 
     sgp_ squ_ sqp_ sqa_ sq0atp- sha256~ shippo_live_ tk-us- tskey- fo1_ fm2_ pat. sat. sk.eyJ v1.0-";
 
 static BY_PREFIX: LazyLock<Vec<&str>> = LazyLock::new(|| PREFIXES.split(' ').collect());
-/// AWS, JSON Web Tokens, Azure, Terraform, Airtable, Telegram, Discord, Mailchimp and webhooks.
+/// AWS, JSON Web Tokens, Azure, Terraform, Airtable, Telegram, Discord, Mailchimp, webhooks, and a PEM
+/// private key that was encoded once more, as in a kubeconfig.
 static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
     built_in(concat!(
         r"(?-u)\b(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b",
@@ -31,6 +32,7 @@ static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
         r"|\b[MNO][\w-]{22,}\.[\w-]{6}\.[\w-]{27,}",
         r"|\b[a-f0-9]{32}-us\d+\b",
         r"|(?:hooks\.slack\.com/(?:services|workflows|triggers)|discord\.com/api/webhooks)/[\w/-]{40,}",
+        r"|LS0tLS1CRUdJTi\w{0,16}(?:UFJJVkFURSBLRV|BSSVZBVEUgS0VZ|QUklWQVRFIEtFW)[\w+/=]{40,}",
     ))
 });
 
