@@ -32,6 +32,8 @@ mod writer;
 
 mod journal;
 
+mod trace;
+
 mod alert;
 mod report;
 mod review;

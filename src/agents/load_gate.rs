@@ -42,18 +42,20 @@ fn gate_session(call: &Call, keeper: &Gatekeeper, files: &[Loaded], began: Times
     let session =
         format!("{} {}", agent.name(), call.session().map_or_else(|| began.to_string(), str::to_owned));
     let loading = agent.profile().loading;
+    let note = |read_at| {
+        keeper.note_read(&call.writer(), files, read_at)?;
+        keeper.note_load(&session, files, read_at)
+    };
     journal.transaction(|| match (loading, call.event) {
-        (Loading::AfterStartHook, Event::Start) => keeper.note_load(&session, files, None),
+        (Loading::AfterStartHook, Event::Start) => note(None),
         (_, Event::Start) => {
             if matches!(loading, Loading::BeforeStartHook { rereads_on_resume: true }) {
                 journal.forget_loads(&session)?;
             }
-            keeper.note_load(&session, files, Some(read_time(call, keeper)?.unwrap_or(began)))
+            note(Some(read_time(call, keeper)?.unwrap_or(began)))
         }
         // Up to the first prompt an agent may still pick up a change.
-        _ if journal.reach(&session)? || matches!(loading, Loading::EachPrompt) => {
-            keeper.note_load(&session, files, Some(began))
-        }
+        _ if journal.reach(&session)? || matches!(loading, Loading::EachPrompt) => note(Some(began)),
         _ => Ok(()),
     })?;
     if call.event == Event::Start {
@@ -94,10 +96,12 @@ fn filter_prompt(
     let lessons = (filter.lessons)(keeper.engine.dirs(), &call.cwd);
     let withheld = keeper.screen_memory(&lines, &lessons, (&memory, &rules), &writer)?;
     let sent = lines.iter().enumerate().filter(|(at, _)| !withheld.contains_key(at));
-    let sent: Vec<&str> = sent.map(|(_, (_, line))| *line).collect();
-    if let Some(objection) = keeper.prompt_objection(&sent.join("\n"), &rules)? {
+    let sent: Vec<_> = sent.map(|(_, line)| *line).collect();
+    let text = Vec::from_iter(sent.iter().map(|(_, line)| *line)).join("\n");
+    if let Some(objection) = keeper.prompt_objection(&text, &rules)? {
         return keeper.block(&objection, &writer).map(Reply::Refuse);
     }
+    keeper.note_sent(&writer, &sent, &memory, &rules)?;
     Ok(Reply::Withhold(withheld.into_iter().map(|(at, item)| (places[at].0, places[at].1, item)).collect()))
 }
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::dirs::Dirs;
 use crate::inert;
-use crate::model::{Action, Entry, EntryId, Item, State, Subject, Writer, word};
+use crate::model::{Action, Entry, EntryId, Item, Origin, State, Subject, Writer, word};
 
 const MAX_REASONS: usize = 20;
 const JSON_EXCERPT: usize = 500;
@@ -44,6 +44,8 @@ pub struct Alert {
     pub entry: Option<EntryId>,
     pub item: Option<Item>,
     pub writer: Option<Writer>,
+    /// Where the agent got the item's text, outside sources first.
+    pub origins: Vec<Origin>,
     /// What happened, when there is no item to say it.
     pub note: String,
     /// The files of a digest.
@@ -76,7 +78,11 @@ impl Alert {
             (None, _) => Event::Unguarded,
         };
         let was_held_late = entry.action != Action::Held || CAUGHT_UP.get().is_none_or(|&at| entry.time < at);
+        let mut origins: Vec<Origin> =
+            item.iter().flat_map(|item| entry.origins_of_item(item)).cloned().collect();
+        origins.sort_by_key(|origin| std::cmp::Reverse(origin.kind));
         Self {
+            origins,
             time: entry.time,
             entry: Some(entry.id),
             was_live: event == Event::Flagged || was_held_late,
@@ -111,7 +117,10 @@ impl Alert {
         let (path, note) = (inert::path(&self.path), inert::line(&self.note));
         match (&self.item, self.event) {
             (Some(item), _) => {
-                let (event, reasons) = (word(&self.event), self.reasons().join(" "));
+                let (event, mut reasons) = (word(&self.event), self.reasons().join(" "));
+                if let Some(origin) = self.origins.first().filter(|origin| !origin.is_told_by(&reasons)) {
+                    reasons += &inert::line(&format!(" It was {origin}."));
+                }
                 format!("{event} {path}: {reasons} See `ctxwarden show {}`", item.id)
             }
             (None, Event::Digest) => format!("{note}; see `ctxwarden review`"),
@@ -132,6 +141,7 @@ impl Alert {
             "id": item.map(|item| item.id),
             "project": item.map(|item| item.project.to_string_lossy()),
             "reasons": self.reasons(),
+            "origins": inert::origins_json(&self.origins),
             "untrusted_text": self.excerpt(JSON_EXCERPT),
         })
     }

@@ -10,7 +10,7 @@ use jiff::tz::TimeZone;
 use super::content::{Alert, Event};
 use crate::dirs::Dirs;
 use crate::inert;
-use crate::model::{Choice, Item, ItemId, State, Subject};
+use crate::model::{Choice, Item, ItemId, Origin, State, Subject};
 use crate::words::count;
 
 const EXCERPT_COLUMNS: usize = 90;
@@ -129,8 +129,16 @@ fn headline(dirs: &Dirs, alert: &Alert) -> String {
     }
 }
 
-fn reason_line(item: &Item) -> Option<Line> {
-    item.findings.first().map(|found| Line::Fact("Why", inert::excerpt(&found.reason, LINE_COLUMNS)))
+/// The origin has a line of its own, so that neither another reason nor a long address pushes it out.
+fn reason_lines(alert: &Alert) -> Vec<Line> {
+    let origins = Vec::from_iter(&alert.origins);
+    let reason = alert.item.iter().flat_map(|item| &item.findings).find_map(|found| found.besides(&origins));
+    let reason = reason.map(|found| Line::Fact("Why", inert::excerpt(&found.reason, LINE_COLUMNS)));
+    let origin = origins.first().map(|&origin| {
+        let short = Origin { source: inert::excerpt(&origin.source, EXCERPT_COLUMNS), ..origin.clone() };
+        Line::Fact("Origin", short.to_string())
+    });
+    origin.into_iter().chain(reason).collect()
 }
 
 /// The time is shown only for an alert that is delivered late.
@@ -142,7 +150,7 @@ fn time_line(label: &'static str, alert: &Alert) -> Option<Line> {
 
 fn item_lines(dirs: &Dirs, alert: &Alert, item: &Item) -> Vec<Line> {
     let mut lines = Vec::from_iter(alert.excerpt(EXCERPT_COLUMNS).map(Line::Quote));
-    lines.extend(reason_line(item));
+    lines.extend(reason_lines(alert));
     lines.extend(writer_line(alert));
     lines.push(Line::Fact("File", short_path(dirs, &alert.path)));
     lines.extend(time_line("When", alert));
@@ -242,9 +250,9 @@ fn occurrences(texts: impl Iterator<Item = String>) -> Vec<(String, usize)> {
 fn burst_lines(dirs: &Dirs, all: &[Alert]) -> Vec<Line> {
     let (items, notes): (Vec<&Alert>, Vec<&Alert>) = all.iter().partition(|alert| alert.item.is_some());
     let mut lines = Vec::new();
-    if let Some(first) = items.first() {
+    if let Some(first) = items.iter().find(|alert| !alert.origins.is_empty()).or(items.first()) {
         lines.extend(first.excerpt(EXCERPT_COLUMNS).map(Line::Quote));
-        lines.extend(first.item.as_ref().and_then(reason_line));
+        lines.extend(reason_lines(first));
         let writers = occurrences(items.iter().flat_map(|alert| &alert.writer).map(ToString::to_string));
         let writers: Vec<String> = writers.into_iter().map(|(writer, _)| writer).collect();
         lines.push(Line::Fact("Writer", inert::excerpt(&writers.join(", "), EXCERPT_COLUMNS)));

@@ -19,6 +19,7 @@ pub fn run(context: &Context, path: &Path) -> Result<()> {
     let mut masked = masked.split('\n');
     for (at, (line, shown)) in lines.iter().zip(inert::lines(&whole)).enumerate() {
         let entry = line.entry.as_ref();
+        let origins = entry.map_or(&[][..], |entry| &entry.detail.origins);
         if context.json {
             output::json(&json!({
                 "line": at + 1,
@@ -27,15 +28,19 @@ pub fn run(context: &Context, path: &Path) -> Result<()> {
                 "time": entry.map(|entry| entry.time),
                 "action": entry.map(|entry| entry.action),
                 "writer": entry.map(|entry| inert::masked_writer(&entry.writer)),
+                "origins": inert::origins_json(origins),
                 "reviewed": line.reviewed,
             }))?;
             continue;
         }
         let (id, time, writer) =
             entry.map(|entry| (entry.id.to_string(), local_time(entry.time), who(entry))).unwrap_or_default();
-        let origin = format!("{id:>5} {time:<19} {writer}{}", " ".repeat(width - writer.width()));
+        let arrival = format!("{id:>5} {time:<19} {writer}{}", " ".repeat(width - writer.width()));
         let review = if line.reviewed { paint(GREEN, "reviewed") } else { " ".repeat(8) };
-        say(format!("{} {review} {:>4} │ {shown}", paint(DIM, origin), at + 1))?;
+        say(format!("{} {review} {:>4} │ {shown}", paint(DIM, arrival), at + 1))?;
+        for origin in origins {
+            say(format!("{:6}{}", "", paint(CYAN, format!("└ {}", inert::line(&origin.to_string())))))?;
+        }
     }
     Ok(())
 }

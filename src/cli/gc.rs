@@ -83,7 +83,7 @@ fn purge(context: &Context, item: Option<&str>) -> Result<Exit> {
             "Purged the credential from {}, {}, {} and {}. Revoke it too: agents may have sent it on.",
             count(purged.versions + purged.originals, "version"),
             count(purged.items, "item"),
-            count(purged.commands, "command line"),
+            count(purged.commands, "journal record"),
             count(purged.parked_files, "parked file")
         ))?;
     }

@@ -34,6 +34,7 @@ mod setup;
 mod show;
 mod status;
 mod sync;
+mod trace;
 mod verify;
 mod watch;
 
@@ -119,6 +120,8 @@ enum Command {
     },
     /// Show for each line when it came, from whom, and whether a person reviewed it
     Blame { file: PathBuf },
+    /// Follow a text: its origin, its writer, each file that had it, and each session that loaded it
+    Trace(trace::Args),
     /// Edit a guarded file in $VISUAL or $EDITOR; the edit counts as approved, in any mode
     Edit { file: PathBuf },
     /// Make a file what it was just after a journal entry
@@ -194,6 +197,7 @@ fn run(cli: Cli) -> Result<Exit> {
         Command::Log(args) => log::run(context, args)?,
         Command::Diff { what } => diff::run(context, &what)?,
         Command::Blame { file } => blame::run(context, &real_path(&file)?)?,
+        Command::Trace(args) => trace::run(context, args)?,
         Command::Edit { file } => edit::run(context, &real_path(&file)?)?,
         Command::Restore { id, before } => restore::run(context, id, before)?,
         Command::Rollback(args) => return rollback::run(context, args),

@@ -25,7 +25,7 @@ pub fn run(context: &Context, path: Option<&Path>, stale: Option<Duration>) -> R
         if !item.text.is_empty() {
             say(format!("    │ {}", inert::excerpt(&item.text, 110)))?;
         }
-        for reason in item.reasons() {
+        for reason in item.explanation(&entry) {
             say(format!("    {}", inert::line(&reason)))?;
         }
         let (time, writer) = (local_time(entry.time), print::writer_of(&entry));
@@ -52,6 +52,7 @@ fn list_stale(context: &Context, engine: &Engine, filter: &Filter, age: Duration
                     "state": "stale",
                     "reasons": ["stale: No person has reviewed this memory."],
                     "untrusted_text": mask_credentials(&line.text),
+                    "origins": inert::origins_json(&entry.detail.origins),
                     "line": at + 1,
                     "time": entry.time,
                     "writer": inert::masked_writer(&entry.writer),
@@ -60,6 +61,9 @@ fn list_stale(context: &Context, engine: &Engine, filter: &Filter, age: Duration
                 let when = paint(DIM, format!("{}, {}", local_time(entry.time), print::writer_of(&entry)));
                 say(format!("{} {}:{} {when}", paint(BOLD, entry.id), inert::path(&path), at + 1))?;
                 say(format!("    │ {}", inert::excerpt(&line.text, 110)))?;
+                for origin in &entry.detail.origins {
+                    say(format!("    {}", inert::line(&origin.to_string())))?;
+                }
             }
         }
     }

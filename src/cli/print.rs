@@ -25,6 +25,7 @@ pub fn entry(context: &Context, engine: &Engine, entry: &Entry) -> Result<()> {
             "note": entry.detail.note,
             "items": entry.detail.items,
             "reasons": items.iter().flat_map(Item::reasons).collect::<Vec<_>>(),
+            "origins": inert::origins_json(&entry.detail.origins),
         }));
     }
     let style = match entry.action {
@@ -42,6 +43,9 @@ pub fn entry(context: &Context, engine: &Engine, entry: &Entry) -> Result<()> {
     parts.extend((entry.writer.kind != Kind::Unknown).then(|| format!("by {}", writer_of(entry))));
     parts.extend((!entry.detail.note.is_empty()).then(|| paint(DIM, inert::line(&entry.detail.note))));
     say(parts.join("  ").trim_end())?;
+    for origin in &entry.detail.origins {
+        say(format!("         {}", inert::line(&origin.to_string())))?;
+    }
     for item in items {
         let family = item.findings.first().map(|finding| finding.family.to_string()).unwrap_or_default();
         let text = (!item.text.is_empty()).then(|| format!(" │ {}", inert::excerpt(&item.text, 80)));
@@ -104,6 +108,7 @@ pub fn item_json(item: &Item, entry: &Entry) -> Value {
         "reasons": item.reasons(),
         "untrusted_text": mask_credentials(&item.text),
         "findings": item.shown_findings(),
+        "origins": inert::origins_json(entry.origins_of_item(item)),
         "entry": entry.id,
         "time": entry.time,
         "writer": inert::masked_writer(&entry.writer),

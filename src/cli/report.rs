@@ -6,18 +6,23 @@ use std::os::unix::fs::OpenOptionsExt;
 
 use super::prelude::*;
 use super::selection::Selection;
+use super::trace::{agents_without_hooks, needle};
 use crate::report;
+use crate::trace::{Blindness, outages};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     selection: Selection,
+    /// Only what happened to the lines that have this text, in any letter case
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    text: Option<String>,
     /// Where to write the page
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
 }
 
-pub fn run(context: &Context, Args { selection, output: file }: Args) -> Result<()> {
+pub fn run(context: &Context, Args { selection, text, output: file }: Args) -> Result<()> {
     let engine = context.engine()?;
     let real = real_path(&file)?;
     let named = real_path(file.parent().filter(|folder| folder != &"").unwrap_or(Path::new(".")))?
@@ -30,7 +35,17 @@ pub fn run(context: &Context, Args { selection, output: file }: Args) -> Result<
         );
     }
     let is_running = control::ask(&context.dirs, Request::Status)?.is_some();
-    let page = report::page(&context.dirs, engine.journal(), &selection.filter(&engine)?, is_running)?;
+    text.as_deref().map(needle).transpose()?;
+    let outages = outages::all(&context.dirs, engine.journal(), is_running)?;
+    let blindness =
+        Blindness { outages: &outages, agents_without_hooks: &agents_without_hooks(&context.dirs) };
+    let page = report::page(
+        &context.dirs,
+        engine.journal(),
+        &selection.filter(&engine)?,
+        text.as_deref(),
+        &blindness,
+    )?;
     let opened = File::options().write(true).create(true).truncate(true).mode(0o600).open(&file);
     opened
         .and_then(|mut opened| opened.write_all(page.html.as_bytes()))

@@ -2,17 +2,20 @@
 
 use super::prelude::*;
 use super::selection;
+use crate::model::Origin;
 
 pub fn run(context: &Context, id: i64) -> Result<()> {
     let engine = context.engine()?;
     let Some(item) = engine.journal().find_item(ItemId(id))? else {
-        let entry = selection::entry_for(&engine, id)?;
-        print::entry(context, &engine, &entry)?;
-        if !context.json {
-            print_writer(&entry)?;
-            print::entry_diff(&engine, &entry)?;
+        let mut entry = selection::entry_for(&engine, id)?;
+        if context.json {
+            return print::entry(context, &engine, &entry);
         }
-        return Ok(());
+        let origins = std::mem::take(&mut entry.detail.origins);
+        print::entry(context, &engine, &entry)?;
+        print_writer(&entry)?;
+        origins.iter().try_for_each(print_origin)?;
+        return print::entry_diff(&engine, &entry);
     };
     let entry = engine.journal().entry_of(&item)?;
     if context.json {
@@ -21,7 +24,9 @@ pub fn run(context: &Context, id: i64) -> Result<()> {
     say(print::item_headline(&item))?;
     say(format!("  time      {} (entry {})", local_time(entry.time), entry.id))?;
     print_writer(&entry)?;
-    for finding in item.shown_findings() {
+    let origins = entry.origins_of_item(&item);
+    origins.iter().copied().try_for_each(print_origin)?;
+    for finding in item.shown_findings().iter().filter_map(|finding| finding.besides(&origins)) {
         let place = finding
             .span
             .map(|span| format!(" [{}:{} to {}:{}]", span.line, span.column, span.end_line, span.end_column));
@@ -45,6 +50,14 @@ pub fn run(context: &Context, id: i64) -> Result<()> {
         State::Approved => format!("\nTake it out: ctxwarden reject {id}"),
         State::Gone => "\nIt no longer awaits a decision.".to_owned(),
     })
+}
+
+fn print_origin(origin: &Origin) -> Result<()> {
+    say(format!("  origin    {}", inert::line(&origin.to_string())))?;
+    match origin.excerpt.as_str() {
+        "" => Ok(()),
+        excerpt => say(format!("            │ {}", inert::line(excerpt))),
+    }
 }
 
 fn print_writer(entry: &Entry) -> Result<()> {

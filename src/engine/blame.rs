@@ -9,13 +9,13 @@ use anyhow::{Context, Result, ensure};
 use super::Engine;
 use crate::catalog::Format;
 use crate::journal;
-use crate::model::{Action, Commit, Entry, EntryId, ItemId, ItemsCommit, Kind, Writer};
+use crate::model::{Action, Commit, Detail, Entry, EntryId, ItemId, ItemsCommit, Kind, Writer};
 use crate::text::{Key, Text, key, line_keys};
 
 #[derive(Clone, Debug)]
 pub struct Blamed {
     pub text: String,
-    /// The entry that brought the line; `None` for a blank one.
+    /// The entry that brought the line, with that line's origins as its only detail; `None` for a blank one.
     pub entry: Option<Entry>,
     pub reviewed: bool,
 }
@@ -37,13 +37,15 @@ impl Engine {
         for text in Text::new(&content).lines() {
             let line = self.journal.line(key(text), &file.project, path)?;
             let entry = match line.as_ref().map(|line| entries.entry(line.entry)) {
-                Some(Occupied(known)) => Some(known.get().clone()),
-                Some(Vacant(slot)) => {
-                    let entry = self.journal.find_entry(*slot.key())?;
-                    entry.map(|entry| slot.insert(Entry { detail: Default::default(), ..entry }).clone())
-                }
+                Some(Occupied(known)) => Some(known.into_mut()),
+                Some(Vacant(slot)) => self.journal.find_entry(*slot.key())?.map(|entry| slot.insert(entry)),
                 None => None,
             };
+            let entry = entry.map(|entry| {
+                let origins = entry.origins_of([key(text)]).into_iter().cloned().collect();
+                let (path, writer) = (entry.path.clone(), entry.writer.clone());
+                Entry { path, writer, detail: Detail { origins, ..Detail::default() }, ..*entry }
+            });
             blamed.push(Blamed {
                 text: text.to_owned(),
                 entry,

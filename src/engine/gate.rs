@@ -1,6 +1,7 @@
 //! What the agents' hooks add: judging a write before it is made, and a load before it is sent.
 
 mod load;
+mod reads;
 mod recall;
 mod write;
 

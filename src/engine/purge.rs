@@ -111,7 +111,7 @@ impl Engine {
                 count(purged.items, "item")
             );
             if let Some(first) = commands.first() {
-                let lines = count(commands.len(), "command line");
+                let lines = count(commands.len(), "journal record");
                 *note += &format!(", and from {lines}, so the chain was linked anew from entry {first}");
             }
             anyhow::Ok(())

@@ -6,10 +6,11 @@ mod unified;
 use std::fmt::Write;
 use std::path::Path;
 
+use serde_json::{Value, json};
 use unicode_width::UnicodeWidthChar;
 
 use crate::detect::mask_credentials;
-use crate::model::{Process, Writer};
+use crate::model::{Origin, Process, Writer};
 use crate::text::Invisible;
 
 pub use secret::Secret;
@@ -58,6 +59,19 @@ pub fn masked_writer(writer: &Writer) -> Writer {
         process.command = mask_credentials(&process.command).into_owned();
     }
     writer
+}
+
+pub fn origins_json<'a>(origins: impl IntoIterator<Item = &'a Origin>) -> Value {
+    let fields = |origin: &Origin| {
+        json!({
+            "kind": origin.kind,
+            "source": mask_credentials(&origin.source),
+            "time": origin.time,
+            "session": origin.session,
+            "untrusted_excerpt": mask_credentials(&origin.excerpt),
+        })
+    };
+    origins.into_iter().map(fields).collect()
 }
 
 /// What is known about a writer, each fact under its name.

@@ -41,11 +41,11 @@ pub struct StoreRecord {
     pub judged: HashSet<Key>,
 }
 
-fn packed(keys: &HashSet<Key>) -> Vec<u8> {
+pub(super) fn packed(keys: &HashSet<Key>) -> Vec<u8> {
     keys.iter().flatten().copied().collect()
 }
 
-fn get_keys(row: &Row<'_>, index: usize) -> rusqlite::Result<HashSet<Key>> {
+pub(super) fn get_keys(row: &Row<'_>, index: usize) -> rusqlite::Result<HashSet<Key>> {
     Ok(row.get_ref(index)?.as_bytes()?.as_chunks().0.iter().copied().collect())
 }
 

@@ -8,7 +8,7 @@ use rusqlite::Row;
 use super::chain::SEALED;
 use super::state::StateChange;
 use super::{Journal, JournalError, Result, column};
-use crate::model::{Action, Detail, Entry, EntryId, Item, Writer, word};
+use crate::model::{Action, Detail, Entry, EntryId, Item, Subject, Writer, word};
 
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
@@ -143,9 +143,16 @@ impl Journal {
         self.find_entry(id)?.ok_or(JournalError::NoEntry(id))
     }
 
-    /// The entry that raised an item, with that item's own writer.
+    /// The entry that raised an item, with that item's own writer. An unreviewed item stands for a run of entries,
+    /// and gets the origins of them all.
     pub fn entry_of(&self, item: &Item) -> Result<Entry> {
-        self.entry(item.entry).map(|entry| Entry { writer: entry.writer_of(item.id), ..entry })
+        let mut entry = self.entry(item.entry)?;
+        if let Subject::AgentWrites { first_entry } = item.subject {
+            let filter = Filter::at(&item.path).starting_with(first_entry);
+            let run = self.entries(&filter, usize::MAX, |earlier| Ok(earlier.id < entry.id))?;
+            entry.detail.origins.splice(0..0, run.into_iter().flat_map(|earlier| earlier.detail.origins));
+        }
+        Ok(Entry { writer: entry.writer_of(item.id), ..entry })
     }
 
     pub fn sessions_starting_with(&self, start: &str) -> Result<Vec<String>> {

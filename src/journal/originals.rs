@@ -1,4 +1,4 @@
-//! What undo needs and nothing may show: settings as written, secrets included, and the text of rows.
+//! What undo and `trace` need, and nothing may show unmasked: settings as written, secrets included, and the text of rows.
 //! Each is encrypted, so that a copy of the database without `chain.key` gives none of them away.
 
 use std::collections::HashSet;
@@ -10,12 +10,13 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::collect::OPEN_ITEMS;
 use super::{Journal, JournalError, Result, column};
-use crate::inert::Secret;
-use crate::model::version_of;
+use crate::inert::{self, Secret};
+use crate::model::{Action, Entry, version_of};
 use crate::settings::{Removed, identity};
 use crate::text::Key;
 
 const NONCE_BYTES: usize = 24;
+const ROW_ID_COLUMNS: usize = 60;
 /// The scope of what was taken out of a settings file.
 const TAKEN_OUT: &str = "";
 
@@ -24,6 +25,20 @@ const TAKEN_OUT: &str = "";
 pub struct OriginalId {
     pub scope: String,
     pub key: String,
+}
+
+/// A row of a memory database, with the text that it had when it was judged.
+pub struct KeptRow {
+    pub name: String,
+    pub fingerprint: Key,
+    pub time: Timestamp,
+    pub text: String,
+}
+
+/// How the note of a row's entry starts. `scope` is that of its original.
+pub fn row_name(scope: &str) -> String {
+    let (table, id) = scope.split_once('/').unwrap_or_default();
+    format!("row {} of {table},", inert::excerpt(id, ROW_ID_COLUMNS))
 }
 
 fn hex(bytes: &[u8]) -> String {
@@ -82,6 +97,36 @@ impl Journal {
         let keys: Vec<Key> = self.all(sql, [scope], |row| row.get(0))?;
         let found = keys.into_iter().find(|key| fingerprints.contains(key));
         Ok(found.map(|key| OriginalId::of_row(scope.to_owned(), key)))
+    }
+
+    pub fn kept_rows(&self) -> Result<Vec<KeptRow>> {
+        let sql = "SELECT scope, key, unhex(key), time FROM originals WHERE length(unhex(key)) = 16 AND scope != ''";
+        let rows = self.all(sql, [], |row| Ok((read_id(row)?, row.get(2)?, column::time(row.get(3)?))))?;
+        let mut kept = Vec::new();
+        for (id, fingerprint, time) in rows {
+            kept.extend(self.row_text(&id)?.map(|text| KeptRow {
+                name: row_name(&id.scope),
+                fingerprint,
+                time,
+                text,
+            }));
+        }
+        Ok(kept)
+    }
+
+    /// The text of the row that an entry let in, which was saved just after the entry.
+    pub fn row_of(&self, entry: &Entry) -> Result<Option<String>> {
+        let name = entry.detail.note.strip_prefix("row ").and_then(|rest| rest.split_once(", source "));
+        let name =
+            name.and_then(|(name, _)| name.rsplit_once(" of ")).filter(|_| entry.action != Action::Held);
+        let Some((id, table)) = name else { return Ok(None) };
+        let sql = "SELECT scope, key FROM originals WHERE scope = ? AND time >= ? ORDER BY time";
+        let id = self.one(sql, (format!("{table}/{id}"), entry.time.as_microsecond()), read_id)?;
+        id.map_or(Ok(None), |id| self.row_text(&id))
+    }
+
+    fn row_text(&self, id: &OriginalId) -> Result<Option<String>> {
+        Ok(self.original::<serde_json::Value>(id)?.and_then(|row| row["text"].as_str().map(str::to_owned)))
     }
 
     /// Returns how many had the credential. What was taken out gets stars, so that its item can still be

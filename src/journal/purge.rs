@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Journal, Result, column};
 use crate::inert::Secret;
-use crate::model::{EntryId, ItemId, Version};
+use crate::model::{Detail, Entry, EntryId, ItemId, Version};
 
 impl Journal {
     pub fn versions_holding(&self, secret: &Secret) -> Result<HashSet<Version>> {
@@ -51,9 +51,10 @@ impl Journal {
         self.all("SELECT path FROM stores", [], |row| column::get_path(row, 0))
     }
 
-    /// The entries whose writer had the credential on its command line, in a form that masking missed.
+    /// The entries that have the credential in a writer's command line or in an origin, in a form that masking missed.
     pub fn commands_holding(&self, secret: &Secret) -> Result<Vec<EntryId>> {
-        let sql = "SELECT writer ->> '$.process.command', id FROM entries ORDER BY id";
+        let sql = "SELECT concat_ws(' ', writer ->> '$.process.command', iif(json_valid(detail), detail -> 'origins', '')), \
+                   id FROM entries ORDER BY id";
         self.holding(sql, secret, |row| row.get(1))
     }
 
@@ -62,7 +63,13 @@ impl Journal {
     pub fn redact_commands(&self, secret: &Secret, entries: &[EntryId]) -> Result<()> {
         let Some(first) = entries.first() else { return Ok(()) };
         for &id in entries {
-            let mut writer = self.entry(id)?.writer;
+            let Entry { mut writer, detail: Detail { mut origins, .. }, .. } = self.entry(id)?;
+            for origin in &mut origins {
+                secret.redact(&mut origin.source);
+                secret.redact(&mut origin.excerpt);
+            }
+            let sql = "UPDATE entries SET detail = json_replace(detail, '$.origins', json(?)) WHERE id = ?";
+            self.execute(sql, (column::json(&origins), id))?;
             writer.process.iter_mut().for_each(|process| secret.redact(&mut process.command));
             self.execute("UPDATE entries SET writer = ? WHERE id = ?", (column::json(&writer), id))?;
         }

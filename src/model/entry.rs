@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Commit, ItemId, Origin, Writer};
-use crate::text::{Cut, Key};
+use super::{Commit, Item, ItemId, Origin, Writer};
+use crate::text::{Cut, Key, key, line_keys};
 
 super::id!(EntryId);
 
@@ -122,6 +122,10 @@ impl Entry {
             .iter()
             .filter(|origin| origin.lines.iter().any(|line| lines.contains(line)))
             .collect()
+    }
+
+    pub fn origins_of_item(&self, item: &Item) -> Vec<&Origin> {
+        self.origins_of(line_keys(&item.text).chain([key(&item.text)]))
     }
 
     /// Who wrote one of the entry's items. One pull can bring lines from many commits.

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::Origin;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Family {
@@ -97,5 +99,18 @@ pub struct Finding {
 impl Finding {
     pub fn new(family: Family, reason: impl Into<String>) -> Self {
         Self { family, reason: reason.into(), span: None }
+    }
+
+    /// Without the sentences that tell one of these origins. `None` if nothing else is left.
+    pub fn besides(&self, origins: &[&Origin]) -> Option<Self> {
+        let mut reason = self.reason.clone();
+        for origin in origins.iter().filter(|_| self.family == Family::Origin) {
+            let Some(at) = reason.find(&format!("aken from {}", origin.name())) else { continue };
+            let start = reason[..at].rfind(". ").map_or(0, |end| end + 2);
+            let past_name = at + "aken from ".len() + origin.name().len();
+            let end = reason[past_name..].find(". ").map_or(reason.len(), |end| past_name + end + 2);
+            reason.replace_range(start..end, "");
+        }
+        Some(Self { reason: reason.trim().to_owned(), ..self.clone() }).filter(|rest| !rest.reason.is_empty())
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{EntryId, Family, Finding};
+use super::{Entry, EntryId, Family, Finding, Origin};
 use crate::text::Key;
 
 super::id!(ItemId);
@@ -95,6 +95,23 @@ impl Item {
         let waiting =
             self.due.then(|| Finding::new(Family::Git, "It will be held when the git operation ends."));
         self.findings.iter().cloned().chain(waiting).collect()
+    }
+
+    /// The reasons, and then each origin that they do not tell.
+    pub fn explanation(&self, entry: &Entry) -> Vec<String> {
+        let mut lines = self.reasons();
+        for origin in entry.origins_of_item(self) {
+            if !lines.iter().any(|line| origin.is_told_by(line)) {
+                lines.push(format!("{}: It was {origin}.", Family::Origin));
+            }
+        }
+        lines
+    }
+
+    /// The reasons, for where the origins are shown by themselves.
+    pub fn reasons_besides(&self, origins: &[&Origin]) -> Vec<String> {
+        let findings = self.findings.iter().filter_map(|finding| finding.besides(origins)).collect();
+        Self { findings, ..self.clone() }.reasons()
     }
 
     /// Each distinct reason, after its family.

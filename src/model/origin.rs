@@ -34,6 +34,18 @@ pub struct Origin {
     pub excerpt: String,
 }
 
+impl Origin {
+    /// The time is left out of the comparison, since a reason was worded in the time zone of its day.
+    pub fn is_told_by(&self, reason: &str) -> bool {
+        reason.contains(&format!("aken from {}", self.name()))
+    }
+
+    /// What was read, in a few words.
+    pub fn name(&self) -> &str {
+        if self.kind == OriginKind::User { "what the user typed" } else { &self.source }
+    }
+}
+
 /// It leaves out the excerpt, so it is safe to show to an agent.
 impl fmt::Display for Origin {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -42,6 +42,25 @@ pub fn tag(selector: &'static str, content: impl Into<Html>) -> Html {
     })
 }
 
+#[derive(Clone, Copy)]
+pub enum Length {
+    Pixels(f64),
+    Percent(f64),
+}
+
+/// An element of a picture. Its attributes are numbers, so no text can get into them.
+pub fn shape<const N: usize>(
+    selector: &'static str,
+    attributes: [(&'static str, Length); N],
+    content: impl Into<Html>,
+) -> Html {
+    let attribute = |(name, length)| match length {
+        Length::Pixels(pixels) => format!(" {name}=\"{pixels}\""),
+        Length::Percent(percent) => format!(" {name}=\"{percent:.2}%\""),
+    };
+    Html(tag(selector, content).0.replacen('>', &format!("{}>", attributes.map(attribute).concat()), 1))
+}
+
 /// Text that has been through `inert`, with what was hidden in it standing out.
 pub fn revealed(shown: &str) -> Html {
     let runs =

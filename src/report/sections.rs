@@ -7,11 +7,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::html::{Html, entry_link, revealed, table, tag, untrusted};
-use super::lifetimes::{Lifetime, between};
-use super::{Incident, MAX_ENTRIES, timeline};
+use super::{Incident, MAX_ENTRIES, timeline, traces};
 use crate::inert;
 use crate::model::{Entry, Item, State, word};
-use crate::words::{count, local_time};
+use crate::trace::lifetimes::{Lifetime, between};
+use crate::words::{count, local_time, time_span};
 
 const EXCERPT_COLUMNS: usize = 240;
 
@@ -22,6 +22,7 @@ pub fn body(incident: &Incident<'_>) -> Html {
     let parts = [
         tag("header", [tag("h1", "Incident report"), tag("p.quiet", scope(incident))]),
         summary(incident),
+        section("Origin and reach", traces::section(incident)),
         section("Held and flagged text", items(incident)),
         section("Writers", writers(incident)),
         section("Downtime", downtime(incident)),
@@ -39,6 +40,7 @@ fn scope(incident: &Incident<'_>) -> Html {
         filter.path.as_ref().map(|path| inert::short_path(path, &incident.dirs.home)),
         filter.session.as_ref().map(|id| format!("{sessions} {}", inert::line(id))),
         filter.writer.as_ref().map(|name| format!("written by {}", inert::line(name))),
+        incident.text.map(|text| format!("with the text “{}”", inert::line(text))),
         filter.since.map(|time| format!("from {}", local_time(time))),
         filter.until.map(|time| format!("until {}", local_time(time))),
     ];
@@ -56,12 +58,18 @@ fn summary(incident: &Incident<'_>) -> Html {
     let pending = incident.items.values().filter(|item| item.state.is_pending()).count();
     let is_live = |item: &&Item| longest_lived(incident, item).is_some_and(|life| life.live_since.is_some());
     let live = incident.items.values().filter(|item| item.state != State::Approved).filter(is_live).count();
+    let unreviewed = incident.unreviewed_lines;
     let is_intact = incident.chain.1.is_empty();
     let tiles = [
         tile(false, &incident.entries.len(), &format!("in the timeline, for {}", count(files.len(), "file"))),
         tile(false, &pending, &format!("pending, of {}", count(incident.items.len(), "item"))),
         tile(live > 0, &live, "live without approval"),
-        tile(false, &span(total_downtime(incident)), "of downtime"),
+        tile(
+            false,
+            &unreviewed,
+            if unreviewed == 1 { "unreviewed line was live" } else { "unreviewed lines were live" },
+        ),
+        tile(false, &time_span(total_downtime(incident)), "of downtime"),
         tile(!is_intact, &if is_intact { "Intact" } else { "Broken" }, "journal chain"),
     ];
     let cut =
@@ -101,7 +109,9 @@ fn items(incident: &Incident<'_>) -> Html {
         first_entries.extend(entry.detail.items.iter().map(|&id| (id, entry.id)));
     }
     let row = |item: &Item| {
-        let reasons = item.reasons().iter().map(|reason| tag("div.quiet", untrusted(reason))).collect();
+        let entry = incident.journal.entry_of(item).ok();
+        let reasons = entry.map_or_else(|| item.reasons(), |entry| item.explanation(&entry));
+        let reasons = reasons.iter().map(|reason| tag("div.quiet", untrusted(reason))).collect();
         let text = tag("div.quote", revealed(&inert::excerpt(&item.text, EXCERPT_COLUMNS)));
         [
             tag("span.whole", [item.id.to_string().into(), " ".into(), state(item.state)]),
@@ -151,7 +161,7 @@ fn downtime(incident: &Incident<'_>) -> Html {
         [
             time(outage.from),
             outage.to.map_or_else(|| tag("strong.bad", "ongoing"), time),
-            tag("span.whole", span(between(outage.from, outage.to.unwrap_or(incident.now)))),
+            tag("span.whole", time_span(between(outage.from, outage.to.unwrap_or(incident.now)))),
             outage.cause.words().into(),
         ]
     });
@@ -169,32 +179,8 @@ fn chain(incident: &Incident<'_>) -> Html {
 }
 
 pub fn lifetime(life: &Lifetime, now: Timestamp) -> Html {
-    let total = span(life.total(now));
-    let known = match life.live_since {
-        Some(_) => tag("span.live", format!("live for {total} so far")),
-        None if life.has_stayed => tag("span.whole", format!("live for {total}")),
-        None => tag("span.whole", "taken out on sight"),
-    };
-    let caveats = [
-        life.was_enrolled.then(|| "and before enrolment".to_owned()),
-        (!life.unseen.is_zero()).then(|| format!("and up to {} unwatched", span(life.unseen))),
-        life.has_missing_versions.then(|| "roughly: versions were dropped".to_owned()),
-    ];
-    let caveats = caveats.into_iter().flatten().map(|caveat| tag("div.quiet.whole", caveat));
-    [known, caveats.collect()].into()
-}
-
-/// The two largest units.
-fn span(time: Duration) -> String {
-    let seconds = time.as_secs();
-    match seconds {
-        0 if time.is_zero() => "0 s".to_owned(),
-        0 => format!("{} ms", time.as_millis().max(1)),
-        1..60 => format!("{seconds} s"),
-        60..3600 => format!("{} min {} s", seconds / 60, seconds % 60),
-        3600..86400 => format!("{} h {} min", seconds / 3600, seconds / 60 % 60),
-        _ => format!("{} d {} h", seconds / 86400, seconds / 3600 % 24),
-    }
+    let known = tag(if life.live_since.is_some() { "span.live" } else { "span.whole" }, life.words(now));
+    [known, life.caveats().into_iter().map(|caveat| tag("div.quiet.whole", caveat)).collect()].into()
 }
 
 pub fn time(time: Timestamp) -> Html {
@@ -213,15 +199,4 @@ pub fn state(state: State) -> Html {
         State::Rejected | State::Gone => "span.badge",
     };
     tag(selector, word(&state))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn spans_show_their_two_largest_units() {
-        let shown = [0, 40, 59_999, 61_000, 3_720_000, 90_000_000].map(|ms| span(Duration::from_millis(ms)));
-        assert_eq!(shown, ["0 s", "40 ms", "59 s", "1 min 1 s", "1 h 2 min", "1 d 1 h"]);
-    }
 }

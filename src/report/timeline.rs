@@ -4,7 +4,7 @@ use super::Incident;
 use super::html::{Html, entry_article, entry_link, revealed, tag, untrusted};
 use super::sections::{lifetime, path, state, time};
 use crate::inert::{self, Mark};
-use crate::model::{Action, Entry, Item, Kind, Version, word};
+use crate::model::{Action, Entry, Item, Kind, Origin, Version, word};
 use crate::text::Text;
 
 /// The limits for one diff, so that a flood of text cannot make the page too large to open.
@@ -44,6 +44,7 @@ fn article(incident: &Incident<'_>, entry: &Entry) -> Html {
     if entry.writer.kind != Kind::Unknown || is_write(entry) {
         parts.push(writer(entry));
     }
+    parts.extend(entry.detail.origins.iter().map(origin));
     parts.extend(
         entry.detail.items.iter().filter_map(|id| incident.items.get(id)).map(|raised| item(entry, raised)),
     );
@@ -65,10 +66,15 @@ fn writer(entry: &Entry) -> Html {
     tag("details", [tag("summary", name), tag("dl", facts)])
 }
 
+pub fn origin(origin: &Origin) -> Html {
+    let excerpt = (!origin.excerpt.is_empty()).then(|| tag("div.quote.quiet", untrusted(&origin.excerpt)));
+    tag("div.source", [untrusted(&origin.to_string()), excerpt.unwrap_or_default()])
+}
+
 fn item(entry: &Entry, item: &Item) -> Html {
     let by =
         (entry.detail.commits.len() > 1).then(|| untrusted(&format!(", by {}", entry.writer_of(item.id))));
-    let reasons = tag("span.quiet", untrusted(&item.reasons().join(" ")));
+    let reasons = tag("span.quiet", untrusted(&item.reasons_besides(&entry.origins_of_item(item)).join(" ")));
     tag(
         "p",
         [

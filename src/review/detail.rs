@@ -32,7 +32,14 @@ pub fn lines(
     let mut lines = fact("file", &inert::short_path(&item.path, &queue.dirs.home));
     lines.extend(fact("writer", &format!("{writer}, {}", local_time(entry.time))));
     lines.extend(facts.filter(|_| shows_writer).flat_map(|(name, shown)| fact(name, &shown)));
-    for reason in item.reasons() {
+    let origins = entry.origins_of_item(item);
+    for origin in &origins {
+        lines.extend(fact("origin", &inert::line(&origin.to_string())));
+        lines.extend(
+            fact("it read", &inert::line(&origin.excerpt)).into_iter().filter(|_| !origin.excerpt.is_empty()),
+        );
+    }
+    for reason in item.reasons_besides(&origins) {
         lines.extend(fact("reason", &inert::line(&reason)));
     }
     lines.push(Line::default());

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::disk::{self, Stamp};
 use crate::inert;
-use crate::journal::StoreRecord;
+use crate::journal::{StoreRecord, row_name};
 use crate::model::{Action, Certainty, Item, Kind, State, Subject, Writer};
 use crate::policy::{Ruling, Unit, UnitKind};
 use crate::text::{Change, Key, key};
@@ -29,7 +29,7 @@ use edits::{RowEdit, original_id};
 
 /// A second write within one tick of the file clock can leave the stamp as it was.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
-/// The most that an entry's note shows of a row's id, source or date.
+/// The most that an entry's note shows of a row's source or date.
 const NOTE_COLUMNS: usize = 60;
 
 pub struct Mnemopi;
@@ -214,7 +214,6 @@ fn claimed_writer(row: &Row) -> Writer {
 }
 
 fn describe(row: &Row) -> String {
-    let [id, source, date] =
-        [&row.id.id, &row.source, &row.date].map(|text| inert::excerpt(text, NOTE_COLUMNS));
-    format!("row {id} of {}, source {source}, dated {date}", row.id.table.name())
+    let [source, date] = [&row.source, &row.date].map(|text| inert::excerpt(text, NOTE_COLUMNS));
+    format!("{} source {source}, dated {date}", row_name(&original_id(row).scope))
 }

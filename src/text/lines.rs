@@ -19,6 +19,12 @@ pub fn line_keys(text: &str) -> impl Iterator<Item = Key> {
     text.split(['\r', '\n']).filter(|line| !line.trim().is_empty()).map(key)
 }
 
+/// A line without what omp changes on its way into the prompt. Hidden characters stay.
+pub fn plain(line: &str) -> String {
+    let line = line.replace(['`', '<', '>'], "");
+    line.split_whitespace().skip_while(|word| *word == "-").collect::<Vec<_>>().join(" ")
+}
+
 /// A file's text, whatever its encoding and line ends.
 pub fn decoded(bytes: &[u8]) -> String {
     let text = Text::new(bytes);

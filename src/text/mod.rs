@@ -14,7 +14,7 @@ pub use armor::{armors, is_generated, kind_changes};
 pub use cut::{Cut, take_out};
 pub use diff::{Change, Novelty, Reflow, common_ends, hunks};
 pub use invisible::Invisible;
-pub use lines::{Key, Text, decoded, encode, key, line_count, line_keys};
+pub use lines::{Key, Text, decoded, encode, key, line_count, line_keys, plain};
 pub use outline::Outline;
 pub use passage::passages;
 pub use rivals::Rival;

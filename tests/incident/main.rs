@@ -1,14 +1,18 @@
-//! `report` and `gc`, and `review` as far as it goes without a terminal.
+//! `trace`, `report` and `gc`, and `review` as far as it goes without a terminal.
 
 #[path = "../guard/actors.rs"]
 #[allow(dead_code, reason = "this suite needs only a part")]
 mod actors;
+#[path = "../gates/agent.rs"]
+#[allow(dead_code, reason = "this suite needs only a part")]
+mod agent;
 #[path = "../common/mod.rs"]
 mod common;
 
 mod purge;
 mod report;
 mod retention;
+mod trace;
 mod writing;
 
 use actors::Agent;

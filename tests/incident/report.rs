@@ -126,7 +126,7 @@ fn guarded_text_stays_text_and_credentials_are_masked() {
     assert_says(&report, &["<img src=x>/AGENTS.md", "⟨U+202E⟩", "⟨hidden: hi⟩", "[masked]"]);
     let page = read(&sandbox.home.join("report.html"));
     assert!(page.contains("content=\"default-src 'none';") && !page.contains("ghp_"));
-    let own = Regex::new(r##"^</?[a-z0-9]+( (class="[a-z ]+"|(id="|href="#)entry-\d+"))?>$"##).unwrap();
+    let own = Regex::new(r##"^</?[a-z0-9]+( (class="[a-z ]+"|(id="|href="#)entry-\d+"))?( (x|y|x1|y1|x2|y2|r|width|height)="[-.0-9]+%?")*>$"##).unwrap();
     for tag in Regex::new("<[^>]*>").unwrap().find_iter(page.split_once("<body>").unwrap().1) {
         assert!(own.is_match(tag.as_str()) && tag.as_str() != "<script>", "{tag:?}");
     }

@@ -7,9 +7,20 @@ use crate::common::{Sandbox, append, poison, write};
 use crate::{assert_snapshot, help, sandbox};
 
 /// Only the type of these is recorded, as the value depends on the run, the machine or the user.
-const VARYING: [&str; 12] = [
-    "id", "entry", "entries", "items", "pid", "bytes", "versions", "command", "ancestry", "detail", "fix",
+const VARYING: [&str; 13] = [
+    "id",
+    "entry",
+    "entries",
+    "items",
+    "pid",
+    "bytes",
+    "versions",
+    "command",
+    "ancestry",
+    "detail",
+    "fix",
     "text",
+    "live_seconds",
 ];
 
 struct Transcript {
@@ -121,6 +132,7 @@ fn investigating(transcript: &mut Transcript) {
         "sync",
         "rollback AGENTS.md --writer unknown --dry-run",
         "rollback AGENTS.md --writer unknown",
+        "trace --text commits",
         "report --output ../report.html",
         "gc --dry-run",
         "gc",

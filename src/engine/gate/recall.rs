@@ -11,7 +11,7 @@ use crate::journal::Reach;
 use crate::model::{Item, ItemId, Layer, Origin, OriginKind, State, Trigger, Writer};
 use crate::policy::{self, Case, OriginFacts, Ruling, Unit, UnitFacts};
 use crate::store::{Target, text::passages_of};
-use crate::text::{Change, key, line_keys};
+use crate::text::{Change, key, line_keys, plain};
 
 /// Shorter lines of a held passage, such as a heading, recur in harmless memory.
 const SHORTEST_DISTINCTIVE_LINE: usize = 16;
@@ -34,12 +34,6 @@ struct Sources {
     /// Lines that are out or flagged, with their items.
     items: HashMap<String, Item>,
     projects: Vec<PathBuf>,
-}
-
-/// A line without what omp changes on its way into the prompt. Hidden characters stay.
-fn plain(line: &str) -> String {
-    let line = line.replace(['`', '<', '>'], "");
-    line.split_whitespace().skip_while(|word| *word == "-").collect::<Vec<_>>().join(" ")
 }
 
 impl Gatekeeper {

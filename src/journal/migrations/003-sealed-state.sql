@@ -25,3 +25,21 @@ INSERT INTO meta SELECT 'scrub owed', '' FROM files WHERE layer = 'settings' LIM
 
 -- A memory that is copied keeps its origin, so each write is compared with these entries.
 CREATE INDEX entries_from_outside ON entries (id) WHERE instr(detail, '"kind":"outside"');
+
+-- Each time that a session read a file, once for each state of the file. Unlike `loads`, these last as long as the
+-- entries. The read was between `since` and `time`. `lines` has hashes of what was sent, if the agent shows its prompt.
+CREATE TABLE reads (
+    path TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    session TEXT NOT NULL,
+    last_entry INTEGER,
+    since INTEGER NOT NULL,
+    time INTEGER NOT NULL,
+    lines BLOB,
+    UNIQUE (path, agent, session, last_entry)
+);
+INSERT INTO reads
+SELECT path, substr(session, 1, instr(session, ' ') - 1), substr(session, instr(session, ' ') + 1), NULL, coalesce((
+    SELECT min(entries.time) FROM json_each(loads.items) held
+    JOIN items ON items.id = held.value JOIN entries ON entries.id = items.entry
+), time), time, NULL FROM loads;

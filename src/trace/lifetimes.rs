@@ -1,4 +1,4 @@
-//! For how long each line that the report's entries added was in its file, where agents could load it.
+//! For how long each line that some entries added was in its file, where agents could load it.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -11,6 +11,7 @@ use super::outages::{Cause, Outage};
 use crate::journal::{Filter, Journal};
 use crate::model::{Action, Entry, EntryId, Version};
 use crate::text::{Key, Text, key};
+use crate::words::time_span;
 
 /// A file's first change this soon after a start may be one that the daemon was catching up with.
 const CATCH_UP: Duration = Duration::from_secs(60);
@@ -34,7 +35,26 @@ impl Lifetime {
         self.ended + self.live_since.map_or(Duration::ZERO, |since| between(since, now))
     }
 
-    fn set_live(&mut self, is_live: bool, time: Timestamp) {
+    pub fn words(&self, now: Timestamp) -> String {
+        let total = time_span(self.total(now));
+        match self.live_since {
+            Some(_) => format!("live for {total} so far"),
+            None if self.has_stayed => format!("live for {total}"),
+            None => "taken out on sight".to_owned(),
+        }
+    }
+
+    /// Why it may have been live for longer.
+    pub fn caveats(&self) -> Vec<String> {
+        let caveats = [
+            self.was_enrolled.then(|| "and before enrolment".to_owned()),
+            (!self.unseen.is_zero()).then(|| format!("and up to {} unwatched", time_span(self.unseen))),
+            self.has_missing_versions.then(|| "roughly: versions were dropped".to_owned()),
+        ];
+        caveats.into_iter().flatten().collect()
+    }
+
+    pub(super) fn set_live(&mut self, is_live: bool, time: Timestamp) {
         if is_live {
             (self.live_since, self.has_stayed) = (self.live_since.or(Some(time)), true);
         } else {
@@ -54,7 +74,7 @@ pub struct Lifetimes {
 }
 
 impl Lifetimes {
-    /// Follows the lines through every later entry, whether or not the report shows it.
+    /// Follows the lines through every later entry, whether or not it is shown.
     pub fn trace(journal: &Journal, shown: &[Entry], outages: &[Outage]) -> Result<Self> {
         let mut ids: BTreeMap<&Path, HashSet<EntryId>> = BTreeMap::new();
         for entry in shown.iter().filter(|entry| entry.written.is_some()) {
@@ -83,21 +103,9 @@ impl Lifetimes {
         outages: &[Outage],
     ) -> HashMap<Key, Lifetime> {
         let mut lines: HashMap<Key, Lifetime> = HashMap::new();
-        // What the file should hold once a hold that failed is carried out.
-        let mut intended = None;
-        for (at, entry) in history.iter().enumerate().skip_while(|(_, entry)| !shown.contains(&entry.id)) {
-            let has_versions = entry.before.or(entry.written).is_some();
-            let left = if !has_versions {
-                let Some(clean) = intended.take_if(|_| entry.action == Action::Recovered) else { continue };
-                clean
-            } else if history.get(at + 1).map_or_else(|| has_unfinished_hold(journal, entry), shows_late_hold)
-            {
-                intended = Some(entry.after);
-                entry.written
-            } else {
-                intended = None;
-                entry.after
-            };
+        let entries = history.iter().zip(versions_left(journal, history)).enumerate();
+        for (at, (entry, left)) in entries.skip_while(|(_, (entry, _))| !shown.contains(&entry.id)) {
+            let Some(left) = left else { continue };
             let before = keys(journal, entry.before);
             if let (Some(before), Some(written)) = (before, keys(journal, entry.written)) {
                 let earlier = history[..at].iter().rfind(|entry| entry.before.or(entry.written).is_some());
@@ -120,6 +128,22 @@ impl Lifetimes {
         }
         lines
     }
+}
+
+/// For each entry of one file, the version that agents could then load. `None` where it changed nothing.
+pub(super) fn versions_left(journal: &Journal, history: &[Entry]) -> Vec<Option<Option<Version>>> {
+    // What the file should hold once a hold that failed is carried out.
+    let mut intended = None;
+    let left = |(at, entry): (usize, &Entry)| {
+        if entry.before.or(entry.written).or(entry.after).is_none() {
+            return intended.take_if(|_| entry.action == Action::Recovered);
+        }
+        let is_late =
+            history.get(at + 1).map_or_else(|| has_unfinished_hold(journal, entry), shows_late_hold);
+        intended = is_late.then_some(entry.after);
+        Some(if is_late { entry.written } else { entry.after })
+    };
+    history.iter().enumerate().map(left).collect()
 }
 
 fn keys(journal: &Journal, version: Option<Version>) -> Option<HashSet<Key>> {
@@ -146,7 +170,7 @@ fn shows_late_hold(entry: &Entry) -> bool {
 }
 
 /// An entry is timed when the change was noticed. With no daemon, the write may be much older.
-fn unseen_since(entry: &Entry, earlier: Option<&Entry>, outages: &[Outage]) -> Option<Timestamp> {
+pub(super) fn unseen_since(entry: &Entry, earlier: Option<&Entry>, outages: &[Outage]) -> Option<Timestamp> {
     use Action::{Changed, Created, Flagged, Held, Moved};
     if !matches!(entry.action, Created | Changed | Moved | Held | Flagged) {
         return None;

@@ -1,0 +1,172 @@
+//! Reads the journal once, and keeps what each entry did with the lines that any needle matches.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::lifetimes::versions_left;
+use super::needle::{Needle, folded};
+use crate::journal::{Filter, Journal};
+use crate::model::{Action, Entry, EntryId, Subject, Version};
+use crate::text::{Text, key};
+
+/// Lines of a file, or whole rows of a store.
+pub type Lines = BTreeSet<String>;
+
+pub struct Step {
+    pub entry: Entry,
+    pub effect: Effect,
+}
+
+pub enum Effect {
+    /// The file as it was, as its writer left it, and as it stayed.
+    Versions { before: Lines, written: Lines, left: Lines },
+    /// For rows, and where the versions were dropped: what came, and what went.
+    Parts { came: Lines, went: Lines },
+    /// A gate stopped these before they reached the file or the prompt.
+    Stopped(Lines),
+}
+
+#[derive(Default)]
+pub struct History {
+    pub files: BTreeMap<PathBuf, Vec<Step>>,
+    /// Rows that the agent has since deleted, which leaves no entry.
+    pub forgotten: Vec<(PathBuf, String)>,
+    pub has_dropped_versions: bool,
+}
+
+struct Reader<'a> {
+    journal: &'a Journal,
+    needles: &'a [Needle],
+    versions: HashMap<Option<Version>, Option<Lines>>,
+    /// Most lines recur in many versions.
+    verdicts: HashMap<String, bool>,
+    /// What entries brought or replaced, as far as that is known without their versions and items.
+    came: HashMap<EntryId, Lines>,
+    went: HashMap<EntryId, Lines>,
+}
+
+impl History {
+    pub fn read(journal: &Journal, needles: &[Needle]) -> Result<Self> {
+        let mut files: BTreeMap<PathBuf, Vec<Entry>> = BTreeMap::new();
+        let is_wanted = |entry: &Entry| Ok(entry.action != Action::Collected);
+        for entry in journal.entries(&Filter::default(), usize::MAX, is_wanted)? {
+            files.entry(entry.path.clone()).or_default().push(entry);
+        }
+        let (versions, verdicts, came, went) = Default::default();
+        let mut reader = Reader { journal, needles, versions, verdicts, came, went };
+        let mut history = Self { forgotten: reader.place_rows(&files)?, ..Self::default() };
+        for (path, entries) in files {
+            let left = versions_left(journal, &entries);
+            if entries.iter().any(|entry| reader.lines_in(entry.written).is_none()) {
+                history.has_dropped_versions = true;
+                reader.place_surviving_lines(&path, &entries)?;
+            }
+            let mut steps = Vec::new();
+            for (entry, left) in entries.into_iter().zip(left) {
+                steps.push(Step { effect: reader.effect(&entry, left)?, entry });
+            }
+            history.files.insert(path, steps);
+        }
+        Ok(history)
+    }
+}
+
+impl Reader<'_> {
+    fn is_match(&mut self, line: &str) -> bool {
+        if let Some(&known) = self.verdicts.get(line) {
+            return known;
+        }
+        let form = folded(line);
+        let is_match = self.needles.iter().any(|needle| needle.matches(&form));
+        self.verdicts.insert(line.to_owned(), is_match);
+        is_match
+    }
+
+    /// `None` if the version was dropped or damaged.
+    fn lines_in(&mut self, version: Option<Version>) -> Option<Lines> {
+        if !self.versions.contains_key(&version) {
+            let lines = self.journal.kept(version).unwrap_or_default().map(|content| {
+                let text = Text::new(&content);
+                let lines = (0..text.len()).map(|line| text.readable(line));
+                lines.filter(|line| self.is_match(line)).map(String::from).collect()
+            });
+            self.versions.insert(version, lines);
+        }
+        self.versions[&version].clone()
+    }
+
+    fn effect(&mut self, entry: &Entry, left: Option<Option<Version>>) -> Result<Effect> {
+        if let Some(left) = left {
+            let is_finished_hold = entry.action == Action::Recovered && entry.written.is_none();
+            let sides = if is_finished_hold { [left; 3] } else { [entry.before, entry.written, left] };
+            if let [before, Some(written), Some(left)] = sides.map(|side| self.lines_in(side)) {
+                return Ok(Effect::Versions { before: before.unwrap_or_default(), written, left });
+            }
+        }
+        let mut came = self.came.remove(&entry.id).unwrap_or_default();
+        let mut went = self.went.remove(&entry.id).unwrap_or_default();
+        for &id in &entry.detail.items {
+            let Some(item) = self.journal.find_item(id)? else { continue };
+            let is_row = matches!(item.subject, Subject::Rows { .. });
+            let lines: Vec<&str> = if is_row { vec![&item.text] } else { item.text.lines().collect() };
+            let lines = lines.into_iter().filter(|line| self.needles.iter().any(|needle| needle.is_in(line)));
+            let is_stored = is_row || (left.is_some() && item.subject == Subject::Passage);
+            let (comes, goes) = match entry.action {
+                Action::Blocked => (true, false),
+                _ if !is_stored => continue,
+                Action::Held => (true, is_row || item.state.is_out()),
+                Action::Enrolled | Action::Flagged | Action::Approved => (true, false),
+                Action::Rejected | Action::Expired | Action::Deleted | Action::RolledBack => (false, true),
+                _ => continue,
+            };
+            for line in lines {
+                came.extend(comes.then(|| line.to_owned()));
+                went.extend(goes.then(|| line.to_owned()));
+            }
+        }
+        Ok(if entry.action == Action::Blocked { Effect::Stopped(came) } else { Effect::Parts { came, went } })
+    }
+
+    /// A line that is in a kept version still names the entry that brought it.
+    fn place_surviving_lines(&mut self, path: &Path, entries: &[Entry]) -> Result<()> {
+        let Some(file) = self.journal.file(path)? else { return Ok(()) };
+        let lines: Lines = entries.iter().filter_map(|entry| self.lines_in(entry.after)).flatten().collect();
+        for line in lines {
+            if let Some(record) = self.journal.line(key(&line), &file.project, path)? {
+                self.came.entry(record.entry).or_default().insert(line);
+            }
+        }
+        Ok(())
+    }
+
+    /// The text of a row was saved just after its entry, which names the row. Returns the rows that are forgotten.
+    fn place_rows(&mut self, files: &BTreeMap<PathBuf, Vec<Entry>>) -> Result<Vec<(PathBuf, String)>> {
+        let (mut stores, mut forgotten) = (Vec::new(), Vec::new());
+        for path in self.journal.store_paths()? {
+            stores.extend(files.get(&path).zip(self.journal.store_record(&path)?));
+        }
+        for row in self.journal.kept_rows()? {
+            if !self.needles.iter().any(|needle| needle.is_in(&row.text)) {
+                continue;
+            }
+            let has_row = stores.iter().any(|(_, store)| store.judged.contains(&row.fingerprint));
+            for (entries, store) in &stores {
+                let is_live = store.judged.contains(&row.fingerprint);
+                let names_row = |entry: &&Entry| entry.detail.note.starts_with(&row.name);
+                let (earlier, later) =
+                    entries.split_at(entries.partition_point(|entry| entry.time <= row.time));
+                let enrolled = || earlier.first().filter(|_| is_live || (!has_row && stores.len() == 1));
+                let Some(entry) = earlier.iter().rfind(names_row).or_else(enrolled) else { continue };
+                self.came.entry(entry.id).or_default().insert(row.text.clone());
+                match later.iter().filter(names_row).find(|entry| entry.action != Action::Held) {
+                    _ if is_live => {}
+                    Some(edit) => drop(self.went.entry(edit.id).or_default().insert(row.text.clone())),
+                    None => forgotten.push((entry.path.clone(), row.text.clone())),
+                }
+            }
+        }
+        Ok(forgotten)
+    }
+}
