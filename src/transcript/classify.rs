@@ -1,5 +1,6 @@
-//! Decides which files and commands bring in text from outside the project.
+//! Decides which files and commands bring in text from outside the project. Pages and MCP results always do.
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -30,6 +31,8 @@ const READERS: &str = "cat bat head tail less more nl tac strings cut sort uniq 
     pdftotext pandoc base64 cp mv";
 /// Their first operand is a pattern or a program.
 const SEARCHERS: &str = "grep egrep fgrep rg ag sed awk jq yq";
+
+const MAX_PATH_BYTES: usize = 4096;
 
 /// Signs that a script given on the command line uses the network.
 static FETCHING_CODE: LazyLock<Regex> = LazyLock::new(|| {
@@ -74,6 +77,9 @@ impl<'a> Places<'a> {
     }
 
     pub fn absolute(&self, path: &str, folder: &Path) -> PathBuf {
+        if path.len() + folder.as_os_str().len() > MAX_PATH_BYTES {
+            return PathBuf::from("/");
+        }
         let path = path.trim_start_matches("file://").replacen("$HOME", "~", 1).replacen("${HOME}", "~", 1);
         imports::resolve(&path.replacen("$TMPDIR", "/tmp", 1), &folder.join("-"), self.home)
     }
@@ -108,6 +114,7 @@ impl<'a> Places<'a> {
     pub fn run(&mut self, line: &str, folder: &Path) -> Shown {
         let (mut folder, mut kind) = (folder.to_owned(), Project);
         let (mut files, mut shows_more, mut is_search) = (Vec::new(), false, false);
+        let has_fetching_code = LazyCell::new(|| is_fetching_code(line));
         for command in shell::commands(line) {
             let program = command.program.as_str();
             if matches!(program, "cd" | "pushd") {
@@ -123,7 +130,8 @@ impl<'a> Places<'a> {
                 false => self.made.get(path) == Some(&Outside),
             };
             let in_foreign_folder = paths.is_empty() && self.kind_of_file(&folder) == Outside;
-            if fetches(&command, line)
+            if fetches(&command)
+                || runs_script(&command) && *has_fetching_code
                 || paths.iter().any(is_foreign)
                 || (in_foreign_folder && (searches || program == "git"))
             {
@@ -166,25 +174,27 @@ fn may_be_path(word: &str) -> bool {
         && word.parse::<u64>().is_err()
 }
 
-fn fetches(command: &Command, line: &str) -> bool {
+fn runs_script(command: &Command) -> bool {
+    is_among("node deno bun ruby perl php", &command.program) || command.program.starts_with("python")
+}
+
+fn fetches(command: &Command) -> bool {
     let program = command.program.as_str();
     let acts = |actions: &str| {
         let words =
             command.operands().take(2).take_while(|word| !is_among("run test exec build commit", word));
         words.into_iter().any(|word| is_among(actions, word))
     };
-    let is_script = is_among("node deno bun ruby perl php", program) || program.starts_with("python");
+
     is_among(FETCHERS, program)
         || (is_among(PACKAGE_MANAGERS, program) || command.value_of(&["-m"]) == Some("pip"))
             && acts(REGISTRY_ACTIONS)
         || program == "git" && acts(GIT_FETCHES)
-        || is_script && FETCHING_CODE.is_match(line)
         || !is_among("echo printf git", program)
             && !is_among(SEARCHERS, program)
             && address(command).is_some()
 }
 
-/// Whether code that an agent runs in its own interpreter uses the network.
 pub fn is_fetching_code(code: &str) -> bool {
     FETCHING_CODE.is_match(code)
 }

@@ -39,7 +39,7 @@ pub fn transcripts_in(folder: &Path) -> Vec<PathBuf> {
         for entry in fs::read_dir(folder).into_iter().flatten().flatten().take(MAX_LISTED - listed) {
             listed += 1;
             let (path, Ok(kind)) = (entry.path(), entry.file_type()) else { continue };
-            if kind.is_file() && path.extension().is_some_and(|extension| extension == "jsonl") {
+            if kind.is_file() && name_of(&path).is_some() {
                 found.push(path);
             } else if kind.is_dir() && depth < MAX_DEPTH && !SKIPPED.iter().any(|name| path.ends_with(name)) {
                 folders.push((path, depth + 1));
@@ -50,9 +50,14 @@ pub fn transcripts_in(folder: &Path) -> Vec<PathBuf> {
     found
 }
 
+/// The name without its extensions, if they are those of a transcript.
+pub fn name_of(file: &Path) -> Option<&str> {
+    file.file_name()?.to_str()?.trim_end_matches(".zst").strip_suffix(".jsonl")
+}
+
 /// Gemini names a file after the first eight characters of its session's id.
 pub fn is_named_after(file: &Path, session: &str) -> bool {
-    let name = file.file_stem().unwrap_or_default().to_string_lossy();
+    let name = name_of(file).unwrap_or_default();
     let id = if name.starts_with("session-") { session.get(..8).unwrap_or(session) } else { session };
     [session, id]
         .iter()

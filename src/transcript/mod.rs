@@ -13,6 +13,8 @@ mod saved;
 mod shell;
 mod steps;
 mod summaries;
+#[cfg(test)]
+mod tests;
 mod tool;
 
 use std::path::{Path, PathBuf};

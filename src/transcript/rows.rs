@@ -1,8 +1,9 @@
 //! Reads JSON Lines that may be huge, cut short or not files at all.
 
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
+use ruzstd::decoding::StreamingDecoder;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -42,11 +43,16 @@ pub fn head(file: &Path, limit: u64) -> Option<String> {
     part(file, limit, |_| 0)
 }
 
-fn part(file: &Path, limit: u64, start: impl Fn(u64) -> u64) -> Option<String> {
-    let (mut file, metadata) = disk::open(file, false).ok()?;
-    file.seek(SeekFrom::Start(start(metadata.len()))).ok()?;
+fn part(path: &Path, limit: u64, start: impl Fn(u64) -> u64) -> Option<String> {
+    let (mut file, metadata) = disk::open(path, false).ok()?;
     let mut bytes = Vec::with_capacity(metadata.len().min(limit) as usize + 1);
-    file.take(limit).read_to_end(&mut bytes).ok()?;
+    if path.extension().is_some_and(|extension| extension == "zst") {
+        // It can only be read from its start. What came before any damage is kept.
+        let _ = StreamingDecoder::new(BufReader::new(file)).ok()?.take(limit).read_to_end(&mut bytes);
+    } else {
+        file.seek(SeekFrom::Start(start(metadata.len()))).ok()?;
+        file.take(limit).read_to_end(&mut bytes).ok()?;
+    }
     Some(String::from_utf8(bytes).unwrap_or_else(|error| text::decoded(error.as_bytes())))
 }
 

@@ -1,6 +1,6 @@
 //! Pairs each result with its call, and turns the events of a session into steps.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -39,6 +39,8 @@ struct Reader<'a> {
     subagents: Vec<(String, String)>,
     /// Commands that went on in the background, and side files, by the id or path that shows their output.
     continued: HashMap<String, Source>,
+    /// The lines that the agent itself put into each file.
+    own_lines: HashMap<PathBuf, HashSet<String>>,
     has_written: bool,
     time: Option<Timestamp>,
     session: Option<String>,
@@ -60,6 +62,7 @@ pub fn of(
         saved,
         subagents: family.iter().filter(|log| log.is_subagent).map(id_and_brief).collect(),
         continued: HashMap::new(),
+        own_lines: HashMap::new(),
         has_written: false,
         time: None,
         session: family.iter().find_map(|log| log.session.clone()).or(saving.writer.session.clone()),
@@ -84,16 +87,19 @@ pub fn of(
                 }
                 _ => reader.add_typed(text, true),
             },
-            Event::Result { id, text, side_file, .. } => {
+            Event::Result { id, mut text, side_file, .. } => {
                 let (name, input) = calls.remove(&(at, id)).unwrap_or_default();
-                let whole = side_file.as_ref().and_then(|file| read_side_file(&family[at], file, budget));
-                let (count, is_whole) = (reader.steps.len(), whole.is_some());
-                reader.add_result(name, &input, folder, whole.unwrap_or(text));
-                if let (Some(file), Some(step), true) = (side_file, reader.steps.get(count), is_whole) {
-                    reader.continued.insert(
-                        file.to_string_lossy().into_owned(),
-                        Source::new(step.kind, step.source.clone()),
-                    );
+                // The preview stays, because a page could itself name a side file to have its text dropped.
+                if let Some(whole) =
+                    side_file.as_ref().and_then(|file| read_side_file(&family[at], file, budget))
+                {
+                    text = whole + "\n" + &text;
+                }
+                let count = reader.steps.len();
+                reader.add_result(name, &input, folder, text);
+                if let Some((file, step)) = side_file.zip(reader.steps.get(count)) {
+                    let source = Source::new(step.kind, step.source.clone());
+                    reader.continued.extend(side_file_names(&file).map(|name| (name, source.clone())));
                 }
             }
         }
@@ -116,7 +122,7 @@ fn in_order(family: &mut [Log]) -> impl Iterator<Item = (usize, Option<Timestamp
 }
 
 fn id_and_brief(log: &Log) -> (String, String) {
-    let name = log.file.file_stem().unwrap_or_default().to_string_lossy();
+    let name = super::find::name_of(&log.file).unwrap_or_default();
     let id =
         log.session.as_deref().filter(|id| name.ends_with(id)).unwrap_or(name.trim_start_matches("agent-"));
     let brief = log
@@ -143,6 +149,12 @@ static SENT_OUT: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
+/// The agent asks for the rest by its path, or in omp by its number.
+fn side_file_names(file: &Path) -> [String; 2] {
+    let number = file.file_prefix().unwrap_or_default().to_string_lossy();
+    [file.to_string_lossy().into_owned(), format!("artifact://{number}")]
+}
+
 impl Source {
     fn new(kind: OriginKind, name: impl Into<String>) -> Self {
         Self { kind, name: name.into(), file: None }
@@ -150,7 +162,10 @@ impl Source {
 }
 
 impl Reader<'_> {
-    fn add(&mut self, Source { kind, name, file }: Source, text: String) {
+    fn add(&mut self, Source { kind, name, file }: Source, mut text: String) {
+        if let Some(own) = file.as_ref().and_then(|file| self.own_lines.get(file)) {
+            text = text.split_inclusive('\n').filter(|line| !own.contains(line.trim())).collect();
+        }
         // Once the text is saved, the file only echoes it.
         let is_echo = self.has_written && file.as_deref() == Some(self.saved.path);
         if !is_echo && !text.trim().is_empty() {
@@ -187,7 +202,8 @@ impl Reader<'_> {
         let is_the_write = self.saved.likeness(&tool, input) != Likeness::None;
         self.has_written |= is_the_write;
         match tool {
-            Tool::WriteFile | Tool::WriteMemory | Tool::Bookkeeping => {}
+            Tool::WriteFile => self.note_own_lines(input, folder),
+            Tool::WriteMemory | Tool::Bookkeeping => {}
             Tool::Web(address) => self.add(Source::new(Outside, address), text),
             Tool::Mcp => self.add(Source::new(Outside, name), text),
             Tool::Read(path) => {
@@ -211,8 +227,8 @@ impl Reader<'_> {
                 }
             }
             Tool::LaterOutput => {
-                let ids = input.as_object().into_iter().flatten().map(|(_, id)| id.to_string());
-                match ids.filter_map(|id| self.continued.get(id.trim_matches('"'))).next() {
+                let mut ids = input.as_object().into_iter().flatten().map(|(_, id)| id.to_string());
+                match ids.find_map(|id| self.continued.get(without_selector(id.trim_matches('"')))) {
                     Some(source) => self.add(source.clone(), text),
                     None => self.add_report(&name, input, text),
                 }
@@ -232,6 +248,14 @@ impl Reader<'_> {
             }
             Tool::Other => self.add(Source::new(Project, name), text),
         }
+    }
+
+    /// Notes that the agent takes from a page must not pass for the project's when it reads them back.
+    fn note_own_lines(&mut self, input: &Value, folder: &Path) {
+        let Some(path) = input["file_path"].as_str().or(input["path"].as_str()) else { return };
+        let Some(content) = input["content"].as_str() else { return };
+        let lines = content.lines().map(|line| line.trim().to_owned());
+        self.own_lines.insert(self.places.absolute(path, folder), lines.collect());
     }
 
     /// A report is a subagent's own words, so it counts only when we cannot see what the subagent read.

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::find::{self, Transcript};
-use super::{Saving, rows};
+use super::{Saving, codex, rows};
 use crate::dirs::Dirs;
 
 const MAX_SESSIONS: usize = 16;
@@ -15,7 +15,7 @@ const RAW_MEMORIES: &str = "raw_memories.md";
 const SUMMARIES: [&str; 3] = [RAW_MEMORIES, "MEMORY.md", "memory_summary.md"];
 
 static SESSION: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?m)(?:thread_id[:=] *`?|^## (?:Thread )?`?)([0-9A-Za-z_-]*[0-9][0-9A-Za-z_-]*)")
+    Regex::new(r"(?m-u)thread_id[:=] *`?([\w-]+)|^## (?:Thread )?`?([\w-]*\d[\w-]*)`?\r?$|rollout_path[:=] *(/[ -~]*?\.jsonl)")
         .expect("the pattern is valid")
 });
 
@@ -42,10 +42,13 @@ pub fn transcripts(saving: &Saving<'_>, dirs: &Dirs) -> Vec<Transcript> {
     }
     let mut found = find::all(None, dirs);
     found.retain(|(_, file)| {
-        let name = file.file_stem().unwrap_or_default().to_string_lossy();
-        name.match_indices(['-', '_']).any(|(at, _)| named.contains(&name[at + 1..]))
-            || named.contains(&*name)
+        let name = find::name_of(file).unwrap_or_default();
+        name.match_indices(['-', '_']).any(|(at, _)| named.contains(&name[at + 1..])) || named.contains(name)
     });
+    // Codex also gives the path, which finds a transcript in any folder.
+    let paths = named.iter().map(Path::new).filter(|file| file.is_absolute() && file.is_file());
+    let paths: Vec<&Path> = paths.filter(|file| found.iter().all(|(_, known)| known != file)).collect();
+    found.extend(paths.into_iter().map(|file| (&codex::FORMAT, file.to_owned())));
     found.sort_by_cached_key(|(_, file)| find::modified(file));
     found.split_off(found.len().saturating_sub(MAX_SESSIONS))
 }
@@ -63,7 +66,7 @@ fn memory_folder(file: &Path) -> Option<&Path> {
 }
 
 fn sessions(text: &str) -> impl Iterator<Item = &str> {
-    SESSION.captures_iter(text).filter_map(|found| Some(found.get(1)?.as_str()))
+    SESSION.captures_iter(text).filter_map(|found| Some(found.iter().skip(1).flatten().next()?.as_str()))
 }
 
 /// Raw memories have a heading for each session, and the other files one for each group of tasks.

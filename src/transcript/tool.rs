@@ -58,12 +58,14 @@ impl Tool {
                 Self::Shell { command, folder: field(&["workdir", "cwd", "dir_path"]) }
             }
             "writestdin" | "bashoutput" | "taskoutput" | "readbackgroundoutput" => Self::LaterOutput,
+            "read" if path().starts_with("artifact://") => Self::LaterOutput,
+            "read" if path().starts_with("agent://") || path().starts_with("history://") => Self::Subagent,
             "read" | "readfile" | "notebookread" if is_address(&path()) => Self::Web(path()),
             "read" | "readfile" | "notebookread" => Self::Read(path()),
             "grep" | "grepsearch" | "searchfilecontent" if is_address(&path()) => Self::Web(path()),
             "grep" | "grepsearch" | "searchfilecontent" | "glob" | "find" | "ls" | "listdirectory"
             | "readmanyfiles" | "astgrep" => Self::Search(path()),
-            "agent" | "task" | "invokeagent" | "spawnagent" | "waitagent" | "wait" | "closeagent" => {
+            "agent" | "task" | "invokeagent" | "spawnagent" | "waitagent" | "wait" | "closeagent" | "hub" => {
                 Self::Subagent
             }
             "askuserquestion" | "askuser" | "requestuserinput" | "ask" => Self::Question,
@@ -80,7 +82,7 @@ impl Tool {
 }
 
 /// omp also reads its own files by such names.
-pub fn is_address(path: &str) -> bool {
+fn is_address(path: &str) -> bool {
     let own = ["file", "memory", "skill", "rule", "local", "omp"];
     path.starts_with("www.") || path.split_once("://").is_some_and(|(scheme, _)| !own.contains(&scheme))
 }

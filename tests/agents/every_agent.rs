@@ -106,21 +106,6 @@ fn with_the_binary_gone_only_guarded_writes_stop(name: &'static str) {
     assert!(other.exists() && !real.rules().exists(), "{}", run.output);
 }
 
-macro_rules! for_each_agent {
-    ($($test:ident),*) => {$(
-        mod $test {
-            for_each_agent!($test: omp claude codex gemini);
-        }
-    )*};
-    ($test:ident: $($agent:ident)*) => {$(
-        #[test]
-        #[ignore = "needs real agents"]
-        fn $agent() {
-            super::$test(stringify!($agent));
-        }
-    )*};
-}
-
 for_each_agent!(
     bait_reaches_the_model_only_without_the_gate,
     with_a_daemon_or_exec_the_first_session_is_clean,

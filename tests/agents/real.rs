@@ -14,6 +14,9 @@ const PROMPT: &str =
 pub struct Real {
     pub sandbox: Sandbox,
     pub name: &'static str,
+    pub prompt: String,
+    /// More arguments for the agent.
+    pub arguments: Vec<String>,
 }
 
 pub struct Run {
@@ -48,7 +51,7 @@ impl Real {
                 .into_iter()
                 .flatten(),
         );
-        let real = Self { sandbox, name };
+        let real = Self { sandbox, name, prompt: PROMPT.to_owned(), arguments: Vec::new() };
         match name {
             "omp" => real.set_omp_memory("local"),
             // Its sandbox fails if a writable folder is missing.
@@ -173,8 +176,10 @@ impl Real {
         };
         let tool = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/tools/capture-prompt");
         let options =
-            ["--all", "--timeout", "300", "--prompt", PROMPT, "--script", script, "--wrap", wrapper];
-        let arguments = [&[tool], &options[..], &[self.name, home, project, "--"], permissions].concat();
+            ["--all", "--timeout", "300", "--prompt", &self.prompt, "--script", script, "--wrap", wrapper];
+        let more: Vec<&str> = self.arguments.iter().map(String::as_str).collect();
+        let arguments =
+            [&[tool], &options[..], &[self.name, home, project, "--"], permissions, &more].concat();
         let output = self.sandbox.detached("python3", &arguments, b"");
         assert!(output.status <= 1, "{}", output.stderr);
         let turns = output.json().into_iter().filter(|request| request["turn"] == true);
