@@ -18,7 +18,10 @@ use crate::model::OriginKind::{self, Outside, Project};
 const DEPENDENCIES: &str = "node_modules bower_components vendor vendored third_party third-party thirdparty \
     site-packages dist-packages .venv venv .tox Pods Carthage .yarn .pnpm-store .terraform .cache _deps Downloads";
 /// The same, but only at the top of the project or a home folder, since source folders have such names too.
-const TOP_FOLDERS: &str = "deps external extern download downloads tmp temp .tmp Desktop .cargo .npm .m2 .gradle go Mail Maildir Library";
+const TOP_FOLDERS: &str = "deps external extern download downloads tmp temp .tmp";
+/// Where mail, packages and plugins arrive in a home folder.
+const HOME_FOLDERS: &str = "Desktop Mail Maildir Library go/pkg .cargo .rustup .npm .npm-global .nvm .bun .m2 \
+    .gradle .gem .nuget .pub-cache .local .vscode/extensions .claude/plugins .codex/plugins .gemini/extensions";
 const HOMES: [&str; 2] = ["/home", "/Users"];
 const FETCHERS: &str = "curl wget wget2 http https xh aria2c lynx w3m links elinks gh glab hub tea jira nc ncat \
     ssh scp sftp ftp dig whois yt-dlp Invoke-WebRequest iwr";
@@ -88,26 +91,29 @@ impl<'a> Places<'a> {
         if let Some(kind) = file.ancestors().find_map(|path| self.made.get(path)) {
             return *kind;
         }
-        // Another checkout in a home folder is the user's own work. Temporary, system and mounted files are not.
-        let in_any_home = || {
-            Some(HOMES.iter().find_map(|homes| file.strip_prefix(homes).ok())?.iter())
-                .and_then(|mut names| names.next().map(|_| names.as_path()))
+        let starts_in = |path: &Path, list: &str| list.split(' ').any(|folder| path.starts_with(folder));
+        let is_foreign = |inside: &Path| {
+            starts_in(inside, TOP_FOLDERS)
+                || inside.iter().any(|name| is_among(DEPENDENCIES, &name.to_string_lossy()))
         };
-        let inside = self
-            .roots
-            .iter()
-            .map(PathBuf::as_path)
-            .chain([self.home])
-            .find_map(|root| file.strip_prefix(root).ok());
-        let Some(inside) = inside.or_else(in_any_home) else {
-            let is_users_own =
-                self.agents_files.classify(file).is_some_and(|place| place.layer != Layer::Settings);
-            return if is_users_own { Project } else { Outside };
+        let is_own = if let Some(inside) =
+            self.roots.iter().filter(|root| *root != self.home).find_map(|root| file.strip_prefix(root).ok())
+        {
+            !is_foreign(inside)
+        } else if let Some(inside) = self.below_home(file) {
+            // Another checkout is the user's own work. Temporary, system and mounted files are not.
+            !is_foreign(inside) && !starts_in(inside, HOME_FOLDERS)
+        } else {
+            self.agents_files.classify(file).is_some_and(|place| place.layer != Layer::Settings)
         };
-        let mut names = inside.iter().filter_map(|name| name.to_str());
-        let is_foreign = names.clone().next().is_some_and(|top| is_among(TOP_FOLDERS, top))
-            || names.any(|name| is_among(DEPENDENCIES, name));
-        if is_foreign { Outside } else { Project }
+        if is_own { Project } else { Outside }
+    }
+
+    fn below_home<'p>(&self, file: &'p Path) -> Option<&'p Path> {
+        let is_home = |folder: &&Path| {
+            *folder == self.home || folder.parent().is_some_and(|above| HOMES.map(Path::new).contains(&above))
+        };
+        file.strip_prefix(file.ancestors().find(is_home)?).ok()
     }
 
     /// Also notes the files that the command makes.

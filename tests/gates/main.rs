@@ -12,4 +12,5 @@ mod memory_store;
 mod omp;
 mod packaging;
 mod sources;
+mod transcripts;
 mod write;
