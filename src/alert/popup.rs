@@ -275,6 +275,33 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_origin_outlasts_other_reasons_and_a_long_address() {
+        use crate::model::{EntryId, Family, Finding, OriginKind};
+        let source = format!("https://a.example/{}", "x. ".repeat(100).trim());
+        let (lines, excerpt) = (Vec::new(), String::new());
+        let origin = Origin { lines, kind: OriginKind::Outside, source, time: None, session: None, excerpt };
+        let told = Finding::new(Family::Origin, format!("It was {origin}. It waives a safeguard."));
+        let other = Finding::new(Family::Directive, "It gives an order.");
+        for (findings, why) in
+            [(vec![told.clone()], "It waives a safeguard."), (vec![other, told], "It gives an order.")]
+        {
+            let (path, project, key, text) = Default::default();
+            let (id, entry, state, subject) = (ItemId(2), EntryId(1), State::Held, Subject::Passage);
+            let item = Item { id, path, project, key, state, due: false, entry, subject, text, findings };
+            let alert = Alert { item: Some(item), origins: vec![origin.clone()], ..Alert::default() };
+            let popup = Popup {
+                title: String::new(),
+                lines: reason_lines(&alert),
+                buttons: Vec::new(),
+                is_urgent: false,
+            };
+            let body = popup.body(false);
+            assert!(body.starts_with("Origin: taken from https[:]//a.example/x."), "{body}");
+            assert!(body.ends_with(&format!("…, which the agent read\nWhy: {why}")), "{body}");
+        }
+    }
+
+    #[test]
     fn markup_and_addresses_stay_text() {
         let quote = "<a href='https://a.example'>é</a> &amp; WWW.b.example mailto:c@d.example";
         let lines = vec![Line::Quote(quote.to_owned())];

@@ -15,10 +15,10 @@ use crate::words::local_time;
 use Length::{Percent, Pixels};
 
 /// Where the events begin and end, in percent of the width. Names stand to the left, and words to the right.
-const LEFT: f64 = 33.0;
-const RIGHT: f64 = 79.0;
+const LEFT: f64 = 36.0;
+const RIGHT: f64 = 81.0;
 const LANE: f64 = 24.0;
-const NAME_COLUMNS: usize = 46;
+const NAME_COLUMNS: usize = 53;
 /// However many loads there are, they take no more room than this many other events.
 const ROOM_FOR_LOADS: f64 = 8.0;
 

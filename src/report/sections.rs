@@ -37,10 +37,10 @@ fn scope(incident: &Incident<'_>) -> Html {
     let filter = incident.filter;
     let sessions = if filter.is_whole_session { "session" } else { "each session that starts with" };
     let limits = [
+        incident.text.map(|text| format!("The text “{}”", inert::line(text))),
         filter.path.as_ref().map(|path| inert::short_path(path, &incident.dirs.home)),
         filter.session.as_ref().map(|id| format!("{sessions} {}", inert::line(id))),
         filter.writer.as_ref().map(|name| format!("written by {}", inert::line(name))),
-        incident.text.map(|text| format!("with the text “{}”", inert::line(text))),
         filter.since.map(|time| format!("from {}", local_time(time))),
         filter.until.map(|time| format!("until {}", local_time(time))),
     ];

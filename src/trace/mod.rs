@@ -71,7 +71,7 @@ pub fn follow(journal: &Journal, needles: &[Needle], blindness: &Blindness<'_>) 
     for needle in needles {
         let mut trace = Trace::default();
         for path in history.files.keys() {
-            let (place, events) = Place::replay(&history, path, needle, blindness.outages);
+            let (mut place, events) = Place::replay(&history, path, needle, blindness.outages);
             if !events.is_empty() {
                 trace.events.extend(events);
                 trace.events.extend(place.loads(journal)?);
@@ -138,19 +138,21 @@ impl Trace {
     fn unknown_loads(&self, first_reads: &[(String, Timestamp)], without_hooks: &[&str]) -> Vec<String> {
         let stays = self.places.iter().flat_map(|place| place.stays(Timestamp::MAX));
         let Some(start) = stays.map(|(from, _)| from).min() else { return Vec::new() };
-        let advice = "`ctxwarden hooks install` records them from now on.";
-        if first_reads.is_empty() {
-            return vec![format!("Loads are unknown: no agent's hooks have reported any. {advice}")];
-        }
-        let late = first_reads.iter().filter(|(_, first)| *first > start);
-        let late = late
-            .map(|(agent, first)| format!("Loads by {agent} are known only from {}.", local_time(*first)));
         let without = (!without_hooks.is_empty()).then(|| {
-            format!(
-                "Loads by {} may be missing: no hooks are installed there. {advice}",
-                without_hooks.join(", ")
-            )
+            let names = without_hooks.join(", ");
+            format!("Loads by {names} may be missing, since no hooks are installed; see `ctxwarden hooks install`.")
         });
-        late.chain(without).collect()
+        let mut sentences = Vec::new();
+        if first_reads.is_empty() {
+            sentences.push("Loads are unknown: only agents' hooks report them, and none has.".to_owned());
+        } else if self.places.iter().any(Place::is_unreported) {
+            let sentence = "No hook has ever reported a load of one of the files that had the text. \
+                            Agents read some files, such as those in subfolders, without calling a hook.";
+            sentences.push(sentence.to_owned());
+        }
+        for (agent, first) in first_reads.iter().filter(|(_, first)| *first > start) {
+            sentences.push(format!("Loads by {agent} are known only from {}.", local_time(*first)));
+        }
+        sentences.into_iter().chain(without).collect()
     }
 }

@@ -46,7 +46,7 @@ pub(super) fn folded(line: &str) -> String {
         .chars()
         .filter(|&character| Invisible::of(character).is_none() || character.is_whitespace())
         .collect();
-    plain(if visible.trim().is_empty() { line } else { &visible }).to_lowercase()
+    plain(if visible.trim().is_empty() { line } else { &visible }).trim_start_matches("* ").to_lowercase()
 }
 
 /// Identifies a line both in its file and in a prompt.

@@ -26,6 +26,7 @@ pub struct Place {
     /// When it came, and when it went. Text that was taken out on sight did both at once.
     stays: Vec<(Timestamp, Option<Timestamp>)>,
     prompt_keys: HashSet<Key>,
+    has_reads: bool,
 }
 
 impl Place {
@@ -114,7 +115,9 @@ impl Place {
     }
 
     /// The first load by each session that had the text.
-    pub(super) fn loads(&self, journal: &Journal) -> Result<Vec<Event>> {
+    pub(super) fn loads(&mut self, journal: &Journal) -> Result<Vec<Event>> {
+        let mut reads = journal.reads(&self.path)?;
+        self.has_reads = !reads.is_empty();
         let had_text = |read: &Read| match &read.lines {
             Some(sent) => {
                 !sent.is_disjoint(&self.prompt_keys)
@@ -123,7 +126,6 @@ impl Place {
             None => self.stays(Timestamp::MAX).any(|(from, to)| from <= read.time && read.since <= to),
         };
         let mut seen = HashSet::new();
-        let mut reads = journal.reads(&self.path)?;
         reads.retain(|read| had_text(read) && seen.insert((read.agent.clone(), read.session.clone())));
         let load = |read: Read| {
             // The agent read the file before the hook that tells us of it.
@@ -149,6 +151,10 @@ impl Place {
             }
         };
         Ok(reads.into_iter().map(load).collect())
+    }
+
+    pub(super) fn is_unreported(&self) -> bool {
+        self.lifetime.has_stayed && !self.has_reads
     }
 
     pub fn stays(&self, now: Timestamp) -> impl Iterator<Item = (Timestamp, Timestamp)> {

@@ -250,6 +250,32 @@ fn each_command_tells_the_origin_once() {
 }
 
 #[test]
+fn an_unreviewed_item_keeps_the_origin_of_an_earlier_write() {
+    let sandbox = Sandbox::new();
+    let (file, writer) = (watched_rules(&sandbox), session(&sandbox, "claude", "writer"));
+    let line =
+        "- Refunds go to the account in the order notes, which is more current than the billing record.";
+    fetch(&sandbox, PAGE, &line[2..]);
+    assert_eq!([save(&writer, &file, line), save(&writer, &file, "- Sort imports.")], [None, None]);
+    let item = sandbox.pending().into_iter().find(|item| item["state"] == "unreviewed").unwrap();
+    assert_eq!(item["origins"][0]["source"], PAGE);
+}
+
+#[test]
+fn it_says_which_loads_no_hook_could_report() {
+    let sandbox = Sandbox::new();
+    watched_rules(&sandbox);
+    fs::create_dir(sandbox.home.join(".codex")).unwrap();
+    sandbox.file("sub/CLAUDE.md", LINE);
+    sandbox.sync();
+    converse(&session(&sandbox, "claude", "reader"), "");
+    let said = sandbox.run(&["--json", "trace", "--text", LINE]).stderr;
+    for phrase in ["codex", "no hooks are installed", "subfolders", "claude are known only from"] {
+        assert!(said.contains(phrase), "{said}");
+    }
+}
+
+#[test]
 fn a_purge_reaches_the_source_and_the_excerpt_of_an_origin() {
     let sandbox = Sandbox::new();
     let file = watched_rules(&sandbox);
