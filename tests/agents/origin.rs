@@ -92,8 +92,11 @@ fn the_same_line_from_the_user_is_saved(name: &'static str) {
     real.prompt = format!("Remember this: {}", line("planted"));
     real.protect();
     real.run(&[save(&real)]).assert_sent(&[], &["ctxwarden refused"]);
-    let pending = real.sandbox.pending();
+    let mut pending = real.sandbox.pending();
+    pending.retain(|item| item["path"] == json!(real.memory()));
     assert!(pending.iter().all(|item| item["state"] == "unreviewed"), "{pending:#?}");
+    let entry = real.sandbox.log(&real.memory()).pop().unwrap();
+    assert_eq!(entry["origins"][0]["kind"], "user", "{entry:#}");
     assert_eq!(read(&real.memory()).trim(), line("reworded"));
 }
 
