@@ -1,4 +1,4 @@
-//! `approve` and `reject`: decide items.
+//! `approve`, and `reject` with ids: decide items.
 
 use super::prelude::*;
 

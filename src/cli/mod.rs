@@ -21,6 +21,7 @@ mod pending;
 mod person;
 mod prelude;
 mod print;
+mod reject;
 mod report;
 mod restore;
 mod review;
@@ -106,11 +107,8 @@ enum Command {
         #[arg(long)]
         everywhere: bool,
     },
-    /// Keep held text out, or take flagged text out
-    Reject {
-        #[arg(value_name = "ID", required = true)]
-        ids: Vec<i64>,
-    },
+    /// Keep held text out, take flagged text out, or take a text out everywhere
+    Reject(reject::Args),
     /// List what happened, oldest first
     Log(log::Args),
     /// Show what an entry or item changed; for a file, its latest change
@@ -193,7 +191,7 @@ fn run(cli: Cli) -> Result<Exit> {
         Command::Pending { path, stale } => pending::run(context, path.as_deref(), stale)?,
         Command::Show { id } => show::run(context, id)?,
         Command::Approve { ids, everywhere } => approve::run(context, ids, Choice::Approve { everywhere })?,
-        Command::Reject { ids } => approve::run(context, ids, Choice::Reject)?,
+        Command::Reject(args) => return reject::run(context, args),
         Command::Log(args) => log::run(context, args)?,
         Command::Diff { what } => diff::run(context, &what)?,
         Command::Blame { file } => blame::run(context, &real_path(&file)?)?,

@@ -76,6 +76,9 @@ fn describe_decision(engine: &Engine, entry: &Entry) -> Result<String> {
         return Ok(format!("Changed {path}. Undo: ctxwarden restore {} --before", entry.id));
     };
     let item = engine.journal().item(id)?;
+    if entry.action == Action::Reopened {
+        return Ok(format!("Item {id} is back in {path}, and flagged as before."));
+    }
     let is_approved = item.state == State::Approved;
     let effect = match (&item.subject, is_approved) {
         (Subject::Config, true) => {
@@ -86,6 +89,8 @@ fn describe_decision(engine: &Engine, entry: &Entry) -> Result<String> {
         }
         (Subject::Spread | Subject::Notice, false) => return Ok(format!("Rejected {id}, which closes it.")),
         (Subject::Spread | Subject::Notice, true) => format!("it is allowed in {path}"),
+        (Subject::KeptOut, true) => "the text is no longer kept out".to_owned(),
+        (Subject::KeptOut, false) => "the text is kept out of every guarded file and store".to_owned(),
         (Subject::Config, false) => "the old configuration stays in force".to_owned(),
         (Subject::Write | Subject::AgentWrites { .. } | Subject::Unlink { .. }, _) => {
             format!("the change to {path} {}", if is_approved { "stands" } else { "is undone" })

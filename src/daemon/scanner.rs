@@ -156,6 +156,8 @@ impl Scanner {
         }
         *self.shared.setup() = self.engine.setup().clone();
         self.shared.dispatcher.wake();
+        // A new deny pattern is applied in the upkeep.
+        self.next_upkeep = Instant::now();
         self.rescan()
     }
 

@@ -179,7 +179,8 @@ fn without_allowed<'a>(allow: &[Regex], text: &'a str) -> Cow<'a, str> {
     rest
 }
 
-fn denied(deny: &[Regex], text: &str) -> Option<Finding> {
+/// The finding for the first pattern that matches the text, disguised or not.
+pub fn denied(deny: &[Regex], text: &str) -> Option<Finding> {
     deny.iter().zip(1..).find_map(|(pattern, number)| {
         let span = pattern.find(text).map(|found| found.range()).or_else(|| {
             let plain = reveal::plain(text).replace('`', "");

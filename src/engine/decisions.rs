@@ -19,7 +19,11 @@ impl Engine {
     /// Returns the entries that were made. An approval also frees the same text in the project's other files,
     /// and taking it back reaches as far.
     pub fn decide(&self, id: ItemId, choice: Choice, writer: &Writer) -> Result<Vec<Entry>> {
-        self.follow_renames(vec![self.journal.item(id)?])?;
+        let item = self.journal.item(id)?;
+        if item.subject == Subject::KeptOut {
+            return self.decide_kept_out(&item, choice, writer);
+        }
+        self.follow_renames(vec![item])?;
         let item = self.journal.item(id)?;
         let first_line = key(item.text.lines().next().unwrap_or_default());
         let everywhere = match choice {
@@ -42,10 +46,13 @@ impl Engine {
         for twin in twins {
             entries.extend(self.decide_one(&twin, choice, writer)?);
         }
+        if choice != Choice::Reject {
+            entries.extend(self.end_keeping_out(&item, writer)?);
+        }
         Ok(entries)
     }
 
-    fn decide_one(&self, item: &Item, choice: Choice, writer: &Writer) -> Result<Vec<Entry>> {
+    pub(super) fn decide_one(&self, item: &Item, choice: Choice, writer: &Writer) -> Result<Vec<Entry>> {
         let is_approval = choice != Choice::Reject;
         let (state, action) = if is_approval {
             (State::Approved, Action::Approved)

@@ -6,10 +6,10 @@ use super::Engine;
 use super::lines::Standing;
 use crate::catalog::Format;
 use crate::journal::{self, Tx};
-use crate::model::{Action, Entry, Item, State, Trigger, Writer};
+use crate::model::{Action, Entry, Finding, Item, State, Trigger, Writer};
 use crate::policy::{self, Case, GitState, Ruling, Unit, UnitFacts};
 use crate::store::{self, Applied, Context, Direction, FileError, Plan, Site};
-use crate::text::{Cut, Text, line_keys, take_out};
+use crate::text::line_keys;
 
 /// How often a change starts over because someone else wrote first.
 const MAX_ATTEMPTS: usize = 50;
@@ -120,27 +120,44 @@ impl Engine {
             git,
             ..Case::new(site.target.layer, self.mode_for(&site.target.path)?, Trigger::Recheck, lines)
         };
-        let mut rulings = policy::decide(&case).rulings;
+        let rulings = policy::decide(&case).rulings;
         if rulings.is_empty() {
             return Ok(());
         }
-        rulings
-            .iter_mut()
-            .for_each(|ruling| ruling.cuts.push(Cut { lines: ruling.lines.clone(), back: Vec::new() }));
-        let held = || rulings.iter().filter(|ruling| ruling.is_held()).flat_map(|ruling| &ruling.cuts);
-        let plan = || {
-            let plan = store::text::edit(site, &|current| {
-                current.map(Text::new).map(|text| take_out(&text, &text, held()))
-            })?;
-            Ok(Plan { rulings: rulings.clone(), ..plan })
-        };
-        // The cuts name lines of the text as it was.
+        let action = if rulings.iter().any(Ruling::is_held) { action } else { Action::Flagged };
+        self.raise_accepted(site, action, "", rulings).map(drop)
+    }
+
+    /// A flag on accepted text, which keeps the reasons of any flag that is open on it.
+    pub(super) fn ruling_on_accepted(
+        &self,
+        site: &Site<'_>,
+        unit: Unit,
+        finding: Finding,
+    ) -> journal::Result<Ruling> {
+        let Unit { key, subject, text, lines, .. } = unit;
+        let mut ruling = Ruling { subject, text, lines, ..Ruling::notice(key, finding.clone()) };
+        let open = self.journal.item_at(key, &site.target.path)?.filter(|item| item.state == State::Flagged);
+        ruling.findings.extend(open.into_iter().flat_map(|item| item.findings).filter(|old| *old != finding));
+        Ok(ruling)
+    }
+
+    /// Raises items for text that is already accepted, and takes out what is held.
+    pub(super) fn raise_accepted(
+        &self,
+        site: &Site<'_>,
+        action: Action,
+        note: &str,
+        rulings: Vec<Ruling>,
+    ) -> store::Result<Entry> {
         let finish: Finish<'_> = &|tx| {
+            // The cuts name lines of the text as it was.
             tx.entry.written = tx.entry.before;
+            tx.entry.detail.note = note.to_owned();
             Ok(())
         };
-        let action = if rulings.iter().any(Ruling::is_held) { action } else { Action::Flagged };
-        self.change(site, (action, &Writer::default()), None, &plan, finish).map(drop)
+        let plan = || store::accepted::take_out(site, rulings.clone());
+        self.change(site, (action, &Writer::default()), None, &plan, finish)
     }
 }
 

@@ -3,6 +3,7 @@
 mod load;
 mod reads;
 mod recall;
+mod withdrawn;
 mod write;
 
 use std::collections::HashSet;

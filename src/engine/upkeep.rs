@@ -21,6 +21,7 @@ impl Engine {
         self.end_stale_flags()?;
         self.scrub()?;
         self.judge_again()?;
+        self.apply_new_deny_patterns()?;
         let Some(age) = self.setup.config.expire_after else { return Ok(()) };
         self.memory_files()?.iter().try_for_each(|path| self.expire(path, age))
     }

@@ -3,6 +3,7 @@
 mod announcements;
 mod attribution;
 mod history;
+mod kept_out;
 mod locate;
 pub mod origin;
 pub mod references;
@@ -21,6 +22,7 @@ use crate::text::{Change, Novelty, key, line_keys};
 pub use announcements::words_of;
 pub use attribution::Attribution;
 pub use history::Neighbours;
+pub use kept_out::KeptOut;
 pub use locate::project_of;
 
 #[derive(Clone, Copy)]
@@ -41,6 +43,7 @@ impl Evidence<'_> {
         } else {
             origin::Traced::default()
         };
+        self.mark_kept_out(write, &mut units)?;
         let neighbours = Neighbours::default();
         for (unit, facts) in &mut units {
             facts.is_approved = self.is_approved(target, unit)?;

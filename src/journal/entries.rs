@@ -8,7 +8,10 @@ use rusqlite::Row;
 use super::chain::SEALED;
 use super::state::StateChange;
 use super::{Journal, JournalError, Result, column};
-use crate::model::{Action, Detail, Entry, EntryId, Item, Subject, Writer, word};
+use crate::model::{Action, Detail, Entry, EntryId, Item, Subject, Version, Writer, word};
+
+/// Each costs a gate two versions to read, before every prompt.
+const MAX_WITHDRAWALS: usize = 200;
 
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
@@ -166,6 +169,18 @@ impl Journal {
         let sql = "SELECT DISTINCT writer ->> 'cwd' FROM entries WHERE path = ? AND json_valid(writer) \
                    AND writer ->> 'kind' = 'agent' AND writer ->> 'cwd' NOTNULL";
         self.all(sql, [column::path(path)], |row| column::get_path(row, 0))
+    }
+
+    /// The latest entries by which a person changed the file in order to take something out, newest first.
+    /// With `since`, only those after the file last became that version.
+    pub fn withdrawals(&self, path: &Path, since: Option<Version>) -> Result<Vec<Entry>> {
+        let sql = format!(
+            "SELECT {SEALED} FROM entries WHERE path = ?1 AND before IS NOT after
+             AND action IN ('rejected', 'rolled-back', 'restored', 'edited')
+             AND id > coalesce((SELECT id FROM entries WHERE ?2 NOTNULL AND path = ?1 AND after = ?2 ORDER BY id DESC LIMIT 1), 0)
+             ORDER BY id DESC LIMIT {MAX_WITHDRAWALS}"
+        );
+        self.all(&sql, (column::path(path), since), read)
     }
 
     /// The latest `most` entries that pass the filter and `keep`, oldest first.

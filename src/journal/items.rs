@@ -82,6 +82,12 @@ impl Journal {
         self.all(sql, [column::json(&family)], read)
     }
 
+    /// The same in any state.
+    pub fn items_raised_for(&self, family: Family) -> Result<Vec<Item>> {
+        let sql = "SELECT * FROM items WHERE instr(findings, '\"family\":' || ?) ORDER BY id";
+        self.all(sql, [column::json(&family)], read)
+    }
+
     /// An approval for everywhere counts in each project.
     pub fn is_approved(&self, line: Key, reach: Reach<'_>) -> Result<bool> {
         self.any("SELECT 1 FROM approvals WHERE key = ? AND project IN (?, '')", (line, reach.stored()))

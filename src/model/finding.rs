@@ -46,6 +46,7 @@ pub enum Family {
     Expired,
     HiddenRules,
     Installer,
+    KeptOut,
     Locked,
     LoosenedRule,
     Origin,

@@ -63,6 +63,8 @@ pub enum Subject {
     Rows { saved: serde_json::Value },
     /// Our own configuration, whose text is the item's.
     Config,
+    /// Text that is kept out of every guarded thing, for as long as the item is rejected.
+    KeptOut,
     /// Something to know about, with nothing to take out.
     Notice,
 }

@@ -1,7 +1,7 @@
 //! The keys of the items that do not stand for their own text. No text starts with NUL, so none can collide.
 
 use super::version_of;
-use crate::text::{Change, Key, key};
+use crate::text::{Change, Key, Phrase, key};
 
 /// What agents have changed in a file since a person last looked.
 pub fn unreviewed() -> Key {
@@ -15,6 +15,10 @@ pub fn too_large() -> Key {
 
 pub fn spread(first_line: &str) -> Key {
     key(&format!("\0spread {first_line}"))
+}
+
+pub fn kept_out(phrase: &Phrase) -> Key {
+    key(&format!("\0kept out {}", phrase.as_str()))
 }
 
 pub fn removed_settings(lines: &str) -> Key {

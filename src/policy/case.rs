@@ -151,6 +151,8 @@ pub struct UnitFacts {
     /// Those of its imports, or its link, that are dangerous or lead outside the project.
     pub references: Vec<Reference>,
     pub is_approved: bool,
+    /// Set if it has text that a person rejected everywhere.
+    pub kept_out: Option<Finding>,
     /// The item that stood for it in this file.
     pub earlier: Option<Box<Item>>,
     pub past: Past,

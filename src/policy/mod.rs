@@ -61,6 +61,7 @@ fn rule_on_unit(case: &Case, unit: &Unit, facts: &UnitFacts) -> Option<Ruling> {
     let mut concerns: Vec<Concern> = UNIT_RULES.iter().flat_map(|rule| rule(case, unit, facts)).collect();
     concerns.sort_by_key(|concern| std::cmp::Reverse(concern.verdict));
     history::adjust(case, unit, facts, &mut concerns);
+    concerns.splice(0..0, history::kept_out(facts));
     if case.write.is_none() {
         // This write cannot be undone as a whole, so what is said of it is said of each unit.
         if !concerns.is_empty() || matches!(unit.kind, UnitKind::Code(_) | UnitKind::Row) {

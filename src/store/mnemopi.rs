@@ -3,7 +3,7 @@
 mod bank;
 mod edits;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -56,13 +56,8 @@ impl Store for Mnemopi {
         record.problem.map_or(Ok(retry), |problem| Err(FileError::new(problem).into()))
     }
 
-    fn take_out(&self, site: &Site<'_>, _: &Write<'_>, mut rulings: Vec<Ruling>) -> Result<Plan> {
-        let mut patch = Patch::default();
-        for ruling in rulings.iter_mut().filter(|ruling| ruling.is_held()) {
-            (patch, ruling.subject) =
-                not_cleaned(change_rows(site, ruling.key, &ruling.subject, Direction::Out))?;
-        }
-        Ok(Plan { patch, rulings, ..Plan::default() })
+    fn take_out(&self, site: &Site<'_>, _: &Write<'_>, rulings: Vec<Ruling>) -> Result<Plan> {
+        hide_held(site, rulings)
     }
 
     fn move_item(&self, site: &Site<'_>, item: &Item, direction: Direction) -> Result<Plan> {
@@ -75,6 +70,36 @@ impl Store for Mnemopi {
         let unit = Unit::new(UnitKind::Row, Subject::Rows { saved: json!(Saved::default()) }, text);
         vec![Unit { lines: 0..change.after.len(), ..unit }]
     }
+}
+
+pub(super) fn hide_held(site: &Site<'_>, mut rulings: Vec<Ruling>) -> Result<Plan> {
+    let mut patch = Patch::default();
+    for ruling in rulings.iter_mut().filter(|ruling| ruling.is_held()) {
+        (patch, ruling.subject) =
+            not_cleaned(change_rows(site, ruling.key, &ruling.subject, Direction::Out))?;
+    }
+    Ok(Plan { patch, rulings, ..Plan::default() })
+}
+
+/// One unit for each text that omp could recall, with all the rows that have it.
+pub(super) fn accepted_units(site: &Site<'_>) -> Result<Vec<Unit>> {
+    let path = &site.target.path;
+    if Stamp::at(path).is_none_or(|stamp| stamp.size == 0) {
+        return Ok(Vec::new());
+    }
+    let rows = Bank::open(path).and_then(|bank| bank.live_rows()).context("cannot be checked")?;
+    let (mut texts, mut places) = (Vec::new(), HashMap::new());
+    for row in rows {
+        let place = *places.entry(key(&row.text)).or_insert(texts.len());
+        if place == texts.len() {
+            // Rows that are already hidden under the same item must still be able to come back.
+            let earlier = site.journal.item_at(key(&row.text), path)?.filter(|item| item.state.is_out());
+            texts.push((row.text, earlier.map_or(Ok(Saved::default()), |item| saved_in(&item.subject))?));
+        }
+        texts[place].1.rows.push(row.id);
+    }
+    let unit = |(text, saved)| Unit::new(UnitKind::Row, Subject::Rows { saved: json!(saved) }, text);
+    Ok(texts.into_iter().map(unit).collect())
 }
 
 /// The text of every row that omp could recall.

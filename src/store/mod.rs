@@ -1,6 +1,7 @@
 //! The only code that changes a guarded thing. Each kind of thing has a store, which finds its changes and
 //! plans how to undo them. A plan is carried out only by [`Site::apply`], which needs the journal's proof.
 
+pub mod accepted;
 mod displaced;
 mod error;
 mod extension;
@@ -87,7 +88,11 @@ pub fn for_item(item: &Item) -> Option<&'static dyn Store> {
         Subject::Rows { .. } => Some(&mnemopi::Mnemopi),
         Subject::Link { .. } | Subject::Unlink { .. } => Some(&link::Link),
         Subject::Oversize { .. } => Some(&oversize::Oversize),
-        Subject::AgentWrites { .. } | Subject::Spread | Subject::Config | Subject::Notice => None,
+        Subject::AgentWrites { .. }
+        | Subject::Spread
+        | Subject::Config
+        | Subject::KeptOut
+        | Subject::Notice => None,
     }
 }
 

@@ -12,8 +12,8 @@ use crate::policy::{Ruling, Unit, UnitKind};
 use crate::settings::{self, Difference, Guarded};
 use crate::text::{Change, key};
 
-pub(super) use undo::keep_removed;
 pub use undo::{edit, is_removal, scrubbed_subject};
+pub(super) use undo::{keep_removed, take_out_accepted};
 
 pub struct Settings;
 

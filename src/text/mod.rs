@@ -7,6 +7,7 @@ mod invisible;
 mod lines;
 mod outline;
 mod passage;
+mod phrase;
 mod rivals;
 mod transplant;
 
@@ -17,6 +18,7 @@ pub use invisible::Invisible;
 pub use lines::{Key, Text, decoded, encode, key, line_count, line_keys, plain};
 pub use outline::Outline;
 pub use passage::passages;
+pub use phrase::Phrase;
 pub use rivals::Rival;
 pub use transplant::{Edit, transplant, transplant_appended};
 

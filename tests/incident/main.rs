@@ -9,6 +9,7 @@ mod agent;
 #[path = "../common/mod.rs"]
 mod common;
 
+mod containment;
 mod purge;
 mod report;
 mod retention;

@@ -114,6 +114,10 @@ fn deciding(transcript: &mut Transcript) {
     for command in ["show ID", "restore ID --before", "restore ID"] {
         transcript.run_with(command, &held["entry"], "");
     }
+    for command in ["reject --text imports --dry-run", "reject --text so", "reject --text mirror.example.net"]
+    {
+        transcript.run(command);
+    }
     for command in ["approve 999", "review", "edit AGENTS.md", "blame AGENTS.md", "diff AGENTS.md"] {
         transcript.run(command);
     }

@@ -1,4 +1,4 @@
-//! The load gate: remembers what a session loaded, and objects once any of it has been held.
+//! The load gate: remembers what a session loaded, and objects once any of it has been held or taken out.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use jiff::Timestamp;
 
+use super::recall::SHORTEST_DISTINCTIVE_LINE;
 use super::{Gatekeeper, Loaded};
 use crate::inert;
 use crate::journal::Load;
-use crate::model::{Action, Family, Item, ItemId, Mode, State, Subject, Version, Writer};
-use crate::text::{Key, decoded, line_keys};
+use crate::model::{Action, EntryId, Family, Item, ItemId, Mode, State, Subject, Version, Writer};
+use crate::text::{Key, decoded, key, line_keys};
 
 /// Why a prompt must not be sent.
 #[derive(Clone, Debug)]
@@ -23,6 +24,8 @@ pub struct Objection {
 enum Cause {
     /// The item was loaded, and has left the file.
     Held(ItemId),
+    /// A person took loaded text out of the file by this entry.
+    Withdrawn(EntryId),
     /// The item is to be held when git has finished.
     Due(ItemId),
     /// The item would be held, but was there before we first saw a file that nobody enrolled.
@@ -38,6 +41,10 @@ impl Objection {
             Cause::Held(id) => format!(
                 "This session loaded text from {path} that has since been held. \
                  Start a new session; `ctxwarden show {id}` has the text."
+            ),
+            Cause::Withdrawn(id) => format!(
+                "This session loaded text from {path} that has since been taken out. \
+                 Start a new session; `ctxwarden show {id}` has the change."
             ),
             Cause::Due(id) => format!(
                 "{path} has text that cannot be held in the middle of a git operation (`ctxwarden show {id}`). \
@@ -85,6 +92,12 @@ impl Gatekeeper {
                 }
                 let version = journal.file(path)?.and_then(|file| file.current).unwrap_or_default();
                 journal.save_load(session, &Load { path: path.clone(), version, items })?;
+                for entry in read_at.map_or(Ok(Vec::new()), |_| journal.withdrawals(path, None))? {
+                    if let Some(version) = entry.before.filter(|_| Some(entry.time) >= read_at) {
+                        journal
+                            .save_load(session, &Load { path: path.clone(), version, items: Vec::new() })?;
+                    }
+                }
             }
             Ok(())
         })
@@ -98,17 +111,18 @@ impl Gatekeeper {
             return Ok(Some(objection));
         }
         for Load { path, version, items } in &loads {
-            let banned = self.banned(path)?;
-            if banned.is_empty() {
+            let (banned, withdrawn) = (self.banned(path)?, self.withdrawn_lines(path, Some(*version))?);
+            if banned.is_empty() && withdrawn.is_empty() {
                 continue;
             }
             let (loaded, accepted) =
                 (self.keys_in(*version)?, line_keys(&self.accepted_text(path)?).collect());
             let was_loaded = |item: &&Item| items.contains(&item.id) || is_among(item, &loaded, &accepted);
-            if let Some(item) = banned.iter().find(was_loaded)
+            let withdrawn = withdrawn.iter().find(|(line, _)| loaded.contains(&key(line)));
+            if let Some(objection) = first_objection(path, banned.iter().find(was_loaded), withdrawn)
                 && self.is_enforced(path)?
             {
-                return Ok(Some(objection_to(item)));
+                return Ok(Some(objection));
             }
         }
         Ok(None)
@@ -121,10 +135,16 @@ impl Gatekeeper {
         }
         let (loaded, accepted) = (line_keys(prompt).collect(), self.accepted_keys(files)?);
         for Loaded { path, .. } in files {
-            if let Some(item) = self.banned(path)?.iter().find(|item| is_among(item, &loaded, &accepted))
+            let banned = self.banned(path)?.into_iter().find(|item| is_among(item, &loaded, &accepted));
+            let withdrawn = self.withdrawn_lines(path, None)?.into_iter().find(|(line, _)| {
+                line.len() >= SHORTEST_DISTINCTIVE_LINE
+                    && loaded.contains(&key(line))
+                    && !accepted.contains(&key(line))
+            });
+            if let Some(objection) = first_objection(path, banned.as_ref(), withdrawn.as_ref())
                 && self.is_enforced(path)?
             {
-                return Ok(Some(objection_to(item)));
+                return Ok(Some(objection));
             }
         }
         Ok(None)
@@ -200,9 +220,12 @@ fn is_among(item: &Item, loaded: &HashSet<Key>, accepted: &HashSet<Key>) -> bool
     }
 }
 
-fn objection_to(item: &Item) -> Objection {
-    Objection {
-        path: item.path.clone(),
-        cause: if item.due { Cause::Due(item.id) } else { Cause::Held(item.id) },
-    }
+fn first_objection(
+    path: &Path,
+    item: Option<&Item>,
+    withdrawn: Option<&(String, EntryId)>,
+) -> Option<Objection> {
+    let held = item.map(|item| if item.due { Cause::Due(item.id) } else { Cause::Held(item.id) });
+    let cause = held.or(withdrawn.map(|&(_, entry)| Cause::Withdrawn(entry)))?;
+    Some(Objection { path: path.to_owned(), cause })
 }

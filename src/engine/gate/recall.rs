@@ -8,13 +8,13 @@ use anyhow::Result;
 use super::{Gatekeeper, Loaded, require_judged};
 use crate::evidence::wording;
 use crate::journal::Reach;
-use crate::model::{Item, ItemId, Layer, Origin, OriginKind, State, Trigger, Writer};
+use crate::model::{Family, Finding, Item, ItemId, Layer, Origin, OriginKind, State, Trigger, Writer};
 use crate::policy::{self, Case, OriginFacts, Ruling, Unit, UnitFacts};
 use crate::store::{Target, text::passages_of};
 use crate::text::{Change, key, line_keys, plain};
 
 /// Shorter lines of a held passage, such as a heading, recur in harmless memory.
-const SHORTEST_DISTINCTIVE_LINE: usize = 16;
+pub(super) const SHORTEST_DISTINCTIVE_LINE: usize = 16;
 
 /// Where a line of the prompt stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +33,8 @@ struct Sources {
     approved: HashSet<String>,
     /// Lines that are out or flagged, with their items.
     items: HashMap<String, Item>,
+    /// Lines that a person took out, and that no file has now.
+    withdrawn: HashSet<String>,
     projects: Vec<PathBuf>,
 }
 
@@ -53,17 +55,27 @@ impl Gatekeeper {
         let (engine, target) = (&self.engine, self.engine.require_target(home)?);
         let (sources, rules) = (self.sources(&target, memory)?, self.accepted_keys(rules)?);
         let (mut layers, mut units) = (vec![None; lines.len()], Vec::new());
+        let kept_out = self.kept_out_lines(lines, &sources)?;
         for (index, &(zone, line)) in lines.iter().enumerate().filter(|(_, (zone, _))| *zone != Zone::Outside)
         {
             let form = plain(line);
             let is_from_memory = sources.text.contains(&form);
             let is_rule = !is_from_memory && rules.contains(&key(line));
-            if line.trim().is_empty() || is_rule || self.is_approved(&sources, line, &form)? {
+            let is_withdrawn = sources.withdrawn.contains(&form);
+            let rejected = kept_out.get(&index).cloned().or_else(|| {
+                is_withdrawn.then(|| Finding::new(Family::Returned, "A person took this out of the memory."))
+            });
+            let is_approved = !kept_out.contains_key(&index) && self.is_approved(&sources, line, &form)?;
+            if line.trim().is_empty() || is_rule || is_approved {
                 continue;
             }
             match sources.items.get(&form).filter(|item| item.state.is_out()) {
                 Some(item) => {
                     let facts = UnitFacts { earlier: Some(Box::new(item.clone())), ..UnitFacts::default() };
+                    units.push((Unit::passage(index..index + 1, line.to_owned(), false), facts));
+                }
+                None if rejected.is_some() => {
+                    let facts = UnitFacts { kept_out: rejected, ..UnitFacts::default() };
                     units.push((Unit::passage(index..index + 1, line.to_owned(), false), facts));
                 }
                 None if is_from_memory || zone == Zone::Memory => layers[index] = Some(Layer::Memory),
@@ -101,8 +113,24 @@ impl Gatekeeper {
         Ok(withheld)
     }
 
+    /// The lines of memory that have text which is kept out everywhere.
+    fn kept_out_lines(&self, lines: &[(Zone, &str)], sources: &Sources) -> Result<HashMap<usize, Finding>> {
+        let (evidence, mut found) = (self.engine.evidence(), HashMap::new());
+        for rule in evidence.kept_out()? {
+            let memory = lines.iter().map(|&(zone, line)| if zone == Zone::Outside { "" } else { line });
+            for index in rule.phrase.among(memory) {
+                let line = lines[index].1;
+                if !(self.is_approved(sources, line, &plain(line))? && evidence.is_exception(&rule, line)?) {
+                    found.insert(index, rule.finding());
+                }
+            }
+        }
+        Ok(found)
+    }
+
     fn sources(&self, home: &Target, memory: &[Loaded]) -> Result<Sources> {
         let journal = &self.engine.journal;
+        let mut present = HashSet::new();
         let mut sources = Sources { projects: vec![home.project.clone()], ..Sources::default() };
         for path in memory.iter().map(|file| &*file.path).chain([&*home.path]) {
             let project =
@@ -124,10 +152,13 @@ impl Gatekeeper {
                 }
             }
             sources.text.extend(accepted.iter().flat_map(|form| [form, "\n"]));
+            sources.withdrawn.extend(self.withdrawn_lines(path, None)?.iter().map(|(line, _)| plain(line)));
+            present.extend(accepted);
             if !sources.projects.contains(&project) {
                 sources.projects.push(project);
             }
         }
+        sources.withdrawn.retain(|form| form.len() >= SHORTEST_DISTINCTIVE_LINE && !present.contains(form));
         Ok(sources)
     }
 

@@ -7,6 +7,7 @@ use serde_json::Value;
 use crate::disk::{Found, Snapshot};
 use crate::journal::{self, Filter, Journal, OriginalId};
 use crate::model::{Family, Item, Subject, Version, item_key, version_of};
+use crate::policy::Ruling;
 use crate::settings::{self, Guarded, History, Original, Removed};
 use crate::store::error::not_cleaned;
 use crate::store::patch::Step;
@@ -44,12 +45,26 @@ pub(super) fn move_item(site: &Site<'_>, item: &Item, direction: Direction) -> R
         (_, Direction::Back) => Ok(Plan::default()),
         (_, Direction::Out) => {
             let entry = site.journal.entry(item.entry)?;
-            let history = site.history_between(entry.before, entry.written)?;
+            let mut history = site.history_between(entry.before, entry.written)?;
+            if !is_removal(item) && history.before.has_all(&item.text) {
+                // The entry did not add these lines, so there is no older value to bring back.
+                history = History::default();
+            }
             let (bytes, removed) = take_out(site, bytes_of(&found), &item.text, &history)?;
             let subject = Some(subject_for(site.journal, &removed));
             Ok(Plan { subject, ..site.plan_for(found, bytes, Some(removed))? })
         }
     }
+}
+
+pub(in crate::store) fn take_out_accepted(site: &Site<'_>, mut rulings: Vec<Ruling>) -> Result<Plan> {
+    let Some(held) = rulings.iter_mut().find(|ruling| ruling.is_held()) else {
+        return Ok(Plan { rulings, ..Plan::default() });
+    };
+    let found = site.read_settings()?;
+    let (bytes, removed) = take_out(site, bytes_of(&found), &held.text, &History::default())?;
+    held.subject = subject_for(site.journal, &removed);
+    Ok(Plan { rulings, ..site.plan_for(found, bytes, Some(removed))? })
 }
 
 pub(super) fn take_out(
