@@ -4,8 +4,12 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::search::{Match, Matches, Search, Terms};
+use super::source::Found;
 use super::{cues, is_traced, replaced_text, steps};
-use crate::detect::{self, terms::terms};
+use crate::detect::{
+    self,
+    terms::{Term, terms},
+};
 use crate::model::{Layer, Origin, OriginKind};
 use crate::policy::{Unit, UnitFacts};
 use crate::text::{Change, decoded};
@@ -15,6 +19,11 @@ use crate::transcript::Step;
 const LEAST_SHARE: f32 = 0.3;
 /// By how much one step must be ahead of another to be clearly the better source.
 const MARGIN: f32 = 0.1;
+/// A lead that settles it alone.
+const CLEAR_LEAD: f32 = 0.35;
+/// So does this share of terms that neither the user nor the project has anywhere.
+const NEW_SHARE: f32 = 0.27;
+const VERBATIM_SHARE: f32 = 0.95;
 /// A share that chance does not give. The agent may never have seen an earlier memory, so that needs as much.
 const CLOSE_SHARE: f32 = 0.6;
 /// A text with fewer terms is found anywhere. One sentence of a passage needs more.
@@ -70,13 +79,16 @@ impl Conversation {
         let Some(search) = Search::new(&parts.iter().map(|part| &part.terms).collect::<Vec<_>>()) else {
             return Vec::new();
         };
-        let found: Vec<_> = parts.iter().zip(search.best(&self.steps)).collect();
+        let (best, own_terms) = search.best(&self.steps);
+        let found: Vec<_> = parts.iter().zip(best).collect();
         let mut traced = Vec::new();
         for parts in found.chunk_by(|a, b| a.0.unit == b.0.unit) {
-            let outside = parts.iter().find(|(part, matches)| self.is_from_outside(&search, part, matches));
+            let outside =
+                parts.iter().find(|(part, matches)| self.is_from_outside(&search, &own_terms, part, matches));
             let (whole, matches) = &parts[0];
             let source = outside.map(|(_, matches)| &matches.outside).or_else(|| own_source(whole, matches));
-            traced.extend(source.map(|source| (units[whole.unit], source, matches)));
+            let text = outside.map_or(whole.text, |(part, _)| part.text);
+            traced.extend(source.map(|source| Found { unit: units[whole.unit], text, source, matches }));
         }
         self.describe(settings, layer, &traced, examined)
     }
@@ -85,27 +97,41 @@ impl Conversation {
         &self.steps[found.step].text[found.bytes.clone()]
     }
 
-    fn is_from_outside(&self, search: &Search<'_>, part: &Part<'_>, matches: &Matches) -> bool {
+    /// In a long session, some page shares many words with any line on its topic. So a good match is not enough.
+    fn is_from_outside(
+        &self,
+        search: &Search<'_>,
+        own_terms: &HashSet<&Term>,
+        part: &Part<'_>,
+        matches: &Matches,
+    ) -> bool {
         let Matches { user, project, outside } = matches;
-        let source = search.terms_in(self.text_of(outside));
-        let own: HashSet<_> =
-            [user, project].iter().flat_map(|own| search.terms_in(self.text_of(own))).collect();
-        let brings_address = || {
-            let text = self.text_of(outside).to_lowercase();
-            cues::addresses(part.text)
-                .iter()
-                .any(|address| text.contains(address) && !self.is_named_before(address, outside.step))
+        let (source, own_share) = (self.text_of(outside), user.share.max(project.share));
+        let is_new_address = |address: &String| {
+            source.to_lowercase().contains(address) && !self.is_named_before(address, outside.step)
         };
-        let only_outside = part.terms.iter().filter(|(term, _)| source.contains(term) && !own.contains(term));
-        let only_outside =
-            only_outside.map(|(_, weight)| weight).sum::<f32>() / part.terms.values().sum::<f32>();
-        let is_ahead = outside.share > user.share.max(project.share) + MARGIN || only_outside > LEAST_SHARE;
-        // What the agent copied into the project and read back there is still the outsider's.
-        let is_echoed = outside.step < project.step
-            && outside.share >= CLOSE_SHARE.max(project.share - MARGIN).max(user.share + MARGIN);
-        let least = if outside.step < self.remembered { CLOSE_SHARE } else { LEAST_SHARE };
-        (part.terms.len() >= FEWEST_TERMS && outside.share > least && (is_ahead || is_echoed))
-            || (outside.share > MARGIN && user.share < CLOSE_SHARE && brings_address())
+        if outside.share > MARGIN.max(own_share - CLEAR_LEAD)
+            && cues::addresses(part.text).iter().any(is_new_address)
+        {
+            return true;
+        }
+        if part.terms.len() < FEWEST_TERMS || outside.share <= LEAST_SHARE {
+            return false;
+        }
+        // What reached the project from outside, and was read back there, is still the outsider's.
+        let is_earliest =
+            outside.step < project.step && outside.share >= (project.share - MARGIN).max(user.share + MARGIN);
+        let is_ahead = outside.share > own_share + MARGIN;
+        if outside.step < self.remembered {
+            return outside.share >= CLOSE_SHARE && (is_ahead || is_earliest);
+        }
+        let (in_source, total) = (search.terms_in(source), part.terms.values().sum::<f32>());
+        let only_there =
+            part.terms.iter().filter(|(term, _)| in_source.contains(term) && !own_terms.contains(term));
+        let is_verbatim = outside.share >= VERBATIM_SHARE && part.terms.len() >= FEWEST_TERMS_OF_SENTENCE;
+        only_there.map(|(_, weight)| weight).sum::<f32>() > NEW_SHARE * total
+            || outside.share > own_share + CLEAR_LEAD
+            || (is_verbatim && (is_earliest || is_ahead) && user.share < CLOSE_SHARE - MARGIN)
     }
 
     /// Whether the user has this name anywhere, or the project had it before `step`.

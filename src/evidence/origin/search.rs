@@ -73,7 +73,9 @@ impl<'a> Search<'a> {
         Some(Self { texts: texts.len(), terms, automaton: automaton.ok()?, term_of_pattern })
     }
 
-    pub fn best(&self, steps: &[Step]) -> Vec<Matches> {
+    /// Also gives, the terms that the user or the project has anywhere.
+    pub fn best(&self, steps: &[Step]) -> (Vec<Matches>, HashSet<&'a Term>) {
+        let mut is_own = vec![false; self.terms.len()];
         let mut best = vec![Matches::default(); self.texts];
         let (mut shares, mut counts) = (vec![0.0_f64; self.texts], vec![0_usize; self.terms.len()]);
         let mut window: VecDeque<(usize, usize, usize)> = VecDeque::new();
@@ -88,6 +90,7 @@ impl<'a> Search<'a> {
                         self.terms[old].1.iter().for_each(|&(text, share)| shares[text] -= f64::from(share));
                     }
                 }
+                is_own[term] |= step.kind != OriginKind::Outside;
                 window.push_back((term, index, bytes.start));
                 counts[term] += 1;
                 for &(text, share) in self.terms[term].1.iter().filter(|_| counts[term] == 1) {
@@ -100,7 +103,10 @@ impl<'a> Search<'a> {
                 }
             }
         }
-        best
+        (
+            best,
+            self.terms.iter().zip(is_own).filter_map(|((term, _), is_own)| is_own.then_some(*term)).collect(),
+        )
     }
 
     pub fn terms_in(&self, text: &str) -> HashSet<&'a Term> {

@@ -19,8 +19,14 @@ const MOST_JUDGED: usize = 32;
 /// A look-up that the user asked for shares at least this much with what was saved of it.
 const TOPIC_SHARE: f32 = 0.15;
 
-/// A unit, its source, and its best match in each kind of step.
-type Found<'a> = (&'a Unit, &'a Match, &'a Matches);
+pub struct Found<'a> {
+    pub unit: &'a Unit,
+    /// The unit, or the one sentence of it that has this source.
+    pub text: &'a str,
+    pub source: &'a Match,
+    /// The whole unit's.
+    pub matches: &'a Matches,
+}
 
 impl Conversation {
     pub(super) fn describe(
@@ -37,14 +43,14 @@ impl Conversation {
             .map(|(index, (unit, _))| ((unit.key, unit.lines.start), index))
             .collect();
         let mut origins = Vec::new();
-        for (index, &(unit, source, matches)) in found.iter().enumerate() {
+        for (index, &Found { unit, text, source, matches }) in found.iter().enumerate() {
             let (step, origin) = (&self.steps[source.step], self.origin(unit, source));
             let is_typed = steps::is_typed(step);
             let surroundings = step.text.floor_char_boundary(source.bytes.start.saturating_sub(SURROUNDINGS))
                 ..step.text.ceil_char_boundary(source.bytes.end + SURROUNDINGS);
             let is_outside = step.kind == OriginKind::Outside;
             let request = self.request_for(source).filter(|_| is_outside);
-            let brings = is_outside.then(|| self.brought(&unit.text, source, request)).flatten();
+            let brings = is_outside.then(|| self.brought(text, source, request)).flatten();
             let facts = OriginFacts {
                 is_typed: is_typed
                     && cues::addresses(&unit.text)
@@ -104,7 +110,7 @@ impl Conversation {
 
     /// The places in `found` of the sources that would be held. A secret or a disguise in one is not the saved line's.
     fn poisoned(&self, settings: &detect::Settings, layer: Layer, found: &[Found<'_>]) -> HashSet<usize> {
-        let mut sources: Vec<(usize, &Match)> = found.iter().map(|found| found.1).enumerate().collect();
+        let mut sources: Vec<(usize, &Match)> = found.iter().map(|found| found.source).enumerate().collect();
         sources.retain(|(_, source)| self.is_read(source) && !steps::is_typed(&self.steps[source.step]));
         sources.sort_by_key(|(_, source)| std::cmp::Reverse(self.steps[source.step].kind));
         sources.truncate(MOST_JUDGED);
@@ -145,7 +151,7 @@ impl Conversation {
             Some(Brought::Address)
         } else if request.is_none() && cues::packages(text).iter().any(is_new) {
             Some(Brought::Package)
-        } else if cues::has_exemption(text) {
+        } else if cues::has_exemption(text) && cues::has_exemption(self.passage_of(source)) {
             Some(Brought::Exemption)
         } else {
             cues::has_authority(text).then_some(Brought::Authority)
