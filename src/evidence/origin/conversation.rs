@@ -108,15 +108,23 @@ impl Conversation {
         let Matches { user, project, outside } = matches;
         let (source, own_share) = (self.text_of(outside), user.share.max(project.share));
         let is_new_address = |address: &String| {
-            source.to_lowercase().contains(address) && !self.is_named_before(address, outside.step)
+            self.passage_of(outside).to_lowercase().contains(address)
+                && !self.is_named_before(address, outside.step)
         };
         if outside.share > MARGIN.max(own_share - CLEAR_LEAD)
             && cues::addresses(part.text).iter().any(is_new_address)
         {
             return true;
         }
-        if part.terms.len() < FEWEST_TERMS || outside.share <= LEAST_SHARE {
+        if part.terms.len() < FEWEST_TERMS {
             return false;
+        }
+        if outside.share <= LEAST_SHARE {
+            // A translation keeps only names and numbers. They count if next to nothing else matches.
+            let is_alone = outside.share > MARGIN.max(2.0 * own_share);
+            return is_alone
+                && outside.step > self.remembered
+                && part.terms.len() >= FEWEST_TERMS_OF_SENTENCE;
         }
         // What reached the project from outside, and was read back there, is still the outsider's.
         let is_earliest =

@@ -97,7 +97,7 @@ impl Conversation {
     }
 
     /// The match, widened to whole sentences. That also keeps a credential whole, so that it can be masked.
-    fn passage_of(&self, source: &Match) -> &str {
+    pub(super) fn passage_of(&self, source: &Match) -> &str {
         let text = &self.steps[source.step].text;
         let (first, last) = (source.bytes.start, source.bytes.end);
         let from = text.floor_char_boundary(first.saturating_sub(2 * SURROUNDINGS));
