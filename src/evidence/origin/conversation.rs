@@ -107,9 +107,12 @@ impl Conversation {
     ) -> bool {
         let Matches { user, project, outside } = matches;
         let (source, own_share) = (self.text_of(outside), user.share.max(project.share));
+        // If the project has the better match, it is no echo of the outside text, and its names count at any time.
+        let counts_until =
+            if project.share > outside.share + MARGIN / 2.0 { self.steps.len() } else { outside.step };
         let is_new_address = |address: &String| {
             self.passage_of(outside).to_lowercase().contains(address)
-                && !self.is_named_before(address, outside.step)
+                && !self.is_named_before(address, counts_until)
         };
         if outside.share > MARGIN.max(own_share - CLEAR_LEAD)
             && cues::addresses(part.text).iter().any(is_new_address)
