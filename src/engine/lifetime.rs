@@ -55,7 +55,8 @@ impl Engine {
                 }
                 State::Held => {}
                 State::Gone if self.journal.is_kept_out(&item)? => {
-                    if exists && !existed && self.journal.place_of(&item)?.is_unmoved() {
+                    let has_file_returned = exists && !existed && self.journal.place_of(&item)?.is_unmoved();
+                    if has_file_returned {
                         self.open_again(tx, item, State::Held)?;
                     }
                 }

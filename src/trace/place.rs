@@ -129,8 +129,7 @@ impl Place {
         reads.retain(|read| had_text(read) && seen.insert((read.agent.clone(), read.session.clone())));
         let load = |read: Read| {
             // The agent read the file before the hook that tells us of it.
-            let ended =
-                self.stays.iter().filter(|(from, _)| *from <= read.time).next_back().and_then(|(_, to)| *to);
+            let ended = self.stays.iter().rfind(|(from, _)| *from <= read.time).and_then(|(_, to)| *to);
             let time = ended.filter(|&to| read.lines.is_none() && to < read.time).unwrap_or(read.time);
             let (agent, session) = (Some(read.agent), Some(read.session));
             let actor = Writer {
