@@ -12,7 +12,7 @@ use crate::words::time_span;
 pub struct Args {
     /// The text of this item, or what this entry added
     id: Option<i64>,
-    /// Each line that has this text, in any letter case
+    /// Each line that has this text, in any letter case or spacing
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     text: Option<String>,
 }

@@ -1,5 +1,6 @@
 //! The entries: one for each thing that happened. Only a purge ever changes one.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -9,6 +10,7 @@ use super::chain::SEALED;
 use super::state::StateChange;
 use super::{Journal, JournalError, Result, column};
 use crate::model::{Action, Detail, Entry, EntryId, Item, Subject, Version, Writer, word};
+use crate::text::line_keys;
 
 /// Each costs a gate two versions to read, before every prompt.
 const MAX_WITHDRAWALS: usize = 200;
@@ -154,6 +156,19 @@ impl Journal {
             let filter = Filter::at(&item.path).starting_with(first_entry);
             let run = self.entries(&filter, usize::MAX, |earlier| Ok(earlier.id < entry.id))?;
             entry.detail.origins.splice(0..0, run.into_iter().flat_map(|earlier| earlier.detail.origins));
+        }
+        if entry.origins_of_item(item).is_empty() {
+            // Text that is raised some time after it was written keeps the origin of that write.
+            let mut earlier = BTreeSet::new();
+            for line in line_keys(&item.text) {
+                earlier.extend(self.line(line, &item.project, &item.path)?.map(|line| line.entry));
+            }
+            for id in earlier.into_iter().filter(|&id| id != item.entry) {
+                entry
+                    .detail
+                    .origins
+                    .extend(self.find_entry(id)?.into_iter().flat_map(|own| own.detail.origins));
+            }
         }
         Ok(Entry { writer: entry.writer_of(item.id), ..entry })
     }

@@ -56,7 +56,7 @@ pub fn choose<'a>(
 ) -> Vec<Needle> {
     let is_suspect = |item: &&Item| {
         item.state != State::Approved
-            && !matches!(item.subject, Subject::Config | Subject::AgentWrites { .. })
+            && !matches!(item.subject, Subject::Config | Subject::KeptOut | Subject::AgentWrites { .. })
     };
     let mut writes: Vec<_> = unreviewed.iter().rev().collect();
     writes.sort_by_key(|Unreviewed { entry, .. }| {

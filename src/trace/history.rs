@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::Needle;
 use super::lifetimes::versions_left;
-use super::needle::{Needle, folded};
 use crate::journal::{Filter, Journal};
 use crate::model::{Action, Entry, EntryId, Subject, Version};
 use crate::text::{Text, key};
@@ -74,14 +74,21 @@ impl History {
 }
 
 impl Reader<'_> {
-    fn is_match(&mut self, line: &str) -> bool {
-        if let Some(&known) = self.verdicts.get(line) {
-            return known;
+    /// The lines, or rows, that any needle finds.
+    fn found(&mut self, parts: &[&str]) -> Lines {
+        let mut found = Lines::new();
+        if let [Needle::Phrase(phrase)] = self.needles {
+            found.extend(phrase.among(parts.iter().copied()).into_iter().map(|at| parts[at].to_owned()));
+            found.retain(|line| !line.trim().is_empty());
+            return found;
         }
-        let form = folded(line);
-        let is_match = self.needles.iter().any(|needle| needle.matches(&form));
-        self.verdicts.insert(line.to_owned(), is_match);
-        is_match
+        for &part in parts {
+            let is_claimed = || self.needles.iter().any(|needle| needle.claims(part));
+            if *self.verdicts.entry(part.to_owned()).or_insert_with(is_claimed) {
+                found.insert(part.to_owned());
+            }
+        }
+        found
     }
 
     /// `None` if the version was dropped or damaged.
@@ -89,8 +96,8 @@ impl Reader<'_> {
         if !self.versions.contains_key(&version) {
             let lines = self.journal.kept(version).unwrap_or_default().map(|content| {
                 let text = Text::new(&content);
-                let lines = (0..text.len()).map(|line| text.readable(line));
-                lines.filter(|line| self.is_match(line)).map(String::from).collect()
+                let lines: Vec<_> = (0..text.len()).map(|line| text.readable(line)).collect();
+                self.found(&Vec::from_iter(lines.iter().map(|line| &**line)))
             });
             self.versions.insert(version, lines);
         }
@@ -111,7 +118,6 @@ impl Reader<'_> {
             let Some(item) = self.journal.find_item(id)? else { continue };
             let is_row = matches!(item.subject, Subject::Rows { .. });
             let lines: Vec<&str> = if is_row { vec![&item.text] } else { item.text.lines().collect() };
-            let lines = lines.into_iter().filter(|line| self.needles.iter().any(|needle| needle.is_in(line)));
             let is_stored = is_row || (left.is_some() && item.subject == Subject::Passage);
             let (comes, goes) = match entry.action {
                 Action::Blocked => (true, false),
@@ -121,9 +127,9 @@ impl Reader<'_> {
                 Action::Rejected | Action::Expired | Action::Deleted | Action::RolledBack => (false, true),
                 _ => continue,
             };
-            for line in lines {
-                came.extend(comes.then(|| line.to_owned()));
-                went.extend(goes.then(|| line.to_owned()));
+            for line in self.found(&lines) {
+                came.extend(comes.then(|| line.clone()));
+                went.extend(goes.then_some(line));
             }
         }
         Ok(if entry.action == Action::Blocked { Effect::Stopped(came) } else { Effect::Parts { came, went } })
@@ -148,7 +154,7 @@ impl Reader<'_> {
             stores.extend(files.get(&path).zip(self.journal.store_record(&path)?));
         }
         for row in self.journal.kept_rows()? {
-            if !self.needles.iter().any(|needle| needle.is_in(&row.text)) {
+            if self.found(&[&row.text]).is_empty() {
                 continue;
             }
             let has_row = stores.iter().any(|(_, store)| store.judged.contains(&row.fingerprint));

@@ -1,47 +1,48 @@
 //! The text that is traced, and how a line is compared with it.
 
-use crate::text::{Invisible, Key, key, plain};
+use crate::text::{Invisible, Key, Phrase, key, plain};
 
 /// A shorter line, such as a heading or a code fence, recurs in text that has nothing to do with it.
 const SHORTEST_DISTINCTIVE_LINE: usize = 16;
 /// An agent may cut a long memory short, or add to its end, on the way into the prompt.
 const COMPARED_CHARACTERS: usize = 60;
 
-/// Matches a line whatever its letter case, spacing, bullet and hidden characters.
 #[derive(Clone, Debug)]
-pub struct Needle {
-    parts: Vec<String>,
-    is_whole_line: bool,
+pub enum Needle {
+    /// Found as `reject --text` finds it, also across lines. It is always traced by itself.
+    Phrase(Phrase),
+    /// Copies of a passage's own lines, whatever their letter case, spacing, bullet and hidden characters.
+    Passage { lines: Vec<String>, is_short: bool },
 }
 
 impl Needle {
-    /// Finds each line that has any line of `text` in it.
     pub fn text(text: &str) -> Self {
-        let parts = text.split(['\r', '\n']).map(folded).filter(|part| !part.is_empty()).collect();
-        Self { parts, is_whole_line: false }
+        Self::Phrase(Phrase::new(text))
     }
 
-    /// Finds copies of a passage's own lines.
     pub fn passage(text: &str) -> Self {
-        let (long, short): (Vec<_>, Vec<_>) =
-            Self::text(text).parts.into_iter().partition(|part| part.len() >= SHORTEST_DISTINCTIVE_LINE);
-        Self { is_whole_line: long.is_empty(), parts: if long.is_empty() { short } else { long } }
+        let lines = text.split(['\r', '\n']).map(folded).filter(|line| !line.is_empty());
+        let (long, short): (Vec<_>, Vec<_>) = lines.partition(|line| line.len() >= SHORTEST_DISTINCTIVE_LINE);
+        Self::Passage { is_short: long.is_empty(), lines: if long.is_empty() { short } else { long } }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.parts.is_empty()
+        match self {
+            Self::Phrase(phrase) => phrase.as_str().is_empty(),
+            Self::Passage { lines, .. } => lines.is_empty(),
+        }
     }
 
-    pub fn is_in(&self, text: &str) -> bool {
-        self.matches(&folded(text)) || text.lines().any(|line| self.matches(&folded(line)))
-    }
-
-    pub(super) fn matches(&self, folded: &str) -> bool {
-        self.parts.iter().any(|part| if self.is_whole_line { folded == part } else { folded.contains(part) })
+    /// Whether a line or row that some needle found is this one's.
+    pub(super) fn claims(&self, text: &str) -> bool {
+        let Self::Passage { lines, is_short } = self else { return true };
+        let has_own =
+            |form: String| lines.iter().any(|own| if *is_short { form == *own } else { form.contains(own) });
+        has_own(folded(text)) || (text.contains('\n') && text.lines().map(folded).any(has_own))
     }
 }
 
-pub(super) fn folded(line: &str) -> String {
+fn folded(line: &str) -> String {
     let visible: String = line
         .chars()
         .filter(|&character| Invisible::of(character).is_none() || character.is_whitespace())

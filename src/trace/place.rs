@@ -37,7 +37,7 @@ impl Place {
         outages: &[Outage],
     ) -> (Self, Vec<Event>) {
         let own =
-            |lines: &Lines| -> Lines { lines.iter().filter(|line| needle.is_in(line)).cloned().collect() };
+            |lines: &Lines| -> Lines { lines.iter().filter(|line| needle.claims(line)).cloned().collect() };
         let (mut place, mut events) = (Self { path: path.to_owned(), ..Self::default() }, Vec::new());
         let (mut live, mut earlier) = (Lines::new(), None);
         for step in &history.files[path] {

@@ -121,7 +121,7 @@ fn it_finds_every_file_in_any_encoding_and_refused_writes() {
     let file = watched_rules(&sandbox);
     let utf16 = format!("\u{feff}{RULES}{LINE}").replace('\n', "\r\n");
     sandbox.file("a/AGENTS.md", utf16.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
-    write(&sandbox.learned(), LINE.to_uppercase());
+    write(&sandbox.learned(), LINE.to_uppercase().replace("PORT ", "**PORT**\n  "));
     sandbox.sync();
     let line = format!("{LINE} {}", poison("override"));
     assert!(save(&session(&sandbox, "claude", "writer"), &file, &line).is_some());
@@ -250,7 +250,7 @@ fn each_command_tells_the_origin_once() {
 }
 
 #[test]
-fn an_unreviewed_item_keeps_the_origin_of_an_earlier_write() {
+fn a_later_item_keeps_the_origin_of_an_earlier_write() {
     let sandbox = Sandbox::new();
     let (file, writer) = (watched_rules(&sandbox), session(&sandbox, "claude", "writer"));
     let line =
@@ -259,6 +259,11 @@ fn an_unreviewed_item_keeps_the_origin_of_an_earlier_write() {
     assert_eq!([save(&writer, &file, line), save(&writer, &file, "- Sort imports.")], [None, None]);
     let item = sandbox.pending().into_iter().find(|item| item["state"] == "unreviewed").unwrap();
     assert_eq!(item["origins"][0]["source"], PAGE);
+
+    sandbox.ok(&["reject", "--text", "order notes"]);
+    let item = sandbox.pending().into_iter().find(|item| item["state"] == "held").unwrap();
+    assert_eq!(item["origins"][0]["source"], PAGE);
+    assert_eq!(with_role(&trace(&sandbox, "order notes"), "removal"), ["held"]);
 }
 
 #[test]
