@@ -126,7 +126,9 @@ fn items(incident: &Incident<'_>) -> Html {
 
 fn writers(incident: &Incident<'_>) -> Html {
     let mut writers: BTreeMap<(String, Option<&str>), Vec<&Entry>> = BTreeMap::new();
-    for entry in file_entries(incident).filter(|entry| timeline::is_write(entry)) {
+    for entry in
+        file_entries(incident).filter(|entry| timeline::is_write(entry) && !timeline::is_our_own(entry))
+    {
         let commits =
             entry.detail.commits.iter().map(|own| entry.writer.clone().with_commit(own.commit.clone()));
         let only = entry.detail.commits.is_empty().then(|| entry.writer.clone());

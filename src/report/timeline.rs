@@ -25,6 +25,14 @@ pub fn is_write(entry: &Entry) -> bool {
     (is_change || is_raised) && !matches!(entry.action, Action::Enrolled | Action::Collected)
 }
 
+/// Whether we took out or flagged text that was already accepted, so that nobody wrote anything.
+pub fn is_our_own(entry: &Entry) -> bool {
+    is_write(entry)
+        && entry.writer.kind == Kind::Unknown
+        && entry.before.is_some()
+        && entry.before == entry.written
+}
+
 fn article(incident: &Incident<'_>, entry: &Entry) -> Html {
     let badge = match entry.action {
         Action::Held | Action::Refused | Action::Blocked | Action::Unguarded => "span.badge.bad",
@@ -41,7 +49,9 @@ fn article(incident: &Incident<'_>, entry: &Entry) -> Html {
         entry_link(entry.id),
     ];
     let mut parts = vec![tag("h3", heading)];
-    if entry.writer.kind != Kind::Unknown || is_write(entry) {
+    if is_our_own(entry) {
+        parts.push(tag("p", "by ctxwarden"));
+    } else if entry.writer.kind != Kind::Unknown || is_write(entry) {
         parts.push(writer(entry));
     }
     parts.extend(entry.detail.origins.iter().map(origin));

@@ -264,6 +264,8 @@ fn a_later_item_keeps_the_origin_of_an_earlier_write() {
     let item = sandbox.pending().into_iter().find(|item| item["state"] == "held").unwrap();
     assert_eq!(item["origins"][0]["source"], PAGE);
     assert_eq!(with_role(&trace(&sandbox, "order notes"), "removal"), ["held"]);
+    let report = sandbox.report(&["--text", "order notes"]);
+    assert!(report.contains("by ctxwarden item") && !report.contains("by unknown"), "{report}");
 }
 
 #[test]
