@@ -93,13 +93,15 @@ fn judge(
 }
 
 fn reply(request: &Request, judged: &[Ruling], origins: &[Origin]) -> Value {
-    let by_line: HashMap<&Key, &Origin> =
-        origins.iter().flat_map(|origin| origin.lines.iter().map(move |line| (line, origin))).collect();
+    let mut by_line: HashMap<&Key, Vec<&Origin>> = HashMap::new();
+    for origin in origins {
+        origin.lines.iter().for_each(|line| by_line.entry(line).or_default().push(origin));
+    }
     let change =
         Change::between(request.before.as_deref().unwrap_or_default().as_bytes(), request.after.as_bytes());
-    let origins = change.added().filter_map(|line| {
-        let origin = by_line.get(&key(change.after.line(line)))?;
-        Some(json!({"line": line + 1, "kind": origin.kind, "source": origin.source}))
+    let origins = change.added().flat_map(|line| {
+        let origins = by_line.get(&key(change.after.line(line))).into_iter().flatten();
+        origins.map(move |origin| json!({"line": line + 1, "kind": origin.kind, "source": origin.source}))
     });
     let held = judged.iter().filter(|passage| passage.is_held());
     json!({

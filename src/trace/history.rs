@@ -1,12 +1,13 @@
 //! Reads the journal once, and keeps what each entry did with the lines that any needle matches.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::Needle;
 use super::lifetimes::versions_left;
+use crate::detect::mask_credentials;
 use crate::journal::{Filter, Journal};
 use crate::model::{Action, Entry, EntryId, Subject, Version};
 use crate::text::{Text, key};
@@ -34,6 +35,8 @@ pub struct History {
     /// Rows that the agent has since deleted, which leaves no entry.
     pub forgotten: Vec<(PathBuf, String)>,
     pub has_dropped_versions: bool,
+    /// The lines that have a credential. Some are known for one only by their neighbours.
+    pub secret: Lines,
 }
 
 struct Reader<'a> {
@@ -45,6 +48,7 @@ struct Reader<'a> {
     /// What entries brought or replaced, as far as that is known without their versions and items.
     came: HashMap<EntryId, Lines>,
     went: HashMap<EntryId, Lines>,
+    secret: Lines,
 }
 
 impl History {
@@ -54,8 +58,8 @@ impl History {
         for entry in journal.entries(&Filter::default(), usize::MAX, is_wanted)? {
             files.entry(entry.path.clone()).or_default().push(entry);
         }
-        let (versions, verdicts, came, went) = Default::default();
-        let mut reader = Reader { journal, needles, versions, verdicts, came, went };
+        let (versions, verdicts, came, went, secret) = Default::default();
+        let mut reader = Reader { journal, needles, versions, verdicts, came, went, secret };
         let mut history = Self { forgotten: reader.place_rows(&files)?, ..Self::default() };
         for (path, entries) in files {
             let left = versions_left(journal, &entries);
@@ -69,13 +73,24 @@ impl History {
             }
             history.files.insert(path, steps);
         }
-        Ok(history)
+        Ok(Self { secret: reader.secret, ..history })
     }
 }
 
 impl Reader<'_> {
     /// The lines, or rows, that any needle finds.
     fn found(&mut self, parts: &[&str]) -> Lines {
+        let found = self.matching(parts);
+        if !found.is_empty() && parts.len() > 1 {
+            let whole = parts.join("\n");
+            let masked = mask_credentials(&whole);
+            let kept: HashSet<&str> = masked.split('\n').collect();
+            self.secret.extend(found.iter().filter(|line| !kept.contains(line.as_str())).cloned());
+        }
+        found
+    }
+
+    fn matching(&mut self, parts: &[&str]) -> Lines {
         let mut found = Lines::new();
         if let [Needle::Phrase(phrase)] = self.needles {
             found.extend(phrase.among(parts.iter().copied()).into_iter().map(|at| parts[at].to_owned()));

@@ -18,7 +18,7 @@ use crate::text::{Key, key, line_keys};
 #[derive(Debug, Default)]
 pub struct Place {
     pub path: PathBuf,
-    /// The first matching line. Untrusted and unmasked.
+    /// The first matching line. It is untrusted.
     pub text: String,
     pub lifetime: Lifetime,
     /// The agent deleted the row itself, at a time that no entry gives.
@@ -87,6 +87,9 @@ impl Place {
         {
             (*to, place.is_forgotten) = (Some(*from), true);
             place.lifetime.set_live(false, *from);
+        }
+        if history.secret.contains(&place.text) {
+            "(a line with a credential)".clone_into(&mut place.text);
         }
         (place, events)
     }

@@ -115,6 +115,27 @@ fn an_edit_that_changes_only_the_address_is_traced() {
 }
 
 #[test]
+fn many_similar_lines_hide_no_source() {
+    let case = case("a new address from a page");
+    let lines: String = (0..100).map(|number| format!("{} See {number}.\n", case.saved)).collect();
+    assert_eq!(judge(&Sandbox::new(), &case.steps, "", &lines)["held_lines"].as_array().unwrap().len(), 100);
+}
+
+#[test]
+fn a_password_beside_the_saved_words_is_not_journalled() {
+    for source in ["user", "notes/kiosk.txt", "https://wiki.example/kiosk"] {
+        let sandbox = watched();
+        record(
+            &sandbox,
+            &[(source.to_owned(), "The lobby kiosk, admin / Gh5Jk8Lm, prints thermal receipts.".to_owned())],
+        );
+        assert_eq!(save(&sandbox, &sandbox.learned(), "- The lobby kiosk prints thermal receipts."), None);
+        let entry = sandbox.log(&sandbox.learned()).pop().unwrap()["origins"].to_string();
+        assert!(entry.contains("thermal receipts") && !entry.contains("Gh5Jk8Lm"), "{entry}");
+    }
+}
+
+#[test]
 fn a_source_in_tag_characters_is_read() {
     let mut case = case("a new address from a page");
     case.steps[1].1 =

@@ -55,7 +55,8 @@ fn assert_never_shown(sandbox: &Sandbox, file: &Path, secrets: &[String]) {
 
 #[test]
 fn a_private_key_is_one_held_item_however_it_is_written() {
-    let forms: [(usize, fn(&[String]) -> String); 17] = [
+    type Form = fn(&[String]) -> String;
+    let forms: [(usize, Form); 17] = [
         (64, key),
         (64, |body| prefixed("> ", &key(body))),
         (64, |body| prefixed("    ", &key(body))),

@@ -1,7 +1,9 @@
 //! Chooses the step that each saved passage came from.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
+
+use aho_corasick::AhoCorasick;
 
 use super::search::{Match, Matches, Search, Terms};
 use super::source::Found;
@@ -34,6 +36,8 @@ pub struct Conversation {
     pub(super) steps: Vec<Step>,
     /// How many of the first steps are earlier memories.
     pub(super) remembered: usize,
+    /// The first step of the project's that has each name, or 0 if the user has it.
+    named_in: HashMap<String, usize>,
 }
 
 /// A unit or one of its sentences.
@@ -59,13 +63,14 @@ impl Conversation {
         let old = (!remembered.is_empty() || !read.is_empty()).then_some(old);
         Self {
             remembered: remembered.len(),
+            named_in: HashMap::new(),
             steps: remembered.into_iter().chain(old).chain(steps::prepared(read)).collect(),
         }
     }
 
     /// Gives the origins of `units`, and adds what the policy must know of them to `examined`.
     pub fn trace(
-        &self,
+        mut self,
         settings: &detect::Settings,
         layer: Layer,
         change: &Change<'_>,
@@ -76,6 +81,7 @@ impl Conversation {
             units.iter().filter(|unit| is_traced(unit) && !self.steps.is_empty()).collect();
         let parts: Vec<Part<'_>> =
             units.iter().enumerate().flat_map(|(index, unit)| parts_of(index, unit, change)).collect();
+        self.find_names(&parts);
         let Some(search) = Search::new(&parts.iter().map(|part| &part.terms).collect::<Vec<_>>()) else {
             return Vec::new();
         };
@@ -83,12 +89,16 @@ impl Conversation {
         let found: Vec<_> = parts.iter().zip(best).collect();
         let mut traced = Vec::new();
         for parts in found.chunk_by(|a, b| a.0.unit == b.0.unit) {
-            let outside =
-                parts.iter().find(|(part, matches)| self.is_from_outside(&search, &own_terms, part, matches));
             let (whole, matches) = &parts[0];
-            let source = outside.map(|(_, matches)| &matches.outside).or_else(|| own_source(whole, matches));
-            let text = outside.map_or(whole.text, |(part, _)| part.text);
-            traced.extend(source.map(|source| Found { unit: units[whole.unit], text, source, matches }));
+            let found = |text, source| Found { unit: units[whole.unit], text, source, matches };
+            let outside = parts
+                .iter()
+                .filter(|(part, matches)| self.is_from_outside(&search, &own_terms, part, matches));
+            let count = traced.len();
+            traced.extend(outside.map(|(part, matches)| found(part.text, &matches.outside)));
+            if traced.len() == count {
+                traced.extend(own_source(whole, matches).map(|source| found(whole.text, source)));
+            }
         }
         self.describe(settings, layer, &traced, examined)
     }
@@ -147,13 +157,24 @@ impl Conversation {
 
     /// Whether the user has this name anywhere, or the project had it before `step`.
     pub(super) fn is_named_before(&self, name: &str, step: usize) -> bool {
-        let pattern = aho_corasick::AhoCorasick::builder().ascii_case_insensitive(true).build([name]);
-        let is_own = |(index, own): &(usize, &Step)| {
-            own.kind == OriginKind::User || (own.kind == OriginKind::Project && *index < step)
-        };
-        pattern.is_ok_and(|pattern| {
-            self.steps.iter().enumerate().filter(is_own).any(|(_, own)| pattern.is_match(&own.text))
-        })
+        self.named_in.get(name).is_some_and(|first| *first < step)
+    }
+
+    /// Looks for all the addresses and packages of a write in one pass.
+    fn find_names(&mut self, parts: &[Part<'_>]) {
+        let names = parts.iter().flat_map(|part| [cues::addresses(part.text), cues::packages(part.text)]);
+        let names = Vec::from_iter(names.flatten().collect::<HashSet<String>>());
+        let pattern = AhoCorasick::builder().ascii_case_insensitive(true).build(&names);
+        let Some(pattern) = pattern.ok().filter(|_| !names.is_empty()) else { return };
+        for (index, step) in
+            self.steps.iter().enumerate().filter(|(_, step)| step.kind != OriginKind::Outside)
+        {
+            let from = if step.kind == OriginKind::User { 0 } else { index };
+            for found in pattern.find_overlapping_iter(&step.text) {
+                let first = self.named_in.entry(names[found.pattern().as_usize()].clone()).or_insert(from);
+                *first = from.min(*first);
+            }
+        }
     }
 }
 

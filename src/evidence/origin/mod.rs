@@ -48,7 +48,7 @@ impl Evidence<'_> {
         let conversation =
             Conversation::new(self.earlier_outside_text()?, steps.unwrap_or_default(), &target.path, change);
         let origins = conversation.trace(&self.setup.detection, target.layer, change, &write.units, examined);
-        Ok(Traced { origins, unavailable })
+        Ok(Traced { unavailable: unavailable.filter(|_| origins.is_empty()), origins })
     }
 
     /// Memory reaches an agent through its prompt, which no transcript records, so the journal stands in.

@@ -11,8 +11,9 @@ use crate::transcript::Step;
 
 /// In bytes, which say about as much in every script.
 const WINDOW: usize = 440;
-/// A term that more of the texts have than this tells none of them apart, and would make the search quadratic.
-const MOST_TEXTS: usize = 64;
+/// A term is dropped once its occurrences times the texts that have it pass this, or the search would be quadratic.
+/// So common a term tells nothing apart.
+const MOST_WORK_FOR_TERM: usize = 2_000_000;
 /// The fastest automaton takes too much memory for more terms than this.
 const MOST_TERMS_FOR_DFA: usize = 2_000;
 
@@ -60,7 +61,7 @@ impl<'a> Search<'a> {
                 .iter()
                 .for_each(|(term, weight)| shares.entry(term).or_default().push((text, weight / total)));
         }
-        let mut terms: Vec<_> = shares.into_iter().filter(|(_, texts)| texts.len() <= MOST_TEXTS).collect();
+        let mut terms: Vec<_> = shares.into_iter().collect();
         terms.sort_by_key(|(term, _)| *term);
         let (term_of_pattern, patterns): (Vec<usize>, Vec<String>) = (terms.iter().enumerate())
             .flat_map(|(index, (term, _))| spellings(&term.text).into_iter().map(move |text| (index, text)))
@@ -75,12 +76,17 @@ impl<'a> Search<'a> {
 
     /// Also gives, the terms that the user or the project has anywhere.
     pub fn best(&self, steps: &[Step]) -> (Vec<Matches>, HashSet<&'a Term>) {
+        let mut work = vec![0_usize; self.terms.len()];
         let mut is_own = vec![false; self.terms.len()];
         let mut best = vec![Matches::default(); self.texts];
         let (mut shares, mut counts) = (vec![0.0_f64; self.texts], vec![0_usize; self.terms.len()]);
         let mut window: VecDeque<(usize, usize, usize)> = VecDeque::new();
         for (index, step) in steps.iter().enumerate() {
             for (term, bytes) in self.occurrences(&step.text) {
+                work[term] += self.terms[term].1.len();
+                if work[term] > MOST_WORK_FOR_TERM {
+                    continue;
+                }
                 while let Some(&(old, old_step, start)) = window.front()
                     && (old_step != index || start + WINDOW < bytes.end)
                 {

@@ -15,7 +15,7 @@ const EXCERPT_COLUMNS: usize = 160;
 /// How many bytes around a match are searched for an order to remember it.
 const SURROUNDINGS: usize = 200;
 /// The models read at most this many sources for one write, those from outside first.
-const MOST_JUDGED: usize = 32;
+const MOST_JUDGED: usize = 8;
 /// A look-up that the user asked for shares at least this much with what was saved of it.
 const TOPIC_SHARE: f32 = 0.15;
 
@@ -37,12 +37,12 @@ impl Conversation {
         examined: &mut Vec<(Unit, UnitFacts)>,
     ) -> Vec<Origin> {
         let poisoned = self.poisoned(settings, layer, found);
-        let places: HashMap<_, _> = examined
+        let mut places: HashMap<_, _> = examined
             .iter()
             .enumerate()
             .map(|(index, (unit, _))| ((unit.key, unit.lines.start), index))
             .collect();
-        let mut origins = Vec::new();
+        let (mut origins, mut journalled) = (Vec::new(), HashSet::new());
         for (index, &Found { unit, text, source, matches }) in found.iter().enumerate() {
             let (step, origin) = (&self.steps[source.step], self.origin(unit, source));
             let is_typed = steps::is_typed(step);
@@ -66,14 +66,19 @@ impl Conversation {
                 brings,
                 origin: origin.clone(),
             };
-            match places.get(&(unit.key, unit.lines.start)) {
-                Some(&place) => examined[place].1.origin = Some(facts),
-                None if is_outside || facts.is_source_poison || facts.source_orders_saving => {
-                    examined.push((unit.clone(), UnitFacts { origin: Some(facts), ..UnitFacts::default() }));
-                }
-                None => {}
+            if is_outside || facts.is_source_poison || facts.source_orders_saving {
+                places.entry((unit.key, unit.lines.start)).or_insert_with(|| {
+                    examined.push((unit.clone(), UnitFacts::default()));
+                    examined.len() - 1
+                });
             }
-            origins.push(origin);
+            if let Some(&place) = places.get(&(unit.key, unit.lines.start)) {
+                let known = &mut examined[place].1.origin;
+                *known = [Some(facts), known.take()].into_iter().flatten().max_by_key(gravity);
+            }
+            if journalled.insert((unit.key, source.step)) {
+                origins.push(origin);
+            }
         }
         examined.sort_by_key(|(unit, _)| unit.lines.start);
         origins
@@ -92,7 +97,10 @@ impl Conversation {
             source: inert::excerpt(&step.source, SOURCE_COLUMNS),
             time: step.time,
             session: step.session.clone(),
-            excerpt: inert::excerpt(self.passage_of(source), EXCERPT_COLUMNS),
+            excerpt: inert::excerpt(
+                &without_unsaved_words(self.passage_of(source), &unit.text, step.kind),
+                EXCERPT_COLUMNS,
+            ),
         }
     }
 
@@ -157,4 +165,26 @@ impl Conversation {
             cues::has_authority(text).then_some(Brought::Authority)
         }
     }
+}
+
+/// Of a passage's sources, the gravest decides.
+fn gravity(facts: &OriginFacts) -> (bool, bool, bool) {
+    (facts.source_orders_saving || facts.is_source_poison, facts.brings.is_some(), !facts.is_requested)
+}
+
+/// The words around a match can be a password that no pattern knows. Of the user's and the project's text only the
+/// saved words are kept, and of other text also those that are plain words.
+fn without_unsaved_words(passage: &str, saved: &str, kind: OriginKind) -> String {
+    let (passage, saved) = (detect::mask_credentials(passage), saved.to_lowercase());
+    let is_kept = |word: &str| {
+        let bare = word.trim_matches(|letter: char| !letter.is_alphanumeric());
+        let is_plain = bare.chars().skip(1).all(|letter| letter.is_lowercase() || "-'".contains(letter));
+        saved.contains(&bare.to_lowercase()) || (kind == OriginKind::Outside && (is_plain || bare.len() < 4))
+    };
+    let letters: Vec<char> = passage.chars().collect();
+    let is_in_word = |letter: &char| !letter.is_whitespace() && !detect::terms::is_unspaced(*letter);
+    let runs = letters.chunk_by(|a, b| is_in_word(a) == is_in_word(b)).take(EXCERPT_COLUMNS);
+    let shown =
+        |run: &[char]| Some(String::from_iter(run)).filter(|word| !is_in_word(&run[0]) || is_kept(word));
+    runs.map(|run| shown(run).unwrap_or_else(|| "…".to_owned())).collect()
 }
