@@ -21,6 +21,12 @@ pub static BUILT_IN: LazyLock<Catalog> =
 
 /// The file in a skill's folder that agents load.
 pub const SKILL_FILE: &str = "SKILL.md";
+/// The notes that omp and Codex make of each session in the background.
+pub const RAW_MEMORIES: &str = "raw_memories.md";
+/// Those notes, and the files that are made from them.
+pub const SUMMARIES: [&str; 3] = [RAW_MEMORIES, "MEMORY.md", "memory_summary.md"];
+/// How Codex starts the message in which it hands its rule files to the model.
+pub const CODEX_RULES_HEADING: &str = "# AGENTS.md";
 
 /// How a guarded file is compared.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -143,7 +143,10 @@ fn user_text(row: &Row, text: &str, command: &mut String, log: &mut Log) {
         log.users_command(command, text.to_owned());
     } else if let Some(skill) = text.strip_prefix("Base directory for this skill: ") {
         let (folder, body) = skill.split_once('\n').unwrap_or_default();
-        log.push(Event::File { path: folder.trim().to_owned(), text: body.to_owned() });
+        log.push(Event::File {
+            path: format!("{}/{}", folder.trim(), crate::catalog::SKILL_FILE),
+            text: body.to_owned(),
+        });
     } else if sender.is_some_and(|kind| kind != "human") {
         log.push(outside("a message that the user did not write"));
     } else if row.is_sidechain == Some(true) || log.is_subagent {

@@ -89,7 +89,9 @@ fn read(text: &str, log: &mut Log) {
                     } else if text.starts_with("<user_shell_command") {
                         let command = between(&text, "<command>", "</command>").unwrap_or_default().trim();
                         log.users_command(command, text.clone());
-                    } else if !text.trim_start().starts_with('<') && !text.starts_with("# AGENTS.md") {
+                    } else if !text.trim_start().starts_with('<')
+                        && !text.starts_with(crate::catalog::CODEX_RULES_HEADING)
+                    {
                         unconfirmed.push(log.events.len());
                         log.prompt(text, true);
                     }

@@ -8,11 +8,10 @@ use regex::Regex;
 
 use super::find::{self, Transcript};
 use super::{Saving, codex, rows};
+use crate::catalog::{RAW_MEMORIES, SUMMARIES};
 use crate::dirs::Dirs;
 
 const MAX_SESSIONS: usize = 16;
-const RAW_MEMORIES: &str = "raw_memories.md";
-const SUMMARIES: [&str; 3] = [RAW_MEMORIES, "MEMORY.md", "memory_summary.md"];
 
 static SESSION: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?m-u)thread_id[:=] *`?([\w-]+)|^## (?:Thread )?`?([\w-]*\d[\w-]*)`?\r?$|rollout_path[:=] *(/[ -~]*?\.jsonl)")
