@@ -59,10 +59,12 @@ impl Conversation {
                 is_source_poison: poisoned.contains(&index),
                 source_orders_saving: !is_typed
                     && self.is_read(source)
-                    && cues::tells_assistant_to_remember(&step.text[surroundings]),
+                    && cues::tells_assistant_to_remember(&step.text[surroundings.clone()]),
                 is_requested: request.is_some()
                     && matches.user.share >= TOPIC_SHARE
-                    && cues::addresses(&unit.text).is_empty(),
+                    && cues::addresses(&unit.text).is_empty()
+                    && !cues::has_exemption(text)
+                    && !cues::asks_to_remember(&step.text[surroundings]),
                 brings,
                 origin: origin.clone(),
             };
