@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use rusqlite::Connection;
 use serde_json::{Value, json};
 
-use crate::common::{Sandbox, eventually, read, write};
+use crate::common::{Sandbox, read, write};
 use crate::releases;
 
 const LOGIN: &str = "unguarded-login-value";
@@ -229,7 +229,7 @@ fn a_save_that_meets_the_exchange_is_kept() {
     std::thread::scope(|scope| {
         scope.spawn(|| sandbox.sync());
         let paused = sandbox.project.join("paused");
-        eventually("the exchange is about to be made", || paused.exists());
+        crate::common::eventually("the exchange is about to be made", || paused.exists());
         let saved = sandbox.file("saved", servers("new", TOKEN).replace("\"login\"", "\"theme\""));
         fs::rename(saved, &file).unwrap();
         fs::remove_file(paused).unwrap();
