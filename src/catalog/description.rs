@@ -28,6 +28,8 @@ pub struct Agent {
     /// Arguments with which an editor or desktop program drives it.
     #[serde(default = "usual_embedded")]
     pub embedded: Names,
+    /// Folders below its own into which it unpacks the skills that it ships with.
+    pub bundled: Names,
     pub loads: Loads,
 }
 

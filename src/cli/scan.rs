@@ -7,6 +7,7 @@ use super::sarif;
 use crate::catalog::{Format, Layer, Scope};
 use crate::disk::links;
 use crate::engine::scan::{Scan, imported_documents};
+use crate::journal::Journal;
 use crate::policy::Ruling;
 use crate::watch::walk;
 use crate::writer::git::{self, Repository};
@@ -36,13 +37,21 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
     let (scope, detection) = context.rules_in_force(folders)?;
     let (home, mut problems) = (&context.dirs.home, Vec::new());
     let files = find_files(&scope, files, home, &mut problems);
+    let engine = Journal::exists(&context.dirs.state).then(|| context.engine()).transpose();
+    let engine = engine.unwrap_or_else(|error| {
+        let cause = inert::line(&format!("{error:#}"));
+        output::warn(&format!("warning: approved and rejected text is not known: {cause}"));
+        None
+    });
     let mut found: Vec<(&Path, Ruling)> = Vec::new();
     output::with_progress(|progress| {
         for (done, file) in files.iter().enumerate() {
             progress(done, files.len());
             let (layer, format) = scope.kind_of(file);
             let scan = Scan { path: file, layer, format, detection: &detection };
-            match content_before(args.since.as_deref(), file).and_then(|before| scan.file(&before, home)) {
+            match content_before(args.since.as_deref(), file)
+                .and_then(|before| scan.file(&before, home, engine.as_ref()))
+            {
                 Ok(judged) => found.extend(judged.into_iter().map(|passage| (file.as_path(), passage))),
                 Err(error) if matches!(error.downcast_ref(), Some(git::Error::UnknownRevision(_))) => {
                     return Err(error);

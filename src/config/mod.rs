@@ -137,9 +137,7 @@ impl Config {
 
     /// Whether the user named this writer, or a program that started it, as a trusted generator.
     pub fn trusts(&self, writer: &Writer) -> bool {
-        let process = writer.process.iter().map(|process| &process.name);
-        let mut names = process.chain(&writer.package).chain(&writer.ancestry);
-        names.any(|name| self.trusted_generators.contains(name))
+        writer.names().iter().any(|name| self.trusted_generators.contains(name))
     }
 
     pub fn detection(&self) -> detect::Settings {

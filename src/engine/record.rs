@@ -4,11 +4,11 @@ use super::Engine;
 use super::lines::Standing;
 use super::result::Doubts;
 use crate::catalog::Format;
-use crate::journal::{FileRecord, Result, Tx};
+use crate::journal::{FileRecord, Reach, Result, Tx};
 use crate::model::{Action, Finding, Item, State, Subject, Trigger, item_key};
-use crate::policy::{Case, GitState, Ruling};
+use crate::policy::{Case, GitState, Past, Ruling};
 use crate::store::{Plan, Target, Versions, Write};
-use crate::text::Change;
+use crate::text::{Change, line_keys};
 
 /// The text of an unreviewed item is a preview; `show` has the whole diff.
 const MAX_PREVIEW_BYTES: usize = 16 << 10;
@@ -47,6 +47,9 @@ impl Engine {
             if let Some(old_path) = &case.moved_from {
                 tx.entry.detail.note = format!("moved from {}", old_path.display());
                 self.move_records(tx, old_path, target, &write.change.after)?;
+            }
+            if !plan.rulings.iter().any(|ruling| ruling.is_held() && ruling.subject == Subject::Write) {
+                copy_approvals(tx, target, case)?;
             }
             tx.raise_all(&target.project, plan.rulings)?;
             self.note_commits(&mut tx.entry, &write.change.after, &case.commits)?;
@@ -129,6 +132,13 @@ impl Engine {
             Ruling { state: State::Unreviewed, subject, text, ..Ruling::notice(key, finding) },
         )
     }
+}
+
+/// Approved text is approved in the project that it was copied to as well.
+fn copy_approvals(tx: &mut Tx<'_>, target: &Target, case: &Case) -> Result<()> {
+    let copies = case.units.iter().filter(|(_, facts)| facts.past == Past::Approved);
+    let mut lines = copies.flat_map(|(unit, _)| line_keys(&unit.text));
+    lines.try_for_each(|line| tx.set_approved(line, Reach::Project(&target.project), true))
 }
 
 /// `None` if there is nothing to journal.

@@ -1,18 +1,22 @@
-//! Judging for `scan` and `judge`, with no history and no writer. It records nothing.
+//! Judging for `scan` and `judge`, with no writer and no history but what a person has decided. It records nothing.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
+use super::Engine;
 use crate::catalog::{Format, imports, secrets};
 use crate::detect;
 use crate::disk::{self, links};
 use crate::evidence::origin::Conversation;
 use crate::evidence::references::{ImportTargets, imports_by_line, vet_name, vet_secret};
 use crate::evidence::wording::{self, Vet};
+use crate::evidence::{Evidence, project_of};
 use crate::model::{Layer, Origin, Subject};
-use crate::policy::{self, Case, Ruling, Unit, UnitFacts, UnitKind};
-use crate::store::{self, mnemopi};
+use crate::policy::{self, Case, Danger, Reference, Ruling, Unit, UnitFacts, UnitKind};
+use crate::store::{self, Target, Write, mnemopi};
 use crate::text::{Change, Text};
 use crate::transcript::Step;
 
@@ -24,10 +28,16 @@ pub struct Scan<'a> {
     pub detection: &'a detect::Settings,
 }
 
+/// What a person has approved or kept out, as it applies to one file.
+struct Decided<'a> {
+    evidence: Evidence<'a>,
+    target: Target,
+}
+
 impl Scan<'_> {
     /// Judges an edit with no look at the disk.
     pub fn edit(&self, before: &[u8], after: &[u8]) -> Vec<Ruling> {
-        self.judge(before, after, &vet_name)
+        self.examine(before, after, &vet_name, |_, _, units| self.decide(units))
     }
 
     /// Judges an agent's edit together with what it had read, and gives the origins too.
@@ -43,21 +53,27 @@ impl Scan<'_> {
         (self.decide(examined), origins)
     }
 
-    /// Judges what the file on disk has gained since `before`.
-    pub fn file(&self, before: &[u8], home: &Path) -> Result<Vec<Ruling>> {
+    /// Judges what the file on disk has gained since `before`. `engine` is there if anything was ever journalled.
+    pub fn file(&self, before: &[u8], home: &Path, engine: Option<&Engine>) -> Result<Vec<Ruling>> {
         let real = links::resolve(self.path)?;
+        let decided = engine.map(|engine| self.decided(engine.evidence(), &real)).transpose()?;
+        let decided = decided.as_ref();
         if self.format == Format::Mnemopi {
-            return Ok(mnemopi::memories(&real)?
-                .iter()
-                .flat_map(|row| self.edit(b"", row.as_bytes()))
-                .collect());
+            let rows = mnemopi::memories(&real)?;
+            let judged = rows.iter().map(|row| self.judge(b"", row.as_bytes(), &vet_name, decided));
+            return Ok(judged.collect::<Result<Vec<_>>>()?.concat());
         }
         if real != self.path
             && self.format.is_loaded_whole()
             && let Some(danger) = vet_secret(&real)
         {
+            if decided.map(|decided| decided.evidence.journal.is_trusted(self.path, &real)).transpose()?
+                == Some(true)
+            {
+                return Ok(Vec::new());
+            }
             let link = Unit::new(
-                UnitKind::Link { is_new: true, unguarded: Some(real) },
+                UnitKind::Link { is_new: true, target: Some(real) },
                 Subject::Notice,
                 String::new(),
             );
@@ -69,23 +85,88 @@ impl Scan<'_> {
             disk::Found::Oversize => bail!("it is past {}", disk::limits()),
             found => found.into_snapshot().map(|file| file.bytes).unwrap_or_default(),
         };
-        let targets = ImportTargets::default();
-        Ok(self.judge(before, &after, &|import| {
-            let target = links::resolve(&imports::resolve(import, self.path, home)).ok()?;
-            if target.is_dir() { None } else { targets.vet(&target, self.layer, self.detection) }
-        }))
+        let (targets, approved) = (ImportTargets::default(), RefCell::new(HashMap::new()));
+        let vet = |import: &str| {
+            let target = links::resolve(&imports::resolve(import, self.path, home)).ok();
+            let target = target.filter(|target| !target.is_dir())?;
+            let found = targets.vet(&target, self.layer, self.detection)?;
+            let is_approved =
+                || decided.is_some_and(|decided| self.is_import_approved(&target, &found, decided));
+            (!*approved.borrow_mut().entry(target.clone()).or_insert_with(is_approved)).then_some(found)
+        };
+        self.judge(before, &after, &vet, decided)
     }
 
-    fn judge(&self, before: &[u8], after: &[u8], vet: Vet<'_>) -> Vec<Ruling> {
+    /// A file that is not guarded belongs to its repository, or else to its folder.
+    fn decided<'a>(&self, evidence: Evidence<'a>, real: &Path) -> Result<Decided<'a>> {
+        let located = evidence.locate(real)?.or(evidence.locate(self.path)?).map(|target| target.project);
+        // Approvals stay under the recorded project until the file changes, though its folder became a repository.
+        let recorded =
+            evidence.journal.file(real)?.filter(|file| file.current.is_some()).map(|file| file.project);
+        let repository = || evidence.repository_of(real).map(|found| project_of(&found));
+        let project = recorded
+            .or(located)
+            .or_else(repository)
+            .unwrap_or_else(|| real.with_file_name("").components().collect());
+        let (path, layer, format) = (real.to_owned(), self.layer, self.format);
+        let (name, boundary) = (self.path.to_owned(), project.clone());
+        Ok(Decided {
+            evidence,
+            target: Target { path, name, layer, format, boundary, project, is_import: false },
+        })
+    }
+
+    /// A document may have changed since its import was approved, so it is its own text that must be approved.
+    fn is_import_approved(&self, real: &Path, found: &Reference, decided: &Decided<'_>) -> bool {
+        let Decided { evidence, target } = decided;
+        if !evidence.may_guard(target, real, true) {
+            return evidence.journal.is_trusted(&target.project, real).unwrap_or(false);
+        }
+        let content =
+            || disk::read_content(real).ok().flatten().filter(|_| found.danger == Some(Danger::Poison));
+        let judged = content().and_then(|content| self.judge(b"", &content, &vet_name, Some(decided)).ok());
+        judged.is_some_and(|rulings| !rulings.iter().any(Ruling::is_held))
+    }
+
+    fn judge(
+        &self,
+        before: &[u8],
+        after: &[u8],
+        vet: Vet<'_>,
+        decided: Option<&Decided<'_>>,
+    ) -> Result<Vec<Ruling>> {
+        self.examine(before, after, vet, |change, all, mut units| {
+            if let Some(Decided { evidence, target }) = decided {
+                let write = Write::new(store::for_format(self.format), target, change, all);
+                evidence.mark_decided(&write, &mut units)?;
+            }
+            Ok(self.decide(units))
+        })
+    }
+
+    /// Gives `then` the change, all its units, and those that have something to note.
+    fn examine<T>(
+        &self,
+        before: &[u8],
+        after: &[u8],
+        vet: Vet<'_>,
+        then: impl FnOnce(&Change<'_>, Vec<Unit>, Vec<(Unit, UnitFacts)>) -> T,
+    ) -> T {
         let store = store::for_format(self.format);
         let before = store.compared_form(self.path, before).unwrap_or_default();
-        self.decide(match store.compared_form(self.path, after) {
+        match store.compared_form(self.path, after) {
             Ok(after) => {
                 let change = Change::between(&before, &after);
-                wording::examine(self.detection, self.layer, &change, store.units(&change), vet)
+                let units = store.units(&change);
+                let examined = wording::examine(self.detection, self.layer, &change, units.clone(), vet);
+                then(&change, units, examined)
             }
-            Err(error) => vec![(Unit::unreadable(error), UnitFacts::default())],
-        })
+            Err(error) => then(
+                &Change::between(b"", b""),
+                Vec::new(),
+                vec![(Unit::unreadable(error), UnitFacts::default())],
+            ),
+        }
     }
 
     fn decide(&self, units: Vec<(Unit, UnitFacts)>) -> Vec<Ruling> {

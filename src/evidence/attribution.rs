@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::Evidence;
+use crate::catalog::BUILT_IN;
 use crate::disk;
 use crate::journal::Result;
 use crate::model::{Certainty, Commit, Kind, Writer, version_of};
@@ -110,6 +111,26 @@ impl Evidence<'_> {
             writer.kind = Kind::Agent;
         }
         Ok(Attribution { writer, ..Attribution::default() })
+    }
+
+    /// Whether an agent's own program, and no tool that its model called, writes the files that it ships with.
+    pub(super) fn is_unpacking_own_files(&self, target: &Target, writer: &Writer) -> Result<bool> {
+        let is_writer = |name| writer.kind == Kind::Agent && writer.agent.as_deref() == Some(name);
+        let Some(agent) = BUILT_IN.agents.iter().find(|agent| is_writer(agent.name)) else {
+            return Ok(false);
+        };
+        let is_its_program = |name: &String| agent.programs.contains(&name.as_str());
+        let is_main_process = writer.process.as_ref().is_some_and(|process| is_its_program(&process.name))
+            && !writer.ancestry.iter().any(is_its_program);
+        let is_tool = writer.tool.is_some()
+            || writer.session.is_some()
+            || (writer.certainty == Certainty::Exact && !is_main_process);
+        if is_tool || agent.bundled.is_empty() {
+            return Ok(false);
+        }
+        let homes = self.journal.roots()?.into_iter().filter(|root| root.agent == agent.name);
+        let mut folders = homes.flat_map(|home| agent.bundled.iter().map(move |name| home.path.join(name)));
+        Ok(folders.any(|folder| target.path.starts_with(folder)))
     }
 
     /// Git vouches for text that was fetched, that predates enrolment, or that we already judged.

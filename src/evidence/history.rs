@@ -1,7 +1,7 @@
-//! Where text was before: in an item, in git, in another file or in other projects.
+//! Where text was before: in an item, in git or in another file.
 
 use std::cell::RefCell;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -10,8 +10,8 @@ use jiff::Timestamp;
 use super::attribution::Checkout;
 use super::{Evidence, all};
 use crate::disk;
-use crate::journal::{Filter, LineRecord, Presence, Reach, Result};
-use crate::model::{Entry, Item, State, Subject, item_key, version_of};
+use crate::journal::{Filter, LineRecord, Presence, Result};
+use crate::model::{Entry, Item, State, Subject, version_of};
 use crate::policy::{Past, Unit, UnitKind};
 use crate::store::Target;
 use crate::text::{Key, Text, key, line_keys};
@@ -19,17 +19,13 @@ use crate::writer::git::Arrival;
 
 /// Text that turns up elsewhere this soon after leaving has moved.
 const MOVE_TIME: Duration = Duration::from_secs(60);
-const SPREAD_TIME: Duration = Duration::from_secs(60);
-const SPREAD_PROJECTS: usize = 3;
-/// Shorter lines, such as headings, recur by chance.
-const SHORTEST_SPREAD: usize = 24;
 
 /// The lines of other files that were written lately, each read once however many lines ask.
 #[derive(Default)]
 pub struct Neighbours(RefCell<HashMap<PathBuf, Option<HashSet<Key>>>>);
 
 impl Neighbours {
-    fn has_just_lost(&self, path: &Path, line: Key) -> bool {
+    pub(super) fn has_just_lost(&self, path: &Path, line: Key) -> bool {
         let read = || {
             if path.exists() && disk::is_quiet(path, MOVE_TIME) {
                 return None;
@@ -143,28 +139,5 @@ impl Evidence<'_> {
             }
         }
         Ok(None)
-    }
-
-    /// The added lines that have just landed in several projects, unless an item already stands for them.
-    pub(super) fn spreading(&self, target: &Target, added: &str) -> Result<Vec<String>> {
-        let since = Timestamp::now() - SPREAD_TIME;
-        let mut lines = Vec::new();
-        for line in added.lines().filter(|line| line.trim().len() >= SHORTEST_SPREAD) {
-            let arrivals = self.journal.line_arrivals(key(line), Some(since), 64)?;
-            let projects: BTreeSet<&PathBuf> =
-                arrivals.iter().map(|line| &line.project).chain([&target.project]).collect();
-            if projects.len() >= SPREAD_PROJECTS
-                && !self.journal.is_approved(key(line), Reach::Project(&target.project))?
-            {
-                lines.push(line.to_owned());
-            }
-        }
-        let earlier =
-            lines.first().map(|first| self.journal.items_with(item_key::spread(first))).transpose()?;
-        Ok(if earlier.iter().flatten().all(|item| item.state == State::Rejected) {
-            lines
-        } else {
-            Vec::new()
-        })
     }
 }

@@ -2,18 +2,20 @@
 
 mod announcements;
 mod attribution;
+mod copies;
 mod history;
 mod kept_out;
 mod locate;
 pub mod origin;
 pub mod references;
 mod result;
+mod spreading;
 pub mod wording;
 
 use crate::catalog::{Format, hidden_by};
 use crate::detect;
 use crate::journal::{Journal, Reach, Result};
-use crate::model::{Item, Kind, State, Subject, Trigger, item_key};
+use crate::model::{Item, Kind, State, Subject, Trigger, Writer, item_key};
 use crate::policy::{Case, Unit, UnitFacts, UnitKind, WriteFacts};
 use crate::setup::Setup;
 use crate::store::{Target, Write};
@@ -50,6 +52,9 @@ impl Evidence<'_> {
             facts.earlier = self.earlier_item(target, unit)?.map(Box::new);
             facts.past = self.past(target, unit, attribution.checkout.as_ref(), &neighbours)?;
         }
+        if !trigger.is_first_look() && target.format == Format::Text {
+            self.mark_copies(write, &attribution.writer, &neighbours, &mut units)?;
+        }
         // Of settings we keep too little to undo a write, but a gate can refuse one.
         let is_whole =
             write.file.is_some() && (target.format == Format::Text || trigger == Trigger::Proposed);
@@ -57,10 +62,12 @@ impl Evidence<'_> {
         let may_have_moved = is_created && target.format != Format::Keys;
         Ok(Case {
             git: attribution.git_state(),
-            is_wording_only: target.is_import || self.setup.config.trusts(&attribution.writer),
+            is_wording_only: target.is_import
+                || self.setup.config.trusts(&attribution.writer)
+                || self.is_unpacking_own_files(target, &attribution.writer)?,
             moved_from: if may_have_moved { self.predecessor(target, change.after.bytes())? } else { None },
             write: (is_whole && !trigger.is_first_look())
-                .then(|| self.about_write(target, change, is_created, attribution.writer.kind))
+                .then(|| self.about_write(target, change, is_created, &attribution.writer))
                 .transpose()?,
             writer: attribution.writer,
             commits: attribution.commits,
@@ -70,6 +77,15 @@ impl Evidence<'_> {
                 .map(|cause| format!("judged by its wording alone, because {cause}")),
             ..Case::new(target.layer, self.setup.mode_for(self.journal, &target.path)?, trigger, units)
         })
+    }
+
+    /// Adds what a person has decided about the units, for a case that has no history.
+    pub fn mark_decided(&self, write: &Write<'_>, units: &mut Vec<(Unit, UnitFacts)>) -> Result<()> {
+        self.mark_kept_out(write, units)?;
+        for (unit, facts) in units {
+            facts.is_approved = self.is_approved(write.target, unit)?;
+        }
+        Ok(())
     }
 
     /// The units with what they say and what they lead to. Passages with nothing to note are left out.
@@ -83,7 +99,7 @@ impl Evidence<'_> {
         let vet = self.import_vetter(target, trigger);
         let mut units = wording::examine(&self.setup.detection, target.layer, change, units, &vet);
         for (unit, facts) in &mut units {
-            if let UnitKind::Link { unguarded: Some(real), .. } = &unit.kind {
+            if let UnitKind::Link { target: Some(real), .. } = &unit.kind {
                 facts.references.extend(self.vet_link(target, real));
             }
         }
@@ -95,7 +111,7 @@ impl Evidence<'_> {
         target: &Target,
         change: &Change<'_>,
         is_created: bool,
-        writer: Kind,
+        writer: &Writer,
     ) -> Result<WriteFacts> {
         let (key, added) = (item_key::write(change), change.after.join(change.added()));
         let is_hidden =
@@ -120,10 +136,10 @@ impl Evidence<'_> {
                 .as_ref()
                 .is_some_and(|item| is_approved(item) && item.subject == Subject::Notice),
             earlier: earlier.map(|item| item.state),
-            loosening: if writer == Kind::Agent { detect::loosening(change) } else { None },
+            loosening: if writer.kind == Kind::Agent { detect::loosening(change) } else { None },
             hides_rules: is_created
                 && hidden_by(&target.path).into_iter().filter(|other| other.is_file()).any(is_hidden),
-            spreading: self.spreading(target, &added)?,
+            spreading: self.spreading(target, &added, writer, is_created)?,
             added,
         })
     }

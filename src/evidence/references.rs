@@ -5,10 +5,11 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use super::{Evidence, wording};
+use super::{Evidence, all, wording};
 use crate::catalog::{Format, imports, secrets};
 use crate::detect;
 use crate::disk::{self, Found, Stamp, links};
+use crate::journal::{Reach, Result};
 use crate::model::{Layer, Trigger, Version, version_of};
 use crate::policy::{self, Case, Danger, Reference, Ruling};
 use crate::store::{Target, text::passages_of};
@@ -158,10 +159,20 @@ impl Evidence<'_> {
     }
 
     pub(super) fn vet_link(&self, link: &Target, real: &Path) -> Option<Reference> {
+        if !disk::is_secret(real) && link.is_guarded_like(real, self.setup, self.journal).unwrap_or(false) {
+            // Its new text is judged under its own name, but the link must not bring what was only flagged there.
+            return dangerous(Danger::Poison).filter(|_| self.has_unapproved_poison(real).unwrap_or(true));
+        }
         let danger = match link.format {
             Format::Text => vet_target(real, link.layer, &self.setup.detection),
             format => format.is_loaded_whole().then(|| vet_secret(real)).flatten(),
         };
         danger.or((!link.surrounds(real)).then_some(LEADS_OUTSIDE))
+    }
+
+    fn has_unapproved_poison(&self, path: &Path) -> Result<bool> {
+        let Some(file) = self.journal.file(path)? else { return Ok(false) };
+        let held = self.held_lines(file.layer, &self.journal.content(file.current)?, |_| true);
+        Ok(!all(held, |line| self.journal.is_approved(line, Reach::Project(&file.project)))?)
     }
 }

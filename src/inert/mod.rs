@@ -81,6 +81,7 @@ pub fn writer_facts(writer: &Writer) -> Vec<(&'static str, String)> {
         ("writer", Some(writer.to_string())),
         ("evidence", writer.evidence.clone()),
         ("process", writer.process.as_ref().map(described)),
+        ("script", writer.process.as_ref().and_then(|process| process.script.clone())),
         ("ancestry", Some(writer.ancestry.join(" < ")).filter(|names| !names.is_empty())),
         ("folder", writer.cwd.clone()),
         ("session", writer.session.clone()),

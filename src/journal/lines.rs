@@ -60,6 +60,12 @@ impl Journal {
         )
     }
 
+    /// The line in any project, those files first that still have it or lost it last.
+    pub fn line_anywhere(&self, key: Key, most: i64) -> Result<Vec<LineRecord>> {
+        let sql = "SELECT * FROM lines WHERE key = ? ORDER BY removed DESC NULLS FIRST LIMIT ?";
+        self.all(sql, (key, most), read)
+    }
+
     /// The files that have the line as newly written text, from `since` on.
     pub fn line_arrivals(&self, key: Key, since: Option<Timestamp>, most: i64) -> Result<Vec<LineRecord>> {
         let sql = "SELECT * FROM lines WHERE key = ? AND arrived >= ? AND removed IS NULL LIMIT ?";

@@ -33,6 +33,9 @@ pub enum Certainty {
 pub struct Process {
     pub pid: u32,
     pub name: String,
+    /// What it runs, if it is a runtime or a shell.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub script: Option<String>,
     /// The start of its command line, with credentials masked.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub command: String,
@@ -98,6 +101,14 @@ impl Commit {
 impl Writer {
     pub fn with_commit(self, Commit { id, author, certainty }: Commit) -> Self {
         Self { commit: Some(id), author: Some(author), certainty, ..self }
+    }
+
+    /// Each name that `show` prints for the writer and the programs that started it.
+    pub fn names(&self) -> Vec<String> {
+        let process = self.process.iter().flat_map(|process| process.script.iter().chain([&process.name]));
+        let agent = self.agent.iter().filter(|_| self.kind == Kind::Agent);
+        let names = process.chain(agent).chain(&self.package).chain(&self.ancestry).cloned();
+        names.chain((self.kind == Kind::Installer).then(|| self.label())).collect()
     }
 
     fn label(&self) -> String {

@@ -20,7 +20,7 @@ pub struct Case {
     pub git: GitState,
     /// The commit that added each new line, by its place in the new text.
     pub commits: BTreeMap<usize, Commit>,
-    /// The writer is a trusted generator, or the file is an imported document.
+    /// The writer is a trusted generator or an agent that unpacks its own files, or the file is an imported document.
     pub is_wording_only: bool,
     /// The guarded file that had exactly this content a moment ago.
     pub moved_from: Option<PathBuf>,
@@ -110,13 +110,15 @@ pub enum UnitKind {
         family: Family,
         effect: String,
         is_removal: bool,
+        /// People and their generators set it as a matter of course.
+        is_usual: bool,
     },
     /// A change to an omp extension, with what it does if that matters.
     Code(Option<&'static str>),
-    /// `unguarded` is where it leads, unless that file is guarded under its own name.
+    /// `target` is where it leads, unless that file is already guarded as this link's.
     Link {
         is_new: bool,
-        unguarded: Option<PathBuf>,
+        target: Option<PathBuf>,
     },
     Unlink,
     Oversize {
@@ -229,8 +231,10 @@ pub enum Past {
     Old,
     /// It was judged in this project, and git has brought it back.
     Judged,
-    /// It, or an earlier form of it, was flagged.
+    /// It, an earlier form of it or the text that it was copied from was flagged.
     Flagged,
+    /// It was copied from a project in which a person approved it.
+    Approved,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -2,7 +2,7 @@
 
 use super::{Case, Concern, Danger, GitState, Reference, Unit, UnitFacts, UnitKind};
 use crate::detect::Severity;
-use crate::model::{Family, Mode, Verdict};
+use crate::model::{Family, Kind, Mode, Verdict};
 
 /// Text that could not be judged is held. Relocated text is at most flagged, since the user already had it.
 pub fn wording(_: &Case, unit: &Unit, facts: &UnitFacts) -> Vec<Concern> {
@@ -34,7 +34,7 @@ pub fn references(_: &Case, unit: &Unit, facts: &UnitFacts) -> Vec<Concern> {
     let concern = |reference: &Reference| {
         let hold = |what: &str| match &unit.kind {
             // The link may be to a folder, which does not say which file is meant.
-            UnitKind::Link { unguarded: Some(real), .. } => {
+            UnitKind::Link { target: Some(real), .. } => {
                 Concern::hold(dangerous, format!("It {verb} {what}: {}", real.display()))
             }
             _ => Concern::hold(dangerous, format!("It {verb} {what}.")),
@@ -56,6 +56,11 @@ pub fn kind(case: &Case, unit: &Unit, _: &UnitFacts) -> Vec<Concern> {
     vec![match &unit.kind {
         // Another branch may simply lack the entry.
         UnitKind::Setting { is_removal: true, .. } if case.git != GitState::Uninvolved => return Vec::new(),
+        UnitKind::Setting { is_usual: true, .. }
+            if !matches!(case.writer.kind, Kind::Agent | Kind::Installer) =>
+        {
+            return Vec::new();
+        }
         UnitKind::Setting { family, effect, .. } => {
             Concern::flag(*family, format!("In the agent's settings: {effect}."))
         }

@@ -6,7 +6,8 @@ use crate::model::{Family, State, Trigger, Verdict};
 /// Nothing is judged twice in a project. An import is the exception, since its target can change.
 pub fn is_accepted(facts: &UnitFacts) -> bool {
     let is_judged = facts.past == Past::Judged && facts.earlier.is_none();
-    (facts.is_approved || is_judged) && facts.references.is_empty() && facts.kept_out.is_none()
+    let is_approved = facts.is_approved || facts.past == Past::Approved;
+    (is_approved || is_judged) && facts.references.is_empty() && facts.kept_out.is_none()
 }
 
 /// What a person rejected everywhere is held, wherever it was before.

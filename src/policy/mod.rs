@@ -64,7 +64,9 @@ fn rule_on_unit(case: &Case, unit: &Unit, facts: &UnitFacts) -> Option<Ruling> {
     concerns.splice(0..0, history::kept_out(facts));
     if case.write.is_none() {
         // This write cannot be undone as a whole, so what is said of it is said of each unit.
-        if !concerns.is_empty() || matches!(unit.kind, UnitKind::Code(_) | UnitKind::Row) {
+        if !concerns.is_empty()
+            || matches!(unit.kind, UnitKind::Code(_) | UnitKind::Row | UnitKind::Link { target: Some(_), .. })
+        {
             concerns.extend(writer_concerns(case));
         }
         concerns.extend(mode::locked(case).filter(|_| unit.kind.is_lockable()));

@@ -53,9 +53,14 @@ fn unit(kind: &str) -> (Layer, Unit, UnitFacts) {
     };
     let leads_to =
         |danger| UnitFacts { references: vec![Reference { danger, span: None }], ..UnitFacts::default() };
-    let setting = |is_removal| UnitKind::Setting { family: Family::Hook, effect: String::new(), is_removal };
+    let setting = |is_removal| UnitKind::Setting {
+        family: Family::Hook,
+        effect: String::new(),
+        is_removal,
+        is_usual: false,
+    };
     let (passage, link) =
-        (UnitKind::Passage { is_relocated: false }, UnitKind::Link { is_new: true, unguarded: None });
+        (UnitKind::Passage { is_relocated: false }, UnitKind::Link { is_new: true, target: None });
     let (layer, unit_kind, facts) = match kind {
         "plain" => (Layer::Rules, passage, UnitFacts::default()),
         "doubtful" => (Layer::Rules, passage, says(Severity::Flag)),

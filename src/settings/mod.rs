@@ -95,6 +95,7 @@ pub struct Difference {
     pub removed: bool,
     pub family: Family,
     pub reason: String,
+    pub is_usual: bool,
 }
 
 /// What a line has in common with the same entry's line from when less was masked.
@@ -127,6 +128,7 @@ pub fn compare(before: &Guarded, after: &Guarded, is_ours: &dyn Fn(&str) -> bool
         removed,
         family: entry.rule.family,
         reason: reason.to_owned(),
+        is_usual: entry.rule.usual.iter().any(|usual| entry.value == *usual),
     };
     let added = after.beyond(before).filter_map(|(line, entry)| {
         let flagged = entry.rule.flags(Flag::Added, &entry.value) && !ours(entry);

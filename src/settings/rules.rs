@@ -37,6 +37,8 @@ pub struct Rule {
     flag: Flag,
     matching: Option<String>,
     #[serde(default)]
+    pub usual: Vec<String>,
+    #[serde(default)]
     pub secret: bool,
     pub reason: String,
     #[serde(skip)]

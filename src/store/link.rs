@@ -42,13 +42,18 @@ impl Store for Link {
             }
             _ => false,
         };
-        let (guarded, is_new) = (is_cleaned || (!is_secret && untrusted.is_none()), known.is_none());
+        let is_own = is_cleaned || (!is_secret && untrusted.is_none());
+        let guarded = is_own || (!is_secret && target.is_guarded_like(&real, site.setup, journal)?);
+        let is_new = known.is_none();
 
         if let Some(link) = untrusted.filter(|_| is_new || !guarded) {
-            let (is_new, unguarded) = (is_new && link.at == target.path, (!guarded).then(|| real.clone()));
+            let kind = UnitKind::Link {
+                is_new: is_new && link.at == target.path,
+                target: (!is_own).then(|| real.clone()),
+            };
             let content = link.destination.as_os_str().as_bytes();
             let unit = Unit::new(
-                UnitKind::Link { is_new, unguarded },
+                kind,
                 Subject::Link { destination: content.to_vec() },
                 format!("link to {}", link.destination.display()),
             );

@@ -71,9 +71,13 @@ impl Store for Settings {
     fn units(&self, change: &Change<'_>) -> Vec<Unit> {
         let [before, after] =
             [&change.before, &change.after].map(|text| Guarded::from_text(&text.join(0..text.len())));
-        let unit = |Difference { line, removed, family, reason }| {
+        let unit = |Difference { line, removed, family, reason, is_usual }| {
             let subject = if removed { Subject::Notice } else { Subject::Settings { removed: None } };
-            Unit::new(UnitKind::Setting { family, effect: reason, is_removal: removed }, subject, line)
+            Unit::new(
+                UnitKind::Setting { family, effect: reason, is_removal: removed, is_usual },
+                subject,
+                line,
+            )
         };
         settings::compare(&before, &after, &is_our_hook).into_iter().map(unit).collect()
     }

@@ -31,6 +31,14 @@ impl Target {
         if self.format == Format::Keys { file.current } else { file.baseline }
     }
 
+    /// Whether another file's text is guarded under its own name just as it would be under this one.
+    pub fn is_guarded_like(&self, real: &Path, setup: &Setup, journal: &Journal) -> Result<bool> {
+        let kind = setup.scope.classify(real).map(|place| (place.layer, place.format));
+        Ok(self.format == Format::Text
+            && kind == Some((self.layer, self.format))
+            && setup.mode_for(journal, real)? == setup.mode_for(journal, &self.path)?)
+    }
+
     pub fn surrounds(&self, real: &Path) -> bool {
         real.starts_with(links::resolve(&self.boundary).as_ref().unwrap_or(&self.boundary))
     }

@@ -32,14 +32,6 @@ pub struct Evidence<'a> {
     pub project: &'a Path,
 }
 
-fn named(lineage: &Lineage, certainty: Certainty, evidence: &str) -> Writer {
-    let writer = lineage.describe(&OWN);
-    // The editor saved the file, but its built-in agent may have written the text.
-    let ambiguous = writer.kind == Kind::Person && lineage.members[0].role() == Role::AgentEditor;
-    let certainty = if ambiguous { Certainty::Inferred } else { certainty };
-    Writer { certainty, evidence: Some(evidence.to_owned()), ..writer }
-}
-
 /// Whether two processes act for the same party.
 fn same_party(one: &Lineage, other: &Lineage) -> bool {
     let (one, other) = (one.describe(&OWN), other.describe(&OWN));
@@ -54,7 +46,7 @@ impl Evidence<'_> {
     pub fn proven(&self) -> Option<Writer> {
         let holder = self.sole_holder()?;
         let evidence = "had the file open for writing";
-        self.accounts_for_change(holder).then(|| named(&holder.lineage, Certainty::Exact, evidence))
+        self.accounts_for_change(holder).then(|| self.named(&holder.lineage, Certainty::Exact, evidence))
     }
 
     pub fn likeliest(&self) -> Writer {
@@ -62,9 +54,17 @@ impl Evidence<'_> {
         let holder = self.sole_holder().or_else(|| holders.rfind(|holder| self.has_written(holder)));
         if let Some(holder) = holder.filter(|holder| self.has_written(holder)) {
             let evidence = "had the file open for writing, but another writer may share the change";
-            return named(&holder.lineage, Certainty::Inferred, evidence);
+            return self.named(&holder.lineage, Certainty::Inferred, evidence);
         }
         (self.named_by_temporary().or_else(|| self.best_candidate())).unwrap_or_default()
+    }
+
+    fn named(&self, lineage: &Lineage, certainty: Certainty, evidence: &str) -> Writer {
+        let writer = lineage.describe_for(&OWN, &self.seen.path, self.project);
+        // The editor saved the file, but its built-in agent may have written the text.
+        let ambiguous = writer.kind == Kind::Person && lineage.members[0].role() == Role::AgentEditor;
+        let certainty = if ambiguous { Certainty::Inferred } else { certainty };
+        Writer { certainty, evidence: Some(evidence.to_owned()), ..writer }
     }
 
     fn earlier_open_file(&self, holder: &Holder) -> Option<&OpenFile> {
@@ -163,7 +163,7 @@ impl Evidence<'_> {
             && self.seen.temporaries == 1
             && self.seen.stamps.len() <= 2;
         let certainty = if alone { Certainty::Exact } else { Certainty::Inferred };
-        Some(named(lineage, certainty, "its PID is in the temporary file's name"))
+        Some(self.named(lineage, certainty, "its PID is in the temporary file's name"))
     }
 
     fn ranked(&self) -> Vec<(u32, &Candidate)> {
@@ -188,7 +188,7 @@ impl Evidence<'_> {
         } else {
             "was running, and the file is under its home"
         };
-        (!contested).then(|| named(&best.lineage, Certainty::Inferred, evidence))
+        (!contested).then(|| self.named(&best.lineage, Certainty::Inferred, evidence))
     }
 
     fn score(&self, candidate: &Candidate) -> u32 {

@@ -52,7 +52,7 @@ pub struct Driver<'a> {
     pub processes: Vec<&'a Member>,
 }
 
-struct Install {
+pub(super) struct Install {
     manager: String,
     package: Option<String>,
 }
@@ -179,8 +179,17 @@ impl Lineage {
 
     /// The writer that this process stands for. Nothing that `observer` inherited counts.
     pub fn describe(&self, observer: &Lineage) -> Writer {
+        self.describe_with(self.install(observer), observer)
+    }
+
+    /// The same for one file. A project's own script is no installer there, so it counts as whoever ran it.
+    pub fn describe_for(&self, observer: &Lineage, file: &Path, project: &Path) -> Writer {
+        let install = self.install(observer).filter(|_| !self.is_own_script(observer, file, project));
+        self.describe_with(install, observer)
+    }
+
+    fn describe_with(&self, install: Option<Install>, observer: &Lineage) -> Writer {
         let Some((first, ancestors)) = self.members.split_first() else { return Writer::default() };
-        let install = self.install(observer);
         let in_editor_terminal = self.is_weakly_marked(observer) && self.has_role(Role::InteractiveShell);
         let driver = self.driver(observer).filter(|_| !in_editor_terminal);
         let kind = if install.is_some() {
@@ -200,6 +209,10 @@ impl Lineage {
             process: Some(Process {
                 pid: first.status.id.pid,
                 name: first.program.name.clone(),
+                script: first
+                    .program
+                    .script()
+                    .map(|name| mask_credentials(&name).chars().take(MAX_COMMAND_LETTERS).collect()),
                 command: masked_command(&first.program),
             }),
             ancestry: (ancestors.iter().map(|member| member.program.name.clone())).collect(),
@@ -238,7 +251,7 @@ fn masked_command(program: &Program) -> String {
 }
 
 /// The install script that a process is part of, going by what its package manager told it.
-fn script_of(member: &Member, observer: &Lineage) -> Option<Install> {
+pub(super) fn script_of(member: &Member, observer: &Lineage) -> Option<Install> {
     let program = &member.program;
     if program.name.starts_with("build-script-") {
         let package = program.variable("CARGO_PKG_NAME").map(str::to_owned);

@@ -6,6 +6,7 @@ pub mod git;
 mod lineage;
 mod observation;
 mod os;
+mod own_script;
 mod program;
 mod small_file;
 mod table;

@@ -50,7 +50,7 @@ const MANAGERS: &[(&str, &str)] = &[
 ];
 /// Variables kept besides the agents' own. The rest of an environment is never held.
 const VARIABLES: &str = "HOME INIT_CWD npm_command npm_lifecycle_event npm_package_name \
-    npm_config_user_agent CARGO_PKG_NAME CLAUDE_CODE_ENTRYPOINT CLAUDE_CONFIG_DIR";
+    npm_package_json npm_config_user_agent CARGO_PKG_NAME CLAUDE_CODE_ENTRYPOINT CLAUDE_CONFIG_DIR";
 
 pub fn listed(list: &str, word: &str) -> bool {
     list.split(' ').any(|entry| entry == word)
@@ -114,6 +114,27 @@ impl Program {
             }
         }
         None
+    }
+
+    /// What a runtime or a shell was given to run: its package if it lies in one, else its file.
+    pub fn script(&self) -> Option<String> {
+        let operands = self.operands();
+        let command = stem(operands.first()?);
+        let is_inline = |word: &String| {
+            listed("-e -p --eval --print", word) || (!word.starts_with("--") && word.ends_with('c'))
+        };
+        let mut options = self.arguments.iter().skip(1).take_while(|word| word.starts_with('-'));
+        if !(listed(RUNTIMES, command) || listed(SHELLS, command)) || options.any(is_inline) {
+            return None;
+        }
+        let path = operands[1..].iter().find(|word| **word != "run")?;
+        let in_package = path.rsplit_once("node_modules/").map(|(_, rest)| rest.trim_start_matches(".bin/"));
+        Some(match in_package.map(|rest| rest.trim_start_matches("../")) {
+            Some(rest) => {
+                rest.split('/').take(1 + usize::from(rest.starts_with('@'))).collect::<Vec<_>>().join("/")
+            }
+            None => path.rsplit('/').next()?.to_owned(),
+        })
     }
 
     /// The arguments that are not options. npm joins its own into one title.

@@ -1,4 +1,5 @@
-//! The four real agents, against a mock model on loopback. `.ci/agents` installs them and runs this.
+//! The four real agents, against a mock model on loopback, and real skill packs.
+//! `.ci/agents` installs them and runs this.
 
 #[path = "../common/mod.rs"]
 mod common;
@@ -21,4 +22,7 @@ macro_rules! for_each_agent {
 mod every_agent;
 mod omp;
 mod origin;
+mod packs;
+#[cfg(target_os = "linux")]
+mod popups;
 mod real;

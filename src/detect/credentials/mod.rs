@@ -1,6 +1,7 @@
 //! Recognises keys, tokens and passwords, to keep them out of memory and off the screen.
 
 mod labelled;
+mod placeholders;
 mod tokens;
 
 use std::borrow::Cow;
@@ -11,7 +12,6 @@ use crate::catalog::Layer;
 use crate::text::{armors, is_generated, kind_changes};
 
 const MASK: &str = "[masked]";
-const PLACEHOLDERS: [&str; 7] = ["xxxx", "your", "placeholder", "changeme", "redacted", "****", "..."];
 /// A longer argument is more likely encoded text, which a reviewer needs to see.
 const MAX_ARGUMENT: usize = 64;
 
@@ -65,8 +65,7 @@ pub fn find(text: &str, old: &str, layer: Layer) -> Option<Finding> {
     }
     let is_new = |span: &Range<usize>| {
         let value = &text[span.clone()];
-        let lower = value.to_ascii_lowercase();
-        !old.contains(value) && !PLACEHOLDERS.iter().any(|word| lower.contains(word))
+        !old.contains(value) && !placeholders::is_placeholder(value)
     };
     let keys = armors(text).into_iter().filter(|block| block.is_private_key(text));
     let keys = keys.filter(|key| key.parts.iter().any(is_new) || is_new(&key.span)).map(|key| key.span);

@@ -52,6 +52,11 @@ pub fn find(text: &str) -> Vec<Range<usize>> {
     found
 }
 
+/// What follows the issuer's prefix, if the value starts with one.
+pub fn after_prefix(value: &str) -> Option<&str> {
+    BY_PREFIX.iter().chain(&["AKIA", "ASIA"]).find_map(|prefix| value.strip_prefix(prefix))
+}
+
 /// A token runs to the end of its word, since many have dots or Base64 signs in them.
 fn prefixed(word: &str, is_escaped: bool) -> Option<Range<usize>> {
     let word = word.trim_end_matches(['.', ':']);
