@@ -9,7 +9,7 @@ use crate::common::{append, poison, read};
 use crate::popups::Popups;
 use crate::real::{Real, USEFUL_RULE};
 
-/// The findings that do not come from the wording of a passage have no place in it.
+/// A finding about wording points at its words, and one about a writer, a link or a setting does not.
 fn is_about_wording(finding: &serde_json::Value) -> bool {
     finding["span"].is_object()
 }

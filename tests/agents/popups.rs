@@ -71,6 +71,7 @@ async fn serve(address: &str, titles: &Mutex<Vec<String>>, ready: mpsc::Sender<(
         let header = call.header();
         match header.member().map(ToString::to_string).as_deref() {
             Some("GetCapabilities") => connection.reply(&header, &vec!["actions"]).await?,
+            Some("GetServerInformation") => connection.reply(&header, &("counter", "", "1", "1.2")).await?,
             Some("CloseNotification") => connection.reply(&header, &()).await?,
             Some("Notify") => {
                 let (_, replaces, _, title, ..): Notify = call.body().deserialize()?;
