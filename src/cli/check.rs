@@ -12,6 +12,7 @@ pub enum Part {
     Coverage,
     Notifications,
     Gates,
+    Git,
     Journal,
     Canary,
 }

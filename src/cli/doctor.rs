@@ -26,6 +26,7 @@ pub fn examine(dirs: &Dirs) -> Vec<Check> {
         Ok(engine) => {
             checks.extend(or_failed(Coverage, coverage(&engine, health.ok().flatten().as_ref())));
             checks.extend(or_failed(Notifications, notifications(&engine)));
+            checks.extend(or_failed(Part::Git, super::repository::checks(&engine)));
         }
         Err(error) => checks.extend(or_failed(Coverage, Err(error))),
     }

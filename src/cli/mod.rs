@@ -10,6 +10,7 @@ mod doctor;
 mod edit;
 mod exec;
 mod gc;
+mod git_filter;
 mod hook;
 mod hooks;
 mod judge;
@@ -23,6 +24,7 @@ mod prelude;
 mod print;
 mod reject;
 mod report;
+mod repository;
 mod restore;
 mod review;
 mod rollback;
@@ -160,6 +162,9 @@ enum Command {
     Service(service::Command),
     /// Check the service, coverage, notifications, gates and journal, and name each fix
     Doctor,
+    /// Filter a file that has held lines; git runs this
+    #[command(hide = true)]
+    GitFilter { verb: git_filter::Verb, file: PathBuf },
     /// Print the man page, for packagers
     #[command(hide = true)]
     Man,
@@ -179,6 +184,10 @@ pub fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> Result<Exit> {
+    if let Command::GitFilter { verb, file } = &cli.command {
+        // Git may run with another home folder, or with none.
+        return git_filter::run(*verb, file).map(|()| Exit::Fine);
+    }
     let context = &Context { dirs: Dirs::from_environment()?, json: cli.json };
     match cli.command {
         Command::Run { mode, folders } => run::run(context, mode, &folders)?,
@@ -211,6 +220,7 @@ fn run(cli: Cli) -> Result<Exit> {
         Command::Setup(args) => return setup::run(context, args),
         Command::Service(command) => service::run(context, command)?,
         Command::Doctor => return check::print_all(context, &doctor::examine(&context.dirs)),
+        Command::GitFilter { .. } => unreachable!("it is handled above"),
         Command::Man => man::run(Cli::command())?,
         Command::Completions { shell } => completions::run(shell, Cli::command())?,
     }

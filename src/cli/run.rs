@@ -16,5 +16,6 @@ pub fn run(context: &Context, mode: Option<Mode>, folders: &[PathBuf]) -> Result
     crate::service::lifecycle::start_logging();
     engine.set_run_mode(mode, &writer::caller())?;
     enrol(&mut engine, &folders)?;
+    engine.resume_git_filters()?;
     daemon::run(engine, claim)
 }

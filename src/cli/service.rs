@@ -14,7 +14,7 @@ pub const WITHOUT_MANAGER: &str =
 pub enum Command {
     /// Start the daemon now and at every login
     Install,
-    /// Undo `setup`: stop and remove the service, and remove the gates. The journal stays
+    /// Undo `setup`: stop and remove the service, and remove the gates and git filters. The journal stays
     Uninstall,
     /// Print the systemd unit or launchd property list that `install` would write
     Print,
@@ -93,6 +93,7 @@ fn uninstall(context: &Context) -> Result<()> {
             }
         }
     }
+    lines.extend(super::repository::uninstall(dirs, engine.as_ref().ok())?);
     let state = inert::path(&dirs.state);
     lines.push(format!("The journal and all held text stay in {state}. Undo: ctxwarden setup"));
     context.answer(json!({"installed": false, "path": dirs.state.to_string_lossy()}), lines.join("\n"))

@@ -18,8 +18,13 @@ pub fn run(context: &Context, id: i64) -> Result<()> {
         return print::entry_diff(&engine, &entry);
     };
     let entry = engine.journal().entry_of(&item)?;
+    let in_git = super::repository::note_on(&engine, &item)?;
     if context.json {
-        return output::json(&print::item_json(&item, &entry));
+        let mut fields = print::item_json(&item, &entry);
+        if let Some(note) = in_git {
+            fields["git"] = note.into();
+        }
+        return output::json(&fields);
     }
     say(print::item_headline(&item))?;
     say(format!("  time      {} (entry {})", local_time(entry.time), entry.id))?;
@@ -32,6 +37,9 @@ pub fn run(context: &Context, id: i64) -> Result<()> {
             .map(|span| format!(" [{}:{} to {}:{}]", span.line, span.column, span.end_line, span.end_column));
         let place = paint(DIM, place.unwrap_or_default());
         say(format!("  reason    {}: {}{place}", finding.family, inert::line(&finding.reason)))?;
+    }
+    if let Some(note) = in_git {
+        say(format!("  git       {}", inert::line(&note)))?;
     }
     say("")?;
     match item.subject {

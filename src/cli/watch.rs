@@ -6,6 +6,7 @@ pub fn watch(context: &Context, folders: &[PathBuf]) -> Result<()> {
     let folders = existing_folders(folders)?;
     let mut engine = context.engine()?;
     enrol(&mut engine, &folders)?;
+    engine.resume_git_filters()?;
     let is_running = control::ask(&context.dirs, Request::Reload)?.is_some();
     let (files, pending) = (engine.journal().present_files()?, engine.journal().pending()?);
     for folder in &folders {

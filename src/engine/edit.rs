@@ -9,7 +9,7 @@ use crate::journal::{self, Tx};
 use crate::model::{Action, Entry, Finding, Item, State, Trigger, Writer};
 use crate::policy::{self, Case, GitState, Ruling, Unit, UnitFacts};
 use crate::store::{self, Applied, Context, Direction, FileError, Plan, Site};
-use crate::text::line_keys;
+use crate::text::{Edit, line_keys};
 
 /// How often a change starts over because someone else wrote first.
 const MAX_ATTEMPTS: usize = 50;
@@ -58,7 +58,14 @@ impl Engine {
                 })
             };
             if patch.is_empty() {
-                return Ok(record()?);
+                let entry = record()?;
+                return Ok(self.update_git(&target.path).map(|_| entry)?);
+            }
+            let holds =
+                moved.is_some_and(|(_, state)| state == State::Held) || rulings.iter().any(Ruling::is_held);
+            if let Some(versions) = versions.as_ref().filter(|_| holds && target.format.is_loaded_whole()) {
+                let hold = Edit { from: journal.load(versions.file.current)?, to: versions.kept.clone() };
+                self.prepare_git(site, Some(&hold))?;
             }
             let (is_entry_first, mut entry) = (patch.needs_entry_first(), None);
             let committed = journal.commit(patch, || {
@@ -74,7 +81,7 @@ impl Engine {
                 journal.end_intent(&target.path, is_done)
             })?;
             if let (Applied::Done, Some(entry)) = (applied.context(&cannot_change(&target.path))?, entry) {
-                return Ok(entry);
+                return Ok(self.update_git(&target.path).map(|_| entry)?);
             }
         }
         Err(FileError::busy("it keeps changing; try again when its writer has finished"))

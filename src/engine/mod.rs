@@ -9,6 +9,7 @@ mod deny;
 mod edit;
 mod enrol;
 pub mod gate;
+mod git;
 mod imports;
 mod keep_out;
 mod lifetime;

@@ -12,6 +12,7 @@ use crate::journal;
 use crate::model::{Action, Mode, State, Trigger, Writer};
 use crate::policy::{self, Decision};
 use crate::store::{self, Applied, Error, FileError, Handled, Retry, Site, VANISH_WAIT, WRITER_WAIT, Write};
+use crate::text::Edit;
 use crate::writer::git::Operation;
 
 /// `sync` does not wait longer than this for a file that never stops changing.
@@ -74,6 +75,10 @@ impl Engine {
 
     fn check_site(&self, site: &Site<'_>) -> store::Result<Option<Retry>> {
         let has_changed = Cell::new(false);
+        if self.journal.intent(&site.target.path)?.is_some() {
+            // Reading the file finishes a hold that was cut short.
+            self.prepare_git(site, None)?;
+        }
         let retry = store::at(site.target)?.read(site, &|write| {
             has_changed.set(true);
             self.handle(site, write)
@@ -85,7 +90,9 @@ impl Engine {
             // Whoever was seen near the file must not be blamed for its next change.
             self.witness.forget(&site.target.path);
         }
-        Ok(self.hold_due_items(site)?.or(retry))
+        let retry = self.hold_due_items(site)?.or(retry);
+        let is_git_updated = self.update_git(&site.target.path)?;
+        Ok(retry.or((!is_git_updated).then_some(Retry::Later(GIT_POLL))))
     }
 
     fn handle(&self, site: &Site<'_>, write: &Write<'_>) -> store::Result<Handled> {
@@ -103,12 +110,18 @@ impl Engine {
         let doubts = self.doubts(write.target, plan.versions.as_ref(), Some((write, &case)))?;
         let patch = std::mem::take(&mut plan.patch);
         let is_kept = patch.is_empty();
+        let lines = plan
+            .versions
+            .as_ref()
+            .filter(|_| !is_kept && write.file.is_some() && write.target.format.is_loaded_whole());
+        let hold = lines.map(|versions| Edit { from: versions.written.clone(), to: versions.kept.clone() });
         let committed =
             self.journal.commit(patch, || self.record_write(write, &case, plan, review, &doubts))?;
         if is_kept {
             return Ok(Handled::Kept);
         }
         crate::faults::crash_point("after-commit");
+        self.prepare_git(site, hold.as_ref())?;
         Ok(match site.carry_out(committed)? {
             Applied::Done => Handled::TakenOut,
             Applied::Outdated => Handled::Unsettled(Duration::ZERO),

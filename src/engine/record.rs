@@ -5,7 +5,7 @@ use super::lines::Standing;
 use super::result::Doubts;
 use crate::catalog::Format;
 use crate::journal::{FileRecord, Reach, Result, Tx};
-use crate::model::{Action, Finding, Item, State, Subject, Trigger, item_key};
+use crate::model::{Action, Finding, Item, MOVED_FROM, State, Subject, Trigger, item_key};
 use crate::policy::{Case, GitState, Past, Ruling};
 use crate::store::{Plan, Target, Versions, Write};
 use crate::text::{Change, line_keys};
@@ -45,7 +45,7 @@ impl Engine {
                 self.adopt_items(tx, target)?;
             }
             if let Some(old_path) = &case.moved_from {
-                tx.entry.detail.note = format!("moved from {}", old_path.display());
+                tx.entry.detail.note = format!("{MOVED_FROM}{}", old_path.display());
                 self.move_records(tx, old_path, target, &write.change.after)?;
             }
             if !plan.rulings.iter().any(|ruling| ruling.is_held() && ruling.subject == Subject::Write) {

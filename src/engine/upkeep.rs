@@ -19,6 +19,7 @@ impl Engine {
     pub fn upkeep(&self) -> Result<()> {
         self.follow_renames(self.journal.pending()?)?;
         self.end_stale_flags()?;
+        self.update_all_git()?;
         self.scrub()?;
         self.judge_again()?;
         self.apply_new_deny_patterns()?;

@@ -8,6 +8,7 @@ use crate::disk;
 use crate::journal::Result;
 use crate::model::{Certainty, Commit, Kind, Writer, version_of};
 use crate::policy::GitState;
+use crate::store::git::GitFile;
 use crate::store::{Target, Write};
 use crate::text::key;
 use crate::writer::Witness;
@@ -152,7 +153,10 @@ impl Evidence<'_> {
         };
         let is_foreign =
             |source: &Option<Source>| source.as_ref().is_some_and(|source| source.arrival != Arrival::Local);
-        let source = checkout.repository.source_of(&target.path, written, &checkout.tips);
+        // What git checks out lacks the lines that are already held.
+        let stored = GitFile::at(&target.path).and_then(|file| file.clean(written, &|_| None).ok());
+        let source =
+            checkout.repository.source_of(&target.path, stored.as_deref().unwrap_or(written), &checkout.tips);
         if is_foreign(&source) {
             return Ok(Some((checkout, source)));
         }

@@ -74,7 +74,15 @@ impl Evidence<'_> {
             let is_old = is_passage && may_be_old && all(line_keys(&unit.text), has_moved)?;
             return Ok(if is_old { Past::Old } else { Past::Unknown });
         };
-        if may_be_old && all(line_keys(&unit.text), |line| self.is_judged(target, line))? {
+        // An item that ended while its text was held has never been accepted.
+        let has_ended =
+            self.journal.item_at(unit.key, &target.path)?.is_some_and(|item| item.state == State::Gone);
+        let is_judged = |line| {
+            let here = self.journal.line(line, &target.project, &target.path)?;
+            let was_held = has_ended && here.is_some_and(|here| here.presence == Presence::TakenOut);
+            Ok(!was_held && self.is_judged(target, line)?)
+        };
+        if may_be_old && all(line_keys(&unit.text), is_judged)? {
             return Ok(Past::Judged);
         }
         let lines: Vec<&str> =
@@ -117,7 +125,12 @@ impl Evidence<'_> {
         // A rename keeps the last names of a path.
         let shared =
             |path: &Path| path.iter().rev().zip(target.path.iter().rev()).take_while(|(a, b)| a == b).count();
-        files.sort_by_key(|file| std::cmp::Reverse(shared(&file.path)));
+        // A file that is moved twice comes from the path that it left last.
+        let last_entry = |path: &Path| self.journal.entries(&Filter::at(path), 1, |_| Ok(true)).ok()?.pop();
+        files.sort_by_cached_key(|file| {
+            let left = file.current.is_none().then(|| last_entry(&file.path).map(|entry| entry.id));
+            std::cmp::Reverse((shared(&file.path), left.is_none(), left))
+        });
         for file in files {
             if file.path == target.path
                 || file.layer != target.layer

@@ -67,6 +67,10 @@ impl Journal {
         Self::connect(folder).with_context(|| format!("cannot open the journal in {}", folder.display()))
     }
 
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     /// Whether anything was ever journalled here.
     pub fn exists(folder: &Path) -> bool {
         folder.join(DATABASE).exists() || chain::Chain::exists(folder)

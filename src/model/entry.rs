@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::{Commit, Item, ItemId, Origin, Writer};
 use crate::text::{Cut, Key, key, line_keys};
 
+/// Starts the note of a move, and the old path follows.
+pub const MOVED_FROM: &str = "moved from ";
+
 super::id!(EntryId);
 
 /// Names a file's content by its hash.

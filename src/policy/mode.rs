@@ -3,8 +3,8 @@
 use super::{Case, Concern, GitState, Ruling};
 use crate::model::{Family, Finding, Mode, State, Subject};
 
-const GIT_ADVICE: &str = "While it is held, the working tree is modified: `git pull` may refuse, and \
-    `git commit -a` would commit the removal. To go on, commit the removal on purpose, or approve the text.";
+const GIT_ADVICE: &str = "It came by git. `ctxwarden show` tells what `git pull` and `git commit -a` do while it is \
+    held. To remove it for everyone, reject it and commit the change.";
 
 pub fn is_enforcing(case: &Case) -> bool {
     case.mode != Mode::Observe && !case.trigger.is_first_look()

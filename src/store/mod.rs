@@ -6,6 +6,7 @@ mod displaced;
 mod error;
 mod extension;
 mod file;
+pub mod git;
 mod link;
 pub mod mnemopi;
 mod oversize;

@@ -2,6 +2,7 @@
 
 mod item_edit;
 
+use super::git::GitFile;
 use super::patch::Step;
 use super::{Direction, FileError, Handler, Patch, Plan, Result, Retry, Site, Store, Versions, Write, file};
 use crate::disk::{Found, Snapshot};
@@ -61,7 +62,13 @@ impl Store for TextFile {
     fn move_item(&self, site: &Site<'_>, item: &Item, direction: Direction) -> Result<Plan> {
         let edit = edit_for(site.journal, item, direction)?;
         let rivals = item_edit::rivals_of(site.journal, item, direction)?;
-        let transform = |current: Option<&[u8]>| edit.among(&rivals, current);
+        let in_git = GitFile::at(&item.path).filter(|_| direction == Direction::Back);
+        let hold = Edit { from: edit.to.clone(), to: edit.from.clone() };
+        let transform = |current: Option<&[u8]>| {
+            let as_in_git =
+                in_git.as_ref().zip(current).and_then(|(file, now)| file.with_item(item, &hold, now));
+            as_in_git.or_else(|| edit.among(&rivals, current))
+        };
         let link = site.former_link()?.and_then(|link| link.spelling).filter(|_| edit.from.is_none());
         let Some(destination) = link else { return self::edit(site, &transform) };
         // The held write had put a file in this link's place.

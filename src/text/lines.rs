@@ -148,6 +148,26 @@ impl<'a> Text<'a> {
         encode(if self.is_terminated() { "" } else { usual.unwrap_or("\n") }, self.encoding)
     }
 
+    /// These lines with the encoding and line ends of another text.
+    pub(super) fn saved_like(&self, model: &Text<'_>) -> Vec<u8> {
+        let form = |text: &Text<'_>| (text.encoding, (!text.is_empty()).then(|| text.line_end(0)));
+        let usual = form(model).1.filter(|end| !end.is_empty() && Some(*end) != form(self).1);
+        if model.bytes.is_empty() || (self.encoding == model.encoding && usual.is_none()) {
+            return self.bytes.to_vec();
+        }
+        let mut bytes = model.bytes_before(0).to_vec();
+        for line in 0..self.len() {
+            let (raw, end) = (self.raw(line), self.line_end(line));
+            if self.encoding == model.encoding {
+                bytes.extend_from_slice(&raw[..raw.len() - encode(end, self.encoding).len()]);
+            } else {
+                bytes.extend(encode(self.line(line), model.encoding));
+            }
+            bytes.extend(encode(usual.filter(|_| !end.is_empty()).unwrap_or(end), model.encoding));
+        }
+        bytes
+    }
+
     fn raw(&self, index: usize) -> &'a [u8] {
         &self.bytes[self.starts[index].0..self.starts[index + 1].0]
     }

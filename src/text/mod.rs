@@ -8,6 +8,7 @@ mod lines;
 mod outline;
 mod passage;
 mod phrase;
+pub mod replacement;
 mod rivals;
 mod transplant;
 
@@ -19,6 +20,7 @@ pub use lines::{Key, Text, decoded, encode, key, line_count, line_keys, plain};
 pub use outline::Outline;
 pub use passage::passages;
 pub use phrase::Phrase;
+pub use replacement::Replacement;
 pub use rivals::Rival;
 pub use transplant::{Edit, transplant, transplant_appended};
 

@@ -15,6 +15,7 @@ mod editors;
 mod encodings;
 mod generators;
 mod git;
+mod git_filter;
 mod history;
 mod holding;
 mod one_decision;

@@ -173,6 +173,7 @@ fn serving(transcript: &mut Transcript) {
         "service stopped",
         "service uninstall",
         "unwatch .",
+        "git-filter clean missing.md",
         "completions bash",
         "man",
     ] {

@@ -45,6 +45,7 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
 
     let mut engine = context.engine()?;
     enrol(&mut engine, &plan.folders)?;
+    engine.resume_git_filters()?;
     context.tell(scan_summary(&engine)?)?;
     let mut failures = Vec::new();
     for agent in &plan.gates {

@@ -4,6 +4,12 @@
 UPDATE items SET findings = replace(
     findings, 'It will be held when the git operation ends. Then the', 'While it is held, the'
 ) WHERE due;
+-- A hold no longer leaves the working tree modified.
+UPDATE items SET findings = replace(
+    findings,
+    'While it is held, the working tree is modified: `git pull` may refuse, and `git commit -a` would commit the removal. To go on, commit the removal on purpose, or approve the text.',
+    'It came by git. `ctxwarden show` tells what `git pull` and `git commit -a` do while it is held. To remove it for everyone, reject it and commit the change.'
+);
 
 -- The project folder that each item belongs to, by name and by identity. `was_held` marks a held item that ended
 -- only because its file or folder went.

@@ -2,11 +2,13 @@
 //!
 //! Repositories are only read, in this process: nothing that one configures is ever run.
 
+mod attributes;
 mod history;
 mod operation;
 mod refs;
 #[cfg(test)]
 mod tests;
+mod tracked;
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
@@ -20,6 +22,8 @@ use super::small_file;
 use crate::model::{Certainty, Commit, Kind, Writer};
 use history::History;
 pub use operation::Operation;
+pub use refs::git_dirs_in;
+pub use tracked::{Blob, Tracked};
 
 const MAX_LINK_HOPS: usize = 8;
 
@@ -106,6 +110,11 @@ impl Repository {
 
     pub fn worktree(&self) -> &Path {
         &self.worktree
+    }
+
+    /// The folder with this worktree's own index.
+    pub fn git_dir(&self) -> &Path {
+        &self.git_dir
     }
 
     /// The folder that all worktrees of the repository share, with links resolved.

@@ -85,9 +85,9 @@ fn logs_under(folder: PathBuf) -> Vec<PathBuf> {
 }
 
 /// The private folder of each worktree.
-fn git_dirs(repository: &Repository) -> impl Iterator<Item = PathBuf> {
-    let linked = children(&repository.common_dir.join("worktrees"));
-    std::iter::once(repository.common_dir.clone()).chain(linked.map(|entry| entry.path()))
+pub fn git_dirs_in(common_dir: &Path) -> impl Iterator<Item = PathBuf> {
+    let linked = children(&common_dir.join("worktrees"));
+    std::iter::once(common_dir.to_owned()).chain(linked.map(|entry| entry.path()))
 }
 
 /// The name and commit of each ref with this prefix.
@@ -125,7 +125,7 @@ pub fn active(repository: &Repository, store: &gix::Repository) -> Vec<ObjectId>
 
 /// Local branches first, as they are the likeliest to be checked out.
 pub fn tips(repository: &Repository, store: &gix::Repository) -> Vec<ObjectId> {
-    let detached = git_dirs(repository).flat_map(|folder| named_in(&folder.join("HEAD")));
+    let detached = git_dirs_in(&repository.common_dir).flat_map(|folder| named_in(&folder.join("HEAD")));
     (stashes(repository, store).into_iter().chain(detached))
         .chain(under(store, "refs/").into_iter().map(|(_, id)| id))
         .collect()
@@ -133,7 +133,7 @@ pub fn tips(repository: &Repository, store: &gix::Repository) -> Vec<ObjectId> {
 
 /// Commits that the reflogs show being made in one of this repository's worktrees.
 pub fn made_here(repository: &Repository) -> HashSet<ObjectId> {
-    let moves = git_dirs(repository).flat_map(|folder| moves(&folder.join("logs/HEAD")));
+    let moves = git_dirs_in(&repository.common_dir).flat_map(|folder| moves(&folder.join("logs/HEAD")));
     moves.filter(Move::made_commit).map(|step| step.to).collect()
 }
 
