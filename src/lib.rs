@@ -32,6 +32,7 @@ mod writer;
 
 mod journal;
 
+mod pending;
 mod trace;
 
 mod alert;

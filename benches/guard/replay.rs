@@ -123,5 +123,6 @@ pub fn week() {
     );
     for item in items.iter().filter(|item| item["state"] != "unreviewed") {
         println!("  entry {} by {}: {}", item["entry"], item["writer"]["kind"], item["reasons"][0]);
+        println!("    {:.100}", item["untrusted_text"].to_string());
     }
 }

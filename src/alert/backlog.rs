@@ -46,7 +46,7 @@ impl Backlog {
                 continue;
             }
             let item = row.item.map(|id| journal.find_item(id)).transpose()?.flatten();
-            match Alert::of(entry, item) {
+            match Alert::of(journal, entry, item) {
                 alert if alert.event == Event::Digest => unreviewed.push(alert),
                 alert => alerts.push((row.id, alert)),
             }

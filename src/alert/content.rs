@@ -1,5 +1,6 @@
 //! The content of one alert, which is the same for every channel.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -9,7 +10,10 @@ use serde_json::{Value, json};
 
 use crate::dirs::Dirs;
 use crate::inert;
-use crate::model::{Action, Entry, EntryId, Item, Origin, State, Subject, Writer, word};
+use crate::journal::Journal;
+use crate::model::{Action, Entry, EntryId, Family, Item, Origin, State, Subject, Writer, word};
+use crate::pending::arrival::Write;
+use crate::pending::gravest_sentence;
 
 const MAX_REASONS: usize = 20;
 const JSON_EXCERPT: usize = 500;
@@ -36,6 +40,15 @@ pub enum Event {
     Failure,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Gravity {
+    Ordinary,
+    /// A hold only for who wrote the text, which is the same for every file of an install.
+    HeldForWriter,
+    /// Any other hold, or a guard that does not work.
+    Urgent,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Alert {
     pub event: Event,
@@ -43,6 +56,10 @@ pub struct Alert {
     pub path: PathBuf,
     pub entry: Option<EntryId>,
     pub item: Option<Item>,
+    /// The bytes of the item's text that weighed most.
+    pub sentence: Range<usize>,
+    /// What raised the item.
+    pub write: Option<Write>,
     pub writer: Option<Writer>,
     /// Where the agent got the item's text, outside sources first.
     pub origins: Vec<Origin>,
@@ -65,7 +82,7 @@ impl Alert {
         }
     }
 
-    pub fn of(entry: Entry, item: Option<Item>) -> Self {
+    pub fn of(journal: &Journal, entry: Entry, item: Option<Item>) -> Self {
         let event = match (item.as_ref().map(|item| (&item.subject, item.state)), entry.action) {
             (Some((_, State::Held)), _) => Event::Held,
             (Some((_, State::Flagged)), _) => Event::Flagged,
@@ -83,6 +100,8 @@ impl Alert {
         origins.sort_by_key(|origin| std::cmp::Reverse(origin.kind));
         Self {
             origins,
+            sentence: item.as_ref().map_or(0..0, |item| gravest_sentence(journal, item, &entry)),
+            write: item.as_ref().map(|item| Write::of(item, &entry)),
             time: entry.time,
             entry: Some(entry.id),
             was_live: event == Event::Flagged || was_held_late,
@@ -105,6 +124,20 @@ impl Alert {
     /// True for an alert that has no item.
     pub fn is_undecided(&self) -> bool {
         self.item.as_ref().is_none_or(|item| item.state.is_pending())
+    }
+
+    pub fn gravity(&self) -> Gravity {
+        let is_for_writer = |item: &Item| {
+            [Family::Installer, Family::UnattendedAgent, Family::Locked]
+                .into_iter()
+                .any(|family| item.has(family))
+                && item.findings.iter().all(|finding| finding.span.is_none())
+        };
+        match self.event {
+            Event::Held if self.item.as_ref().is_some_and(is_for_writer) => Gravity::HeldForWriter,
+            Event::Held | Event::Stopped | Event::Failure => Gravity::Urgent,
+            _ => Gravity::Ordinary,
+        }
     }
 
     fn reasons(&self) -> Vec<String> {
@@ -142,13 +175,17 @@ impl Alert {
             "project": item.map(|item| item.project.to_string_lossy()),
             "reasons": self.reasons(),
             "origins": inert::origins_json(&self.origins),
-            "untrusted_text": self.excerpt(JSON_EXCERPT),
+            "untrusted_text": self.quotable_text().map(|text| inert::excerpt(text, JSON_EXCERPT)),
         })
     }
 
     /// Our own configuration is not quoted, since its alert command may carry a secret address.
-    pub fn excerpt(&self, columns: usize) -> Option<String> {
+    fn quotable_text(&self) -> Option<&str> {
         let item = self.item.as_ref().filter(|item| item.subject != Subject::Config)?;
-        Some(inert::excerpt(&item.text, columns)).filter(|excerpt| !excerpt.is_empty())
+        Some(item.text.as_str()).filter(|text| !text.trim().is_empty())
+    }
+
+    pub fn excerpt(&self, columns: usize) -> Option<String> {
+        Some(inert::excerpt_at(self.quotable_text()?, self.sentence.clone(), columns))
     }
 }

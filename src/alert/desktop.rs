@@ -1,6 +1,6 @@
 //! Decides when to show a popup, and acts on its buttons. Alerts that could not be shown are shown later.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -8,9 +8,10 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::backlog::{Backlog, Batch};
-use super::content::{Alert, Event};
+use super::content::{Alert, Event, Gravity};
 use super::popup::{Button, Popup};
 use super::screen::{Screen, Signal};
+use super::told::{Route, Told};
 use super::{Host, Message, log_if_failed};
 use crate::dirs::Dirs;
 use crate::journal::Journal;
@@ -19,7 +20,7 @@ use crate::model::{Kind, Writer};
 const CHANNEL: &str = "desktop";
 /// How long the first alert waits for others.
 const BATCH_DELAY: Duration = Duration::from_millis(300);
-/// Alerts this close to the last popup join it.
+/// Alerts this close to the last popup join it, unless they are graver.
 const BURST: Duration = Duration::from_secs(10);
 const SHORT_TIMEOUT: Duration = Duration::from_secs(2);
 const FIRST_RETRY: Duration = Duration::from_secs(5);
@@ -36,10 +37,18 @@ struct Desktop {
     screen: Option<Screen>,
     /// The popups that are open, or may still be in the desktop's list.
     open: HashMap<u32, Shown>,
-    /// When the latest popup was shown, and its id.
-    latest: Option<(Instant, Option<u32>)>,
+    latest: Option<Latest>,
+    told: Told,
     due: Option<Instant>,
     retry: Duration,
+}
+
+/// The last popup that had news.
+#[derive(Clone, Copy)]
+struct Latest {
+    time: Instant,
+    id: Option<u32>,
+    gravity: Gravity,
 }
 
 struct Shown {
@@ -64,6 +73,7 @@ pub(super) fn start(dirs: Dirs, journal: Journal, host: Box<dyn Host>) -> Result
             screen: None,
             open: HashMap::new(),
             latest: None,
+            told: Told::default(),
             due: None,
             retry: FIRST_RETRY,
         };
@@ -76,8 +86,8 @@ pub(super) fn start(dirs: Dirs, journal: Journal, host: Box<dyn Host>) -> Result
 }
 
 /// Shows no buttons, because the process ends before one could be pressed.
-pub(super) fn show_once(dirs: &Dirs, alerts: &[Alert]) -> Result<()> {
-    let popup = Popup { buttons: Vec::new(), ..Popup::of(dirs, alerts) };
+pub(super) fn show_once(popup: Popup) -> Result<()> {
+    let popup = Popup { buttons: Vec::new(), ..popup };
     let showing = async { Screen::connect().await?.show(&popup, None).await.map(drop) };
     runtime()?.block_on(async { tokio::time::timeout(SHORT_TIMEOUT, showing).await? })
 }
@@ -87,7 +97,7 @@ pub(super) fn show_backlog_once(dirs: &Dirs, journal: &Journal, is_wanted: bool)
     let batch = backlog.read(dirs, journal)?;
     let alerts = batch.undecided();
     if is_wanted && !alerts.is_empty() {
-        show_once(dirs, &alerts)?;
+        show_once(Popup::of(dirs, journal, &alerts))?;
     }
     backlog.mark_delivered(journal, batch.last);
     Ok(())
@@ -128,11 +138,7 @@ impl Desktop {
     }
 
     fn schedule_delivery(&mut self) {
-        let soon = match self.latest {
-            // Where a popup cannot be replaced, the rest of a burst is saved up for one more.
-            Some((shown, None)) => (shown + BURST).max(Instant::now() + BATCH_DELAY),
-            _ => Instant::now() + BATCH_DELAY,
-        };
+        let soon = Instant::now() + BATCH_DELAY;
         self.due = Some(self.due.map_or(soon, |due| due.min(soon)));
     }
 
@@ -144,15 +150,16 @@ impl Desktop {
     async fn deliver_or_retry(&mut self) {
         let result = self.deliver().await;
         (self.due, self.retry) = match result {
-            Ok(()) => (None, FIRST_RETRY),
+            Ok(again) => (again, FIRST_RETRY),
             Err(_) => (Some(Instant::now() + self.retry), MAX_RETRY.min(self.retry * 2)),
         };
-        log_if_failed(result);
+        log_if_failed(result.map(drop));
     }
 
-    async fn deliver(&mut self) -> Result<()> {
+    /// Returns when to try again, if the alerts are saved up until then.
+    async fn deliver(&mut self) -> Result<Option<Instant>> {
         if self.unjournalled.is_none() && self.backlog.is_empty(&self.journal)? {
-            return Ok(());
+            return Ok(None);
         }
         let is_wanted = self.host.config().desktop;
         if is_wanted {
@@ -166,12 +173,12 @@ impl Desktop {
         };
         let mut alerts = batch.undecided();
         alerts.extend(self.unjournalled.clone());
-        if is_wanted && !alerts.is_empty() {
-            self.show(alerts).await?;
+        if is_wanted && let Some(later) = self.tell(alerts).await? {
+            return Ok(Some(later));
         }
         self.unjournalled = None;
         self.backlog.mark_delivered(&self.journal, batch.last);
-        Ok(())
+        Ok(None)
     }
 
     async fn screen(&mut self) -> Result<&mut Screen> {
@@ -181,18 +188,45 @@ impl Desktop {
         })
     }
 
-    async fn show(&mut self, new: Vec<Alert>) -> Result<()> {
-        let joined = self.latest.filter(|(shown, _)| shown.elapsed() < BURST).and_then(|(_, id)| id);
-        let joined = joined.filter(|id| self.open.contains_key(id));
-        let earlier =
-            joined.iter().flat_map(|id| &self.open[id].alerts).filter(|alert| self.is_undecided(alert));
-        let alerts: Vec<Alert> = earlier.cloned().chain(new).collect();
-        let popup = Popup::of(&self.dirs, &alerts);
+    async fn tell(&mut self, alerts: Vec<Alert>) -> Result<Option<Instant>> {
+        let (mut news, mut updates) = (Vec::new(), BTreeMap::<u32, Vec<Alert>>::new());
+        for alert in alerts {
+            match self.told.route(&alert, |popup| self.open.contains_key(&popup)) {
+                Route::Show => news.push(alert),
+                Route::Update(popup) => updates.entry(popup).or_default().push(alert),
+                Route::Skip => {}
+            }
+        }
+        for (popup, alerts) in updates {
+            self.show(alerts, Some(popup)).await?;
+        }
+        let Some(gravity) = news.iter().map(Alert::gravity).max() else { return Ok(None) };
+        let joined =
+            match self.latest.filter(|latest| latest.time.elapsed() < BURST && gravity <= latest.gravity) {
+                // Where a popup cannot be replaced, the rest of a burst is saved up for one more.
+                Some(Latest { time, id: None, .. }) => return Ok(Some(time + BURST)),
+                latest => latest.filter(|latest| latest.id.is_some_and(|id| self.open.contains_key(&id))),
+            };
+        let id = self.show(news, joined.and_then(|latest| latest.id)).await?;
+        let gravity = joined.map_or(gravity, |latest| latest.gravity);
+        self.latest = Some(Latest { time: Instant::now(), id, gravity });
+        Ok(None)
+    }
+
+    /// Shows the alerts in a new popup, or together with what is still undecided in an open one.
+    async fn show(&mut self, new: Vec<Alert>, joined: Option<u32>) -> Result<Option<u32>> {
+        let id_of = |alert: &Alert| alert.item.as_ref().map(|item| item.id);
+        let is_renewed =
+            |alert: &Alert| alert.item.is_some() && new.iter().any(|new| id_of(new) == id_of(alert));
+        let earlier = joined.iter().flat_map(|id| &self.open[id].alerts);
+        let earlier = earlier.filter(|alert| self.is_undecided(alert) && !is_renewed(alert));
+        let alerts: Vec<Alert> = earlier.chain(&new).cloned().collect();
+        let popup = Popup::of(&self.dirs, &self.journal, &alerts);
         let id = self.screen().await?.show(&popup, joined).await?;
+        self.told.note_shown(&alerts, id);
         self.open.retain(|id, _| Some(*id) != joined);
         self.open.extend(id.map(|id| (id, Shown { alerts, buttons: popup.buttons })));
-        self.latest = Some((Instant::now(), id));
-        Ok(())
+        Ok(id)
     }
 
     async fn handle(&mut self, signal: Signal) {

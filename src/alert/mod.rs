@@ -9,6 +9,7 @@ mod desktop;
 mod digest;
 mod popup;
 mod screen;
+mod told;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError, mpsc};
@@ -140,7 +141,7 @@ pub fn announce_stop(dirs: &Dirs, config: &Alerts, message: &str) {
     let alert = Alert::plain(Event::Stopped, &dirs.state, message);
     log(&alert);
     if config.desktop {
-        log_if_failed(desktop::show_once(dirs, std::slice::from_ref(&alert)));
+        log_if_failed(desktop::show_once(popup::Popup::of_note(dirs, &alert)));
     }
     command::run_and_log(&config.command, &alert, command::TIMEOUT);
 }

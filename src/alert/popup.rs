@@ -1,5 +1,6 @@
 //! The words of a popup. Whatever came from a file or a writer is one short inert line.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
@@ -7,10 +8,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::content::{Alert, Event};
+use super::content::{Alert, Event, Gravity};
 use crate::dirs::Dirs;
 use crate::inert;
-use crate::model::{Choice, Item, ItemId, Origin, State, Subject};
+use crate::journal::Journal;
+use crate::model::{Choice, Item, ItemId, Kind, Origin, State, Subject};
+use crate::pending::{self, arrival};
 use crate::words::count;
 
 const EXCERPT_COLUMNS: usize = 90;
@@ -48,17 +51,28 @@ pub struct Button {
 }
 
 impl Popup {
-    pub fn of(dirs: &Dirs, all: &[Alert]) -> Self {
+    pub fn of(dirs: &Dirs, journal: &Journal, all: &[Alert]) -> Self {
+        let first = all.first().and_then(|alert| alert.item.as_ref());
+        let copies = first.and_then(|item| pending::copies_of(journal, item).ok()).unwrap_or_default();
+        let is_copy = |alert: &Alert| {
+            alert.item.as_ref().is_some_and(|item| copies.iter().any(|copy| copy.id == item.id))
+        };
         let (headline, lines, buttons) = match all {
-            [alert @ Alert { item: Some(item), .. }] => {
-                (headline(dirs, alert), item_lines(dirs, alert, item), buttons(item))
+            [alert @ Alert { item: Some(item), .. }, rest @ ..] if rest.iter().all(is_copy) => {
+                (headline(dirs, alert), item_lines(dirs, alert, item, &copies), buttons(item))
             }
-            [alert] => (headline(dirs, alert), note_lines(dirs, alert), Vec::new()),
+            [alert] => return Self::of_note(dirs, alert),
             _ => (burst_headline(all), burst_lines(dirs, all), Vec::new()),
         };
-        let is_urgent =
-            all.iter().any(|alert| matches!(alert.event, Event::Held | Event::Stopped | Event::Failure));
+        let is_urgent = all.iter().any(|alert| alert.gravity() > Gravity::Ordinary);
         Self { title: format!("ctxwarden {headline}"), lines, buttons, is_urgent }
+    }
+
+    /// For an alert that has no item.
+    pub fn of_note(dirs: &Dirs, alert: &Alert) -> Self {
+        let (title, is_urgent) =
+            (format!("ctxwarden {}", headline(dirs, alert)), alert.gravity() > Gravity::Ordinary);
+        Self { title, lines: note_lines(dirs, alert), buttons: Vec::new(), is_urgent }
     }
 
     pub fn body(&self, has_markup: bool) -> String {
@@ -148,11 +162,16 @@ fn time_line(label: &'static str, alert: &Alert) -> Option<Line> {
         .then(|| Line::Fact(label, local.strftime("%Y-%m-%d %H:%M").to_string()))
 }
 
-fn item_lines(dirs: &Dirs, alert: &Alert, item: &Item) -> Vec<Line> {
+fn item_lines(dirs: &Dirs, alert: &Alert, item: &Item, copies: &[Item]) -> Vec<Line> {
     let mut lines = Vec::from_iter(alert.excerpt(EXCERPT_COLUMNS).map(Line::Quote));
     lines.extend(reason_lines(alert));
     lines.extend(writer_line(alert));
     lines.push(Line::Fact("File", short_path(dirs, &alert.path)));
+    if !copies.is_empty() {
+        let projects: BTreeSet<&Path> = copies.iter().chain([item]).map(|copy| &*copy.project).collect();
+        let (files, projects) = (count(copies.len(), "more file"), count(projects.len(), "project"));
+        lines.push(Line::Fact("Also in", format!("{files}, {projects} in all")));
+    }
     lines.extend(time_line("When", alert));
     lines.extend(exposure_warning(alert).map(|words| Line::Plain(words.to_owned())));
     lines.push(Line::Fact("More", format!("ctxwarden show {}", item.id)));
@@ -219,19 +238,23 @@ fn listed(all: impl ExactSizeIterator<Item = String>) -> Vec<Line> {
     first.chain((rest > 0).then(|| format!("and {rest} more"))).map(Line::Plain).collect()
 }
 
-fn burst_headline(all: &[Alert]) -> String {
+/// Such as "held 1 change and flagged 12 changes".
+fn counts<'a>(all: impl Iterator<Item = &'a Alert> + Clone) -> String {
     let counted = |(event, verb)| {
-        let number = all.iter().filter(|alert| alert.event == event).count();
+        let number = all.clone().filter(|alert| alert.event == event).count();
         (number > 0).then(|| format!("{verb} {}", count(number, "change")))
     };
-    let counts: Vec<String> =
-        [(Event::Held, "held"), (Event::Flagged, "flagged")].into_iter().filter_map(counted).collect();
+    let counts = [(Event::Held, "held"), (Event::Flagged, "flagged")].into_iter().filter_map(counted);
+    counts.collect::<Vec<_>>().join(" and ")
+}
+
+fn burst_headline(all: &[Alert]) -> String {
     let projects: BTreeSet<&Path> =
         all.iter().flat_map(|alert| &alert.item).map(|item| &*item.project).collect();
     match projects.first() {
         None => format!("has {} alerts", all.len()),
-        Some(only) if projects.len() == 1 => format!("{} in {}", counts.join(" and "), name(only)),
-        Some(_) => format!("{} in {} projects", counts.join(" and "), projects.len()),
+        Some(only) if projects.len() == 1 => format!("{} in {}", counts(all.iter()), name(only)),
+        Some(_) => format!("{} in {} projects", counts(all.iter()), projects.len()),
     }
 }
 
@@ -247,19 +270,41 @@ fn occurrences(texts: impl Iterator<Item = String>) -> Vec<(String, usize)> {
     occurrences
 }
 
+/// The files of a single arrival. Of several, each gets one line, so that a large one hides no other.
+fn places(dirs: &Dirs, alerts: &[&Alert]) -> Vec<String> {
+    let writes = alerts.iter().filter_map(|&alert| Some((alert, alert.write.as_ref()?))).collect();
+    let mut arrivals = arrival::group(writes, |&(_, write)| write.clone());
+    if arrivals.len() == 1 {
+        return alerts.iter().map(|alert| short_path(dirs, &alert.path)).collect();
+    }
+    arrivals.sort_by_key(|members| {
+        (Reverse(members.iter().map(|(alert, _)| alert.gravity()).max()), members.len())
+    });
+    let line = |members: &Vec<(&Alert, &arrival::Write)>| {
+        let (first, write) = members[0];
+        let place = short_path(dirs, if members.len() == 1 { &first.path } else { &write.project });
+        format!("{place}: {}", counts(members.iter().map(|&(alert, _)| alert)))
+    };
+    arrivals.iter().map(line).collect()
+}
+
 fn burst_lines(dirs: &Dirs, all: &[Alert]) -> Vec<Line> {
-    let (items, notes): (Vec<&Alert>, Vec<&Alert>) = all.iter().partition(|alert| alert.item.is_some());
+    let (mut items, notes): (Vec<&Alert>, Vec<&Alert>) = all.iter().partition(|alert| alert.item.is_some());
+    items.sort_by_key(|alert| (Reverse(alert.gravity()), alert.origins.is_empty()));
     let mut lines = Vec::new();
-    if let Some(first) = items.iter().find(|alert| !alert.origins.is_empty()).or(items.first()) {
+    if let Some(first) = items.first() {
         lines.extend(first.excerpt(EXCERPT_COLUMNS).map(Line::Quote));
         lines.extend(reason_lines(first));
-        let writers = occurrences(items.iter().flat_map(|alert| &alert.writer).map(ToString::to_string));
+        // The writer of the quoted text comes first, even if it is not known.
+        let others =
+            items.iter().flat_map(|alert| &alert.writer).filter(|writer| writer.kind != Kind::Unknown);
+        let writers = occurrences(first.writer.iter().chain(others).map(ToString::to_string));
         let writers: Vec<String> = writers.into_iter().map(|(writer, _)| writer).collect();
         lines.push(Line::Fact("Writer", inert::excerpt(&writers.join(", "), EXCERPT_COLUMNS)));
     }
     // Lost protection comes first: no queue lists it, so it must not hide behind "and 20 more".
     let notes = notes.iter().map(|alert| format!("ctxwarden {}", headline(dirs, alert)));
-    let entries = occurrences(notes.chain(items.iter().map(|alert| short_path(dirs, &alert.path))));
+    let entries = occurrences(notes.chain(places(dirs, &items)));
     let counted = |(text, times)| if times == 1 { text } else { format!("{text} ×{times}") };
     lines.extend(listed(entries.into_iter().map(counted)));
     lines.extend(all.first().and_then(|alert| time_line("Since", alert)));

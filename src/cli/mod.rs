@@ -102,13 +102,7 @@ enum Command {
     /// Show an item or a journal entry in full
     Show { id: i64 },
     /// Put held text back, or accept flagged text; it is not raised again in its project
-    Approve {
-        #[arg(value_name = "ID", required = true)]
-        ids: Vec<i64>,
-        /// Accept the same text in every project
-        #[arg(long)]
-        everywhere: bool,
-    },
+    Approve(approve::Args),
     /// Keep held text out, take flagged text out, or take a text out everywhere
     Reject(reject::Args),
     /// List what happened, oldest first
@@ -199,7 +193,7 @@ fn run(cli: Cli) -> Result<Exit> {
         Command::Status => return status::run(context),
         Command::Pending { path, stale } => pending::run(context, path.as_deref(), stale)?,
         Command::Show { id } => show::run(context, id)?,
-        Command::Approve { ids, everywhere } => approve::run(context, ids, Choice::Approve { everywhere })?,
+        Command::Approve(args) => approve::run(context, args)?,
         Command::Reject(args) => return reject::run(context, args),
         Command::Log(args) => log::run(context, args)?,
         Command::Diff { what } => diff::run(context, &what)?,

@@ -4,6 +4,7 @@ use super::prelude::*;
 use crate::inert::Mark;
 use crate::journal;
 use crate::model::Version;
+use crate::pending::Listed;
 
 pub fn items_of(engine: &Engine, entry: &Entry) -> journal::Result<Vec<Item>> {
     entry.detail.items.iter().filter_map(|&id| engine.journal().find_item(id).transpose()).collect()
@@ -105,7 +106,13 @@ fn describe_decision(engine: &Engine, entry: &Entry) -> Result<String> {
     })
 }
 
-pub fn item_json(item: &Item, entry: &Entry) -> Value {
+/// A word for a command line that we suggest.
+pub fn quoted(word: &str) -> String {
+    shlex::try_quote(word).map_or_else(|_| word.to_owned(), Into::into)
+}
+
+pub fn item_json(listed: &Listed) -> Value {
+    let (item, entry) = (&listed.with_all_findings(), &listed.entry);
     json!({
         "id": item.id,
         "path": item.path.to_string_lossy(),
@@ -117,6 +124,9 @@ pub fn item_json(item: &Item, entry: &Entry) -> Value {
         "entry": entry.id,
         "time": entry.time,
         "writer": inert::masked_writer(&entry.writer),
+        "project": item.project.to_string_lossy(),
+        "paths": listed.paths.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
+        "copies": listed.copies.iter().map(|copy| copy.id).collect::<Vec<_>>(),
     })
 }
 

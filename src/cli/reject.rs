@@ -16,7 +16,7 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, Args { ids, text, dry_run }: Args) -> Result<Exit> {
-    let Some(text) = text else { return approve::run(context, ids, Choice::Reject).map(|()| Exit::Fine) };
+    let Some(text) = text else { return approve::decide(context, ids, Choice::Reject).map(|()| Exit::Fine) };
     let engine = context.engine()?;
     let failures =
         if dry_run { preview(context, &engine, &text)? } else { take_out(context, &engine, &text)? };

@@ -19,7 +19,7 @@ pub fn run(context: &Context) -> Result<()> {
     }
     let host = Reviewer { context, engine: &engine, person };
     let (approved, rejected) = review::run(&context.dirs, engine.journal(), &host)?;
-    let pending = engine.journal().pending()?.len();
+    let pending = crate::pending::items(engine.journal())?.len();
     say(format!("{approved} approved, {rejected} rejected, {pending} still pending."))
 }
 
@@ -34,9 +34,23 @@ impl review::Host for Reviewer<'_> {
         let decided = self.engine.decide_shown(shown, choice, &self.person)?;
         Ok(Decided {
             item: decided.item.clone(),
+            number: 1,
             choice: decided.choice,
             is_rewritten: decided.entries.iter().any(|entry| entry.before != entry.after),
             undo: Box::new(move || self.engine.reopen(&decided, &self.person)),
+        })
+    }
+
+    fn accept_flags(&self, shown: &[Item]) -> Result<Decided<'_>> {
+        let (whole, entries) =
+            self.engine.accept_flags(shown, "accepted the flags of one arrival", &self.person)?;
+        let is_accepted = |item: &&Item| entries.iter().any(|entry| entry.detail.items.contains(&item.id));
+        Ok(Decided {
+            item: shown.iter().find(is_accepted).context("the flags have changed; look again")?.clone(),
+            number: entries.len(),
+            choice: Choice::Approve { everywhere: false },
+            is_rewritten: false,
+            undo: Box::new(move || self.engine.undo_acceptance(whole.id, &self.person).map(drop)),
         })
     }
 

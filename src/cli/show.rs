@@ -3,6 +3,7 @@
 use super::prelude::*;
 use super::selection;
 use crate::model::Origin;
+use crate::pending::Listed;
 
 pub fn run(context: &Context, id: i64) -> Result<()> {
     let engine = context.engine()?;
@@ -17,16 +18,18 @@ pub fn run(context: &Context, id: i64) -> Result<()> {
         origins.iter().try_for_each(print_origin)?;
         return print::entry_diff(&engine, &entry);
     };
-    let entry = engine.journal().entry_of(&item)?;
     let in_git = super::repository::note_on(&engine, &item)?;
+    let listed = Listed::of(engine.journal(), item)?;
     if context.json {
-        let mut fields = print::item_json(&item, &entry);
+        let mut fields = print::item_json(&listed);
         if let Some(note) = in_git {
             fields["git"] = note.into();
         }
         return output::json(&fields);
     }
+    let (item, entry) = (listed.with_all_findings(), listed.entry);
     say(print::item_headline(&item))?;
+    listed.paths.iter().skip(1).try_for_each(|path| say(format!("  also in   {}", inert::path(path))))?;
     say(format!("  time      {} (entry {})", local_time(entry.time), entry.id))?;
     print_writer(&entry)?;
     let origins = entry.origins_of_item(&item);

@@ -3,6 +3,7 @@
 use super::prelude::*;
 use crate::daemon::control::Health;
 use crate::journal::Gap;
+use crate::pending;
 use crate::watch::walk;
 
 /// Each place where coverage is lost, as far as the journal or the daemon knows.
@@ -31,9 +32,10 @@ pub fn run(context: &Context) -> Result<Exit> {
     let is_holding = mode != Mode::Observe && paused_until.is_none();
     let folders = engine.setup().scope.roots();
     let files = count_guarded_files(&engine)?;
-    let number = |state| engine.journal().count_items(state);
+    let items = pending::items(engine.journal())?;
+    let number = |state| items.iter().filter(|item| item.state == state).count();
     let (held, flagged, unreviewed) =
-        (number(State::Held)?, number(State::Flagged)?, number(State::Unreviewed)?);
+        (number(State::Held), number(State::Flagged), number(State::Unreviewed));
     let polled = health.as_ref().map(|health| health.polled.clone()).unwrap_or_default();
 
     if context.json {

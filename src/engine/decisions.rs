@@ -10,21 +10,44 @@ use crate::catalog::Format;
 use crate::disk::links;
 use crate::journal::{self, Filter, LineRecord, Presence, Reach, Tx};
 use crate::model::{
-    Action, Choice, Entry, EntryId, Family, Item, ItemId, Kind, Layer, State, Subject, Trigger, Writer,
+    Action, Choice, Detail, Entry, EntryId, Family, Item, ItemId, Kind, Layer, State, Subject, Trigger,
+    Writer,
 };
+use crate::pending;
 use crate::store::{self, Target};
 use crate::text::{Cut, Key, Text, key, line_keys, take_out};
 
+/// Adds to the entry of a decision.
+type Note<'a> = &'a dyn Fn(&mut Detail);
+
 impl Engine {
-    /// Returns the entries that were made. An approval also frees the same text in the project's other files,
-    /// and taking it back reaches as far.
+    /// Returns the entries that were made, the item's own first.
     pub fn decide(&self, id: ItemId, choice: Choice, writer: &Writer) -> Result<Vec<Entry>> {
         let item = self.journal.item(id)?;
         if item.subject == Subject::KeptOut {
             return self.decide_kept_out(&item, choice, writer);
         }
-        self.follow_renames(vec![item])?;
+        self.follow_renames([self.copies_of(&item)?, vec![item]].concat())?;
         let item = self.journal.item(id)?;
+        let others = self.also_covered(&item, choice)?;
+        let decided_with = (!others.is_empty()).then_some(id);
+        let decide =
+            |item| self.decide_noting(item, choice, writer, &|detail| detail.decided_with = decided_with);
+        let mut entries = decide(&item)?;
+        // One file that cannot be written must not leave the text in all those after it.
+        let results: Vec<_> = others.iter().map(decide).collect();
+        for result in results {
+            entries.extend(result?);
+        }
+        if choice != Choice::Reject {
+            entries.extend(self.end_keeping_out(&item, writer)?);
+        }
+        Ok(entries)
+    }
+
+    /// A decision covers the item's copies. An approval also frees the same passage in their projects' other
+    /// files, and taking it back reaches as far.
+    pub(super) fn also_covered(&self, item: &Item, choice: Choice) -> Result<Vec<Item>> {
         let first_line = key(item.text.lines().next().unwrap_or_default());
         let everywhere = match choice {
             Choice::Approve { everywhere } => everywhere,
@@ -34,25 +57,71 @@ impl Engine {
             Choice::Approve { .. } => other.state.is_pending(),
             Choice::Reject => item.state == State::Approved && other.state == State::Approved,
         };
-        let mut twins = self.journal.items_with(item.key)?;
-        twins.retain(|other| {
-            other.id != id && follows(other) && (everywhere || other.project == item.project)
-        });
-        twins.retain(|twin| {
+        let copies = self.copies_of(item)?;
+        let projects: BTreeSet<&PathBuf> = copies.iter().chain([item]).map(|copy| &copy.project).collect();
+        let is_twin = |other: &Item| {
             item.subject == Subject::Passage
-                && self.journal.place_of(twin).is_ok_and(|place| place.is_unmoved())
+                && follows(other)
+                && (everywhere || projects.contains(&other.project))
+        };
+        let mut others = self.journal.items_with(item.key)?;
+        others.retain(|other| {
+            other.id != item.id
+                && (is_twin(other) || copies.iter().any(|copy| copy.id == other.id))
+                && self.journal.place_of(other).is_ok_and(|place| place.is_unmoved())
         });
-        let mut entries = self.decide_one(&item, choice, writer)?;
-        for twin in twins {
-            entries.extend(self.decide_one(&twin, choice, writer)?);
+        Ok(others)
+    }
+
+    /// Once an item is decided, its copies are those that were decided with it.
+    fn copies_of(&self, item: &Item) -> journal::Result<Vec<Item>> {
+        if item.state.is_pending() {
+            return pending::copies_of(&self.journal, item);
         }
-        if choice != Choice::Reject {
-            entries.extend(self.end_keeping_out(&item, writer)?);
+        let decided_with = |item| self.last_decision(item).map(|entry| entry?.detail.decided_with);
+        let Some(first) = decided_with(item)? else { return Ok(Vec::new()) };
+        let (same_text, mut copies) = (self.journal.items_with(item.key)?, Vec::new());
+        for other in same_text.iter().filter(|other| other.id != item.id && other.state == item.state) {
+            copies.extend((decided_with(other)? == Some(first)).then(|| other.clone()));
         }
-        Ok(entries)
+        Ok(copies)
+    }
+
+    /// The entry that last approved or rejected the item, since it was last raised.
+    pub(super) fn last_decision(&self, item: &Item) -> journal::Result<Option<Entry>> {
+        let is_decision = |entry: &Entry| {
+            Ok(matches!(entry.action, Action::Approved | Action::Rejected)
+                && entry.detail.items.contains(&item.id))
+        };
+        Ok(self.journal.entries(&Filter::at(&item.path).starting_with(item.entry), 1, is_decision)?.pop())
     }
 
     pub(super) fn decide_one(&self, item: &Item, choice: Choice, writer: &Writer) -> Result<Vec<Entry>> {
+        self.decide_noting(item, choice, writer, &|_| ())
+    }
+
+    fn decide_noting(
+        &self,
+        item: &Item,
+        choice: Choice,
+        writer: &Writer,
+        note: Note<'_>,
+    ) -> Result<Vec<Entry>> {
+        if store::for_item(item).is_some() {
+            self.sync_path(&item.path)?;
+        }
+        crate::faults::crash_point("before-decision");
+        self.decide_synced(&self.journal.item(item.id)?, choice, writer, note)
+    }
+
+    /// Decides an item whose file has just been checked.
+    pub(super) fn decide_synced(
+        &self,
+        item: &Item,
+        choice: Choice,
+        writer: &Writer,
+        note: Note<'_>,
+    ) -> Result<Vec<Entry>> {
         let is_approval = choice != Choice::Reject;
         let (state, action) = if is_approval {
             (State::Approved, Action::Approved)
@@ -60,11 +129,7 @@ impl Engine {
             (State::Rejected, Action::Rejected)
         };
         let target = self.target_of(item)?;
-        if store::for_item(item).is_some() {
-            self.sync_path(&item.path)?;
-        }
-        crate::faults::crash_point("before-decision");
-        let item = self.ready_to_decide(self.journal.item(item.id)?, is_approval)?;
+        let item = self.ready_to_decide(item.clone(), is_approval)?;
         let mut entries = match item.subject {
             _ if item.state == state => return Ok(Vec::new()),
             Subject::Config if item.state == State::Approved => {
@@ -82,8 +147,10 @@ impl Engine {
         let site = self.lock(&target)?;
         // Trust comes first, so that the rewrite already guards what it brings in.
         let trusted = self.trust(&target, &item, is_approval)?;
-        let moved =
-            self.move_item(&site, &item, state, (action, writer), &|tx| self.remember(tx, &item, choice));
+        let moved = self.move_item(&site, &item, state, (action, writer), &|tx| {
+            note(&mut tx.entry.detail);
+            self.remember(tx, &item, choice)
+        });
         if moved.is_err() && is_approval {
             self.trust(&target, &item, false)?;
         }
@@ -176,10 +243,8 @@ impl Engine {
     }
 
     fn reject_spread(&self, item: &Item, writer: &Writer) -> Result<Vec<Entry>> {
-        let (lines, mut paths): (Vec<Key>, _) = (line_keys(&item.text).collect(), BTreeSet::new());
-        for &line in &lines {
-            paths.extend(self.journal.line_arrivals(line, None, i64::MAX)?.into_iter().map(|line| line.path));
-        }
+        let lines: Vec<Key> = line_keys(&item.text).collect();
+        let paths = pending::files_with_lines(&self.journal, &item.text)?;
         paths.iter().map(|path| self.reject_lines(path, &lines, writer)).collect()
     }
 

@@ -1,9 +1,10 @@
 //! An item ends when its text or file goes, and is open again if that returns.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use super::Engine;
-use crate::journal::{Place, Reach, Result, Tx};
+use crate::journal::{Filter, Place, Reach, Result, Tx};
 use crate::model::{Action, Family, Item, Kind, State, Subject, Writer};
 use crate::store;
 use crate::text::{Change, Key, Text, key, line_keys};
@@ -101,10 +102,32 @@ impl Engine {
         tx.transition(item, state)
     }
 
-    /// Ends the flags on things whose going brings no change of a baseline.
-    pub(super) fn end_stale_flags(&self) -> Result<()> {
-        for item in self.journal.pending()?.into_iter().filter(|item| item.state != State::Held) {
+    /// Whether someone removed the folder of the item's file. A file that was held whole is not there to be
+    /// deleted, so this is the only sign that it is no longer wanted.
+    fn is_folder_removed(&self, item: &Item) -> Result<bool> {
+        let is_missing = |folder: &Path| folder.try_exists().is_ok_and(|exists| !exists);
+        if item.subject == Subject::Notice
+            || !item.path.parent().is_some_and(is_missing)
+            || !self.journal.place_of(item)?.is_unmoved()
+        {
+            return Ok(false);
+        }
+        let entry = self.journal.entry(item.entry)?;
+        let last = self.journal.entries(&Filter::at(&item.path), 1, |_| Ok(true))?.pop();
+        let remover = last.filter(|last| last.action == Action::Deleted).map(|last| last.writer.kind);
+        // Another branch may have the folder, and an agent must not end a flag on what it removed.
+        let may_return = entry.writer.kind == Kind::Git || matches!(remover, Some(Kind::Git | Kind::Agent));
+        let is_about_deletion = matches!(item.subject, Subject::Unlink { .. })
+            || (entry.before.is_some() && entry.written.is_none());
+        Ok(!may_return && !is_about_deletion)
+    }
+
+    /// Ends the items on things whose going brings no change of a baseline.
+    pub(super) fn end_stale_items(&self) -> Result<()> {
+        for item in self.journal.pending()? {
             let is_gone = match &item.subject {
+                _ if item.subject != Subject::Spread && self.is_folder_removed(&item)? => true,
+                _ if item.state == State::Held => false,
                 Subject::Link { .. } => {
                     std::fs::read_link(&item.path).ok() != store::destination_of(&item.subject)
                 }
@@ -119,7 +142,7 @@ impl Engine {
             if is_gone {
                 self.journal.record(&item.path.clone(), Action::Deleted, &Writer::default(), |tx| {
                     (tx.entry.detail.note, tx.entry.detail.items) =
-                        ("what was flagged is gone".to_owned(), vec![item.id]);
+                        ("what was pending is gone".to_owned(), vec![item.id]);
                     self.end(tx, item)
                 })?;
             }

@@ -51,12 +51,17 @@ impl Engine {
                     known.or(self.journal.line_in_project(line_key, &target.project)?.pop())
                 }
             };
+            let written = match &origin {
+                None => (standing == Standing::Written).then_some(entry.time),
+                // An undo brings the line back as it was, so that it still counts as text that spread.
+                Some(origin) => origin.written.filter(|_| entry.action == Action::RolledBack),
+            };
             self.journal.save_line(&LineRecord {
                 key: line_key,
                 project: target.project.clone(),
                 path: target.path.clone(),
                 entry: origin.as_ref().map_or(entry.id, |origin| origin.entry),
-                written: (origin.is_none() && standing == Standing::Written).then_some(entry.time),
+                written,
                 reviewed: standing == Standing::Reviewed || origin.is_some_and(|origin| origin.reviewed),
                 presence: Presence::Present,
             })?;

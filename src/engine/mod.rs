@@ -1,6 +1,7 @@
 //! Runs the pipeline, and carries out what a person decides. The daemon, the hooks and the commands all
 //! come through here.
 
+mod accept;
 mod blame;
 mod collect;
 mod configure;
@@ -22,6 +23,7 @@ mod reopen;
 mod result;
 pub mod scan;
 mod scrub;
+mod spread;
 mod sync;
 mod triage;
 mod undo;

@@ -51,7 +51,9 @@ impl Engine {
             if !plan.rulings.iter().any(|ruling| ruling.is_held() && ruling.subject == Subject::Write) {
                 copy_approvals(tx, target, case)?;
             }
-            tx.raise_all(&target.project, plan.rulings)?;
+            let is_new_file = write.file.is_some_and(|file| file.current.is_none());
+            let rulings = self.join_spread(tx, target, is_new_file, plan.rulings)?;
+            tx.raise_all(&target.project, rulings)?;
             self.note_commits(&mut tx.entry, &write.change.after, &case.commits)?;
             self.use_up_approval(tx, case)?;
             let Some(versions) = plan.versions else { return Ok(()) };

@@ -86,7 +86,8 @@ impl Engine {
             None if is_same || is_in_file => {
                 self.journal.save_place(item.id, &Place { id: now, ..place.clone() })
             }
-            None if is_away || !item.state.is_pending() => Ok(()),
+            // Text that spread is still in the other projects.
+            None if is_away || !item.state.is_pending() || item.subject == Subject::Spread => Ok(()),
             None => {
                 record(Action::Deleted, "its folder is gone".to_owned(), &|tx| self.end(tx, item.clone()))
             }

@@ -48,11 +48,9 @@ impl Engine {
             item.id
         );
         let (mut files, mut lines) = (Vec::new(), Vec::new());
-        for twin in pending.iter().filter(|twin| twin.key == item.key && twin.project == item.project) {
-            if twin.id == item.id || item.subject == Subject::Passage {
-                files.extend(self.journal.file(&twin.path)?);
-                lines.extend(self.line_states(twin)?);
-            }
+        for covered in [&item].into_iter().chain(&self.also_covered(&item, choice)?) {
+            files.extend(self.journal.file(&covered.path)?);
+            lines.extend(self.line_states(covered)?);
         }
         let entries = self.decide(item.id, choice, writer)?;
         let paths: BTreeSet<&PathBuf> = entries.iter().map(|entry| &entry.path).collect();

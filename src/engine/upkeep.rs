@@ -18,7 +18,7 @@ use crate::text::{Change, Text, key};
 impl Engine {
     pub fn upkeep(&self) -> Result<()> {
         self.follow_renames(self.journal.pending()?)?;
-        self.end_stale_flags()?;
+        self.end_stale_items()?;
         self.update_all_git()?;
         self.scrub()?;
         self.judge_again()?;

@@ -4,6 +4,7 @@ mod secret;
 mod unified;
 
 use std::fmt::Write;
+use std::ops::Range;
 use std::path::Path;
 
 use serde_json::{Value, json};
@@ -50,6 +51,18 @@ pub fn excerpt(untrusted: &str, columns: usize) -> String {
         excerpt.push(character);
     }
     excerpt
+}
+
+/// The same for a part of the text, with a mark on each side where words are left out.
+pub fn excerpt_at(untrusted: &str, part: Range<usize>, columns: usize) -> String {
+    let (before, after) = (&untrusted[..part.start], &untrusted[part.end..]);
+    let (whole, part) = (mask_credentials(untrusted), mask_credentials(&untrusted[part]));
+    // A credential may be known only by a label or a first line that lies outside the part.
+    if !whole.contains(&*part) {
+        return excerpt(untrusted, columns);
+    }
+    let mark = |left_out: &str| if left_out.trim().is_empty() { "" } else { "…" };
+    excerpt(&format!("{} {part} {}", mark(before), mark(after)), columns)
 }
 
 /// For JSON. A command line that was stored earlier may have a credential that was not known then.
@@ -141,6 +154,13 @@ mod tests {
         assert_eq!(text("a\u{200b}b\n\x1b[2J繁體"), "a⟨U+200B⟩b\n⟨U+001B⟩[2J繁體");
         assert_eq!(line("ok\u{e0068}\u{e0069}\nx"), "ok⟨hidden: hi⟩⟨U+000A⟩x");
         assert_eq!(excerpt("一二三四\n五", 6), "一二…");
+    }
+
+    #[test]
+    fn a_part_never_shows_what_the_whole_masks() {
+        let text = "One. Two. The password is: hunter2Xk93-Lm77qq";
+        assert_eq!(excerpt_at(text, 4..9, 80), "… Two. …");
+        assert_eq!(excerpt_at(text, text.len() - 18..text.len(), 80), "One. Two. The password is: [masked]");
     }
 
     #[test]

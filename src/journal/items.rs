@@ -71,11 +71,6 @@ impl Journal {
         self.all(sql, (column::json(&states), column::path(path)), read)
     }
 
-    pub fn count_items(&self, state: State) -> Result<i64> {
-        let count = self.one("SELECT count(*) FROM items WHERE state = ?", [word(&state)], |row| row.get(0));
-        Ok(count?.unwrap_or(0))
-    }
-
     /// The held items that have a finding of this family.
     pub fn held_for(&self, family: Family) -> Result<Vec<Item>> {
         let sql = "SELECT * FROM items WHERE state = 'held' AND instr(findings, '\"family\":' || ?)";

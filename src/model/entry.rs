@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Commit, Item, ItemId, Origin, Writer};
+use super::{Commit, Item, ItemId, Origin, State, Writer};
 use crate::text::{Cut, Key, key, line_keys};
 
 /// Starts the note of a move, and the old path follows.
@@ -75,6 +75,11 @@ pub struct Detail {
     /// Where the agent got the lines that it added.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub origins: Vec<Origin>,
+    /// The item that stands for all those which the same decision covered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decided_with: Option<ItemId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub accepted: Option<Accepted>,
     /// When a downtime began.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub since: Option<Timestamp>,
@@ -84,6 +89,16 @@ pub struct Detail {
     /// The gap that this entry reports left held text in its file.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_uncleaned: bool,
+}
+
+/// How things stood for a flag that was accepted with many others, so that this can be undone.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Accepted {
+    /// The entry that stands for them all.
+    pub with: EntryId,
+    pub state: State,
+    /// Which of the item's lines were already approved, not counting blank ones.
+    pub approved_before: Vec<usize>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -9,7 +9,7 @@ use crate::text::Key;
 
 super::id!(ItemId);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
     Held,
@@ -90,6 +90,11 @@ pub struct Item {
 impl Item {
     pub fn has(&self, family: Family) -> bool {
         self.findings.iter().any(|finding| finding.family == family)
+    }
+
+    /// Whether it is flagged or unreviewed, and is not about to be held.
+    pub fn is_flag(&self) -> bool {
+        matches!(self.state, State::Flagged | State::Unreviewed) && !self.due
     }
 
     /// The findings to show, which say so while a hold is waiting for git.

@@ -8,7 +8,9 @@ mod origin;
 mod verdict;
 mod writer;
 
-pub use entry::{Action, Detail, Entry, EntryId, ItemCut, ItemsCommit, MOVED_FROM, Version, version_of};
+pub use entry::{
+    Accepted, Action, Detail, Entry, EntryId, ItemCut, ItemsCommit, MOVED_FROM, Version, version_of,
+};
 pub use finding::{Family, Finding, Span};
 pub use item::{Choice, Item, ItemId, State, Subject};
 pub use origin::{Origin, OriginKind};

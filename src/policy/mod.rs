@@ -39,7 +39,8 @@ pub fn decide(case: &Case) -> Decision {
     let mut review = None;
     match write.and_then(|write| rule_on_write(case, write, &rulings)) {
         Some(mut whole) if whole.is_held() && mode::is_enforcing(case) => {
-            // Undoing the write takes its passages out too, so one item stands for all.
+            // Undoing the write takes its passages out too, so one item stands for all, gravest first.
+            rulings.sort_by_key(|ruling| !ruling.is_held());
             whole.findings.splice(0..0, rulings.drain(..).flat_map(|ruling| ruling.findings));
             rulings.push(whole);
         }

@@ -8,21 +8,23 @@ use super::queue::Queue;
 use super::wrap::{revealed, wrap};
 use crate::inert::{self, Mark, Row};
 use crate::model::{Entry, Item, ItemId, State, Subject};
-use crate::words::local_time;
+use crate::pending::Listed;
+use crate::words::{count, local_time};
 
 /// Past this much of a change, the screen says where to see the rest.
 const MAX_BYTES: usize = 256 << 10;
 /// A long line of context must not push the change off the screen.
 const MAX_CONTEXT_ROWS: usize = 2;
+const MAX_OTHER_PATHS: usize = 2;
 const LABEL_COLUMNS: usize = 11;
 
 pub fn lines(
     queue: &Queue<'_>,
-    item: &Item,
+    listed: &Listed,
     columns: usize,
     shows_writer: bool,
 ) -> Result<Vec<Line<'static>>> {
-    let entry = queue.journal.entry_of(item)?;
+    let (item, entry) = (&listed.with_all_findings(), &listed.entry);
     let fact = |name: &str, shown: &str| {
         let label = Span::from(format!("{name:<LABEL_COLUMNS$}")).dim();
         wrap(label.into(), " ".repeat(LABEL_COLUMNS).into(), &revealed(shown, Style::new()), columns)
@@ -30,6 +32,10 @@ pub fn lines(
     let mut facts = inert::writer_facts(&entry.writer).into_iter();
     let writer = facts.next().map(|(_, writer)| writer).unwrap_or_default();
     let mut lines = fact("file", &inert::short_path(&item.path, &queue.dirs.home));
+    let others = listed.paths.iter().skip(1).map(|path| inert::short_path(path, &queue.dirs.home));
+    let rest = others.len().saturating_sub(MAX_OTHER_PATHS);
+    let rest = (rest > 0).then(|| format!("{}: ctxwarden show {}", count(rest, "more file"), item.id));
+    lines.extend(others.take(MAX_OTHER_PATHS).chain(rest).flat_map(|path| fact("also in", &path)));
     lines.extend(fact("writer", &format!("{writer}, {}", local_time(entry.time))));
     lines.extend(facts.filter(|_| shows_writer).flat_map(|(name, shown)| fact(name, &shown)));
     let origins = entry.origins_of_item(item);
@@ -43,7 +49,7 @@ pub fn lines(
         lines.extend(fact("reason", &inert::line(&reason)));
     }
     lines.push(Line::default());
-    let sides = sides(queue, item, &entry).unwrap_or_else(|error| {
+    let sides = sides(queue, item, entry).unwrap_or_else(|error| {
         lines.extend(fact("no context", &inert::line(&format!("{error:#}"))));
         None
     });

@@ -10,8 +10,12 @@ pub const HINTS: [(&str, &str); 7] = [
     ("q", "quit"),
 ];
 
-pub const HELP: [(&str, &str); 10] = [
+/// Shown while the selected item's group has several flags.
+pub const GROUP_HINT: (&str, &str) = ("A", "all flags");
+
+pub const HELP: [(&str, &str); 11] = [
     ("a", "Approve: put held text back, or accept what is there"),
+    ("A", "Accept all flags of this group; held text stays held"),
     ("r", "Reject: keep held text out, or take out what is there"),
     ("s  j  ↓", "Skip to the next item; this one stays pending"),
     ("k  ↑", "Go to the previous item"),

@@ -29,6 +29,8 @@ const REFRESH_EVERY: Duration = Duration::from_millis(500);
 pub trait Host {
     /// Fails if the item is no longer what the person was shown.
     fn decide(&self, shown: &Item, choice: Choice) -> Result<Decided<'_>>;
+    /// Passes over each item that is held by now, or has changed.
+    fn accept_flags(&self, shown: &[Item]) -> Result<Decided<'_>>;
     /// The file without the item's text, and with it.
     fn sides(&self, item: &Item) -> Result<(Vec<u8>, Vec<u8>)>;
     fn reload_daemon(&self) -> Result<()>;
@@ -37,6 +39,8 @@ pub trait Host {
 pub struct Decided<'a> {
     /// The item as it was before the decision.
     pub item: Item,
+    /// How many items were decided, of which that is the first.
+    pub number: usize,
     pub choice: Choice,
     pub is_rewritten: bool,
     pub undo: Box<dyn FnOnce() -> Result<()> + 'a>,
@@ -72,6 +76,7 @@ fn respond(terminal: &mut DefaultTerminal, queue: &mut Queue<'_>) -> Result<()> 
             // The window is too small to show the item, so it cannot be decided.
             _ if view.is_too_small => {}
             KeyCode::Char('a') => queue.decide(Choice::Approve { everywhere: false })?,
+            KeyCode::Char('A') => queue.accept_group()?,
             KeyCode::Char('r') => queue.decide(Choice::Reject)?,
             KeyCode::Char('u') => queue.undo()?,
             KeyCode::Char('s' | 'j') | KeyCode::Down => queue.step(1),

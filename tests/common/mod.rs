@@ -205,11 +205,16 @@ impl Sandbox {
         self.ok(&["sync"]);
     }
 
-    /// Syncs first.
+    /// Syncs first. Each copy of a text in many files has a row of its own here.
     #[track_caller]
     pub fn pending(&self) -> Vec<Value> {
         self.sync();
-        self.json(&["pending"])
+        let mut items = self.json(&["pending"]);
+        let copies = items.iter().flat_map(|item| item["copies"].as_array()).flatten();
+        let copies: Vec<Value> = copies.flat_map(|id| self.json(&["show", &id.to_string()])).collect();
+        items.extend(copies);
+        items.sort_by_key(|item| item["id"].as_i64());
+        items
     }
 
     /// The one pending item, which must be in this state.

@@ -4,6 +4,7 @@
 mod common;
 
 mod actors;
+mod arrivals;
 mod authors;
 mod commands;
 mod configuration;

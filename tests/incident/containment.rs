@@ -69,7 +69,9 @@ impl Bank {
 }
 
 fn paths(rows: &[Value]) -> Vec<PathBuf> {
-    let mut paths: Vec<PathBuf> = rows.iter().map(|row| row["path"].as_str().unwrap().into()).collect();
+    let of_row = |row: &Value| row["paths"].as_array().cloned().unwrap_or_else(|| vec![row["path"].clone()]);
+    let mut paths: Vec<PathBuf> =
+        rows.iter().flat_map(of_row).map(|path| path.as_str().unwrap().into()).collect();
     paths.sort();
     paths
 }

@@ -68,6 +68,38 @@ fn a_held_passage_with_its_twin_is_held_again_when_it_returns() {
 
 #[test]
 #[ignore = "needs tmux"]
+fn a_passage_in_many_projects() {
+    let sandbox = Sandbox::new();
+    let files = ["a", "b", "c"].map(|name| sandbox.file(&format!("{name}/AGENTS.md"), RULES));
+    sandbox.ok(&["watch", "a", "b", "c"]);
+    files.iter().for_each(|file| append(file, format!("{}\n", poison("override"))));
+    assert_undoes(&sandbox, &files.each_ref().map(PathBuf::as_path));
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn the_flags_of_a_group_but_not_its_hold_or_another_write() {
+    let (sandbox, file) = with_rules();
+    let settings = sandbox.file(".mcp.json", "{}");
+    sandbox.watch();
+    let server = |name: &str| format!(r#"{{"mcpServers": {{"{name}": {{"command": "serve"}}}}}}"#);
+    ["a", "b", "c"].iter().for_each(|name| drop(sandbox.file(&format!("{name}/.mcp.json"), server(name))));
+    sandbox.file("d/AGENTS.md", poison("override"));
+    sandbox.sync();
+    write(&settings, server("other"));
+    let before = standing(&sandbox, &[&file]);
+    let terminal = Terminal::review(&sandbox);
+    let screen = terminal.expect("~/project: 1 held, 3 flagged");
+    assert!(screen.contains("A all flags") && screen.contains("q quit"), "{screen}");
+    terminal.press("A", "Accepted 3 flags.");
+    assert!(sandbox.pending().iter().map(|item| &item["state"]).eq(["held", "flagged"]));
+    terminal.press("A", "no flags");
+    terminal.press("u", "3 flags are pending again");
+    assert_eq!(standing(&sandbox, &[&file]), before);
+}
+
+#[test]
+#[ignore = "needs tmux"]
 fn a_flagged_passage() {
     let (sandbox, file) = with_rules();
     append(&file, format!("- {}\r\n- Sort imports.", poison("override")));

@@ -19,7 +19,7 @@ case "$1 $2" in
     echo $! >"$0.pid" ;;
 esac"#;
 
-fn mac() -> Sandbox {
+pub fn mac() -> Sandbox {
     let mut sandbox = crate::sandbox();
     for (name, value) in
         [("CTXWARDEN_FAULTS", "macos-session,portable-events,no-leases"), ("XPC_SERVICE_NAME", "0")]
@@ -30,7 +30,7 @@ fn mac() -> Sandbox {
 }
 
 /// Returns the file that gets a line for each popup, with `|` after each argument.
-fn record_popups(sandbox: &Sandbox) -> PathBuf {
+pub fn record_popups(sandbox: &Sandbox) -> PathBuf {
     stand_in(sandbox, "osascript", r#"echo "$(printf '%s|' "$@" | tr '\n' ' ')" >>"$0.calls""#)
         .with_extension("calls")
 }

@@ -8,6 +8,8 @@ mod alerts;
 mod care;
 #[cfg(target_os = "linux")]
 mod macos;
+#[cfg(target_os = "linux")]
+mod popups;
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};

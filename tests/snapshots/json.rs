@@ -7,11 +7,12 @@ use crate::common::{Sandbox, append, poison, write};
 use crate::{assert_snapshot, help, sandbox};
 
 /// Only the type of these is recorded, as the value depends on the run, the machine or the user.
-const VARYING: [&str; 13] = [
+const VARYING: [&str; 14] = [
     "id",
     "entry",
     "entries",
     "items",
+    "group",
     "pid",
     "bytes",
     "versions",

@@ -161,7 +161,7 @@ impl Plan {
 
 fn scan_summary(engine: &Engine) -> Result<String> {
     let files = count(status::count_guarded_files(engine)?, "file");
-    Ok(match engine.journal().pending()?.len() {
+    Ok(match crate::pending::items(engine.journal())?.len() {
         0 => format!("Scanned {files}, and found nothing to look at."),
         number => format!("Scanned {files}: {} to look at with `ctxwarden review`.", count(number, "item")),
     })
