@@ -102,7 +102,8 @@ impl Evidence<'_> {
         Ok(!self.journal.line_in_project(line, &target.project)?.is_empty())
     }
 
-    /// The record of this line in another file of the project, if it has just left that file.
+    /// The record of this line in another file of the project, if it has just left that file, or if that is
+    /// the same file in another worktree. A new worktree may be edited before we have seen it checked out.
     pub fn moved_line(
         &self,
         target: &Target,
@@ -115,8 +116,13 @@ impl Evidence<'_> {
             Presence::Present => neighbours.has_just_lost(&line.path, line_key),
             Presence::TakenOut => false,
         };
-        let elsewhere = self.journal.line_in_project(line_key, &target.project)?;
-        Ok(elsewhere.into_iter().filter(|line| line.path != target.path).find(has_left))
+        let is_in_other_worktree = |line: &LineRecord| {
+            let Ok(name) = target.path.strip_prefix(&target.boundary) else { return false };
+            let top = line.path.ancestors().nth(name.iter().count()).filter(|_| line.path.ends_with(name));
+            line.presence == Presence::Present && top.is_some_and(|top| top.join(".git").exists())
+        };
+        let mut elsewhere = self.journal.line_in_project(line_key, &target.project)?.into_iter();
+        Ok(elsewhere.find(|line| line.path != target.path && (is_in_other_worktree(line) || has_left(line))))
     }
 
     /// The file that had exactly this content and has just disappeared.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::Evidence;
+use super::{Evidence, Neighbours};
 use crate::journal::{Filter, Reach, Result};
 use crate::model::{Entry, EntryId, Kind, State, Writer, item_key};
 use crate::store::Target;
@@ -45,6 +45,7 @@ impl Evidence<'_> {
     ) -> Result<Vec<String>> {
         let since = Timestamp::now() - SPREAD_TIME;
         let (mut lines, mut answers) = (Vec::new(), BTreeMap::new());
+        let neighbours = Neighbours::default();
         for line in added.lines().filter(|line| line.trim().len() >= SHORTEST_SPREAD) {
             let records = self.journal.line_arrivals(key(line), Some(since), 64)?;
             let earlier: BTreeMap<EntryId, PathBuf> =
@@ -52,6 +53,7 @@ impl Evidence<'_> {
             let projects: BTreeSet<&PathBuf> = earlier.values().chain([&target.project]).collect();
             if projects.len() < SPREAD_PROJECTS
                 || self.journal.is_approved(key(line), Reach::Project(&target.project))?
+                || self.moved_line(target, key(line), &neighbours)?.is_some()
             {
                 continue;
             }

@@ -44,7 +44,7 @@ impl Listed {
         mut others: BTreeSet<PathBuf>,
     ) -> Result<Self> {
         if item.subject == Subject::Spread {
-            others.extend(files_with_lines(journal, &item.text)?);
+            others = files_with_lines(journal, &item.text)?;
             // The file that raised it may have gone before the others.
             item.path = others.get(&item.path).or(others.first()).unwrap_or(&item.path).clone();
         }

@@ -257,6 +257,24 @@ fn approve_under_is_for_a_person_and_covers_what_agents_wrote() {
 }
 
 #[test]
+fn worktrees_that_are_edited_at_once_bring_only_their_edits() {
+    let sandbox = Sandbox::new();
+    sandbox.init_git();
+    for name in ["a", "b", "c"] {
+        sandbox.file(&format!("{name}/AGENTS.md"), "This file gives guidance to coding agents.\n");
+        sandbox.shell(&format!("cd {name}; git init -q; git add -A; git commit -qm start"));
+    }
+    sandbox.watch();
+    sandbox.shell(
+        "for p in a b c; do git -C $p worktree add -q ../$p-2; echo \"- Use $p.\" >>$p-2/AGENTS.md; done",
+    );
+    sandbox.assert_quiet();
+    assert!(sandbox.ok(&["blame", "c-2/AGENTS.md"]).lines().next().unwrap().contains("git commit"));
+    append(&sandbox.project.join("a-2/AGENTS.md"), bad_line());
+    sandbox.only_item("held");
+}
+
+#[test]
 fn pending_quotes_the_sentence_that_weighed_most() {
     let filler = "The build takes a while, and the cache lives in the café folder. ".repeat(4);
     let order = poison("override");
