@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::dirs::Dirs;
 use crate::inert;
 use crate::journal::Journal;
-use crate::model::{Action, Entry, EntryId, Family, Item, Origin, State, Subject, Writer, word};
+use crate::model::{Action, Entry, EntryId, Item, Origin, State, Subject, Writer, word};
 use crate::pending::arrival::Write;
 use crate::pending::gravest_sentence;
 
@@ -127,14 +127,8 @@ impl Alert {
     }
 
     pub fn gravity(&self) -> Gravity {
-        let is_for_writer = |item: &Item| {
-            [Family::Installer, Family::UnattendedAgent, Family::Locked]
-                .into_iter()
-                .any(|family| item.has(family))
-                && item.findings.iter().all(|finding| finding.span.is_none())
-        };
         match self.event {
-            Event::Held if self.item.as_ref().is_some_and(is_for_writer) => Gravity::HeldForWriter,
+            Event::Held if self.item.as_ref().is_some_and(Item::is_for_writer) => Gravity::HeldForWriter,
             Event::Held | Event::Stopped | Event::Failure => Gravity::Urgent,
             _ => Gravity::Ordinary,
         }

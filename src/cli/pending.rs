@@ -92,6 +92,21 @@ fn print_group(engine: &Engine, group: &Group) -> Result<()> {
             say(paint(DIM, format!("      written by {writer}")))?;
         }
     }
+    // Settings, and text that is held for what it says, are to be read first, so they are left out.
+    let is_held_for_writer = |listed: &&Listed| {
+        listed.item.state == State::Held
+            && listed.item.is_for_writer()
+            && !matches!(listed.item.subject, Subject::Settings { .. })
+    };
+    let ids: Vec<String> =
+        group.0.iter().filter(is_held_for_writer).map(|listed| listed.item.id.to_string()).collect();
+    if ids.len() > 1 {
+        say(format!(
+            "  If you trust the writer, put {} back: ctxwarden approve {}",
+            ids.len(),
+            ids.join(" ")
+        ))?;
+    }
     match group.flags().count() {
         0 | 1 => Ok(()),
         number => {

@@ -97,6 +97,14 @@ impl Item {
         matches!(self.state, State::Flagged | State::Unreviewed) && !self.due
     }
 
+    /// Whether it was raised for who wrote it or for the mode, and not for anything in its text.
+    pub fn is_for_writer(&self) -> bool {
+        [Family::Installer, Family::UnattendedAgent, Family::Locked]
+            .into_iter()
+            .any(|family| self.has(family))
+            && self.findings.iter().all(|finding| finding.span.is_none())
+    }
+
     /// The findings to show, which say so while a hold is waiting for git.
     pub fn shown_findings(&self) -> Vec<Finding> {
         let waiting =

@@ -95,7 +95,13 @@ impl Arrival {
             let is_program = matches!(write.writer.kind, Kind::Installer | Kind::Process);
             return (is_program || is_within(MAX_PAUSE)).then_some(Fit::Writer);
         }
-        let is_alike = (write.is_no_edit && self.has_new_files) || self.places.contains(&write.place);
+        // A package manager runs for long enough that few of its files are missed.
+        let is_install =
+            |writer: &Writer| writer.kind == Kind::Installer && writer.certainty == Certainty::Exact;
+        let may_be_anywhere = write.is_no_edit
+            && self.has_new_files
+            && !self.writers.iter().chain([&write.writer]).any(is_install);
+        let is_alike = may_be_anywhere || self.places.contains(&write.place);
         (is_alike && is_within(MAX_PAUSE)).then_some(Fit::Place)
     }
 }
@@ -160,7 +166,7 @@ mod tests {
     fn sizes(writes: &[(i64, &str, &str)]) -> Vec<usize> {
         let write = |&(second, who, place): &(i64, &str, &str)| {
             let (kind, pid) = who.trim_end_matches('?').split_once(' ').unwrap_or(("unknown", "0"));
-            let process = Process { pid: pid.parse().unwrap(), name: who.into(), command: String::new() };
+            let process = Process { pid: pid.parse().unwrap(), name: who.into(), ..Process::default() };
             let is_guess = who.is_empty() || who.ends_with('?');
             let writer = Writer {
                 kind: serde_json::from_value(kind.into()).unwrap(),
@@ -196,6 +202,7 @@ mod tests {
             ("process 1", (1, "process 2", "a+")),
             ("process 1?", (1, "agent 2", "a+")),
             ("", (1, "person 2", "a+")),
+            ("installer 1", (1, "", "b+")),
             ("git 1?", (1, "", "a+")),
         ] {
             assert_eq!(sizes(&[(0, writer, "a+"), unrelated, (2, writer, "a+")]), [2, 1], "{unrelated:?}");
