@@ -82,6 +82,8 @@ impl Walk<'_> {
     fn resolve(&mut self, path: &Path) -> Option<Folder> {
         let error = match fs::canonicalize(path) {
             Ok(real) => return real.is_dir().then(|| Folder { path: path.to_owned(), real }),
+            // An installer may make it again at any moment, which brings an event of its own.
+            Err(error) if error.kind() == ErrorKind::NotFound => return None,
             Err(error) => error,
         };
         if self.scope.contains(path) && (path.is_dir() || error.kind() == ErrorKind::PermissionDenied) {

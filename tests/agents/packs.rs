@@ -58,6 +58,7 @@ fn stock_installers_give_no_hold_and_few_popups() {
     assert!(items.iter().flat_map(|item| item["findings"].as_array().unwrap()).all(is_about_wording));
     assert!(items.iter().all(|item| item["state"] != "held"));
     assert!(shown.len() <= 3);
+    assert!(!sandbox.actions(&sandbox.home).contains(&"unguarded".to_owned()));
 
     // The quiet is not that of a guard that has stopped, or of a desktop that shows nothing.
     let rules = sandbox.project.join("ruler/CLAUDE.md");
