@@ -84,6 +84,8 @@ pub fn week() {
         let upstream = format!("../../upstream/{repository}");
         sandbox.shell(&format!("mkdir -p {upstream}; (cd {upstream}; git init -q; git add -A; git commit -qm start --allow-empty); git clone -q {upstream}"));
     }
+    // On a busy machine, enrolment takes longer than a test waits for the daemon.
+    sandbox.watch();
     let daemon = sandbox.start();
     let at_enrolment = sandbox.pending().len();
     let mut popups = 0;
