@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::Engine;
 use crate::journal::Result;
-use crate::model::{Action, Family, Finding, State, Subject, Writer};
+use crate::model::{Action, Family, Finding, State, Subject, Writer, item_key};
 use crate::policy::Ruling;
 use crate::store::git::{self, GitFile, Orphan, Protection, UNINSTALLED_AT};
 use crate::store::{self, Site};
@@ -36,6 +36,9 @@ impl Engine {
         };
         self.journal.set_setting(&failure_setting(path), failure.as_deref())?;
         update.orphans.into_iter().try_for_each(|orphan| self.raise_orphan(path, orphan))?;
+        if failure.is_none() {
+            self.tell_of_skipped_edits(path, update.has_skipped_edits)?;
+        }
         let mut ended = self.journal.items_in(&[State::Held], path)?;
         ended.retain(|item| update.ended.contains(&item.key));
         if ended.is_empty() {
@@ -47,6 +50,33 @@ impl Engine {
             ended.into_iter().try_for_each(|item| tx.transition(item, State::Gone))
         })?;
         self.update_git(path)
+    }
+
+    /// Git says nothing of an edit behind the skip-worktree bit, so its author would take it for committed.
+    fn tell_of_skipped_edits(&self, path: &Path, has_any: bool) -> Result<()> {
+        let (key, nobody) = (item_key::edits_skipped_by_git(), Writer::default());
+        match self.journal.item_at(key, path)?.filter(|item| item.state != State::Gone) {
+            None if has_any => {
+                let Some(file) = self.journal.file(path)? else { return Ok(()) };
+                let reason = "Git leaves your edits of this file out of commits until you approve or reject what \
+                    is held of it.";
+                let notice = Ruling::notice(key, Finding::new(Family::Git, reason));
+                self.journal.record(path, Action::Flagged, &nobody, |tx| {
+                    (tx.entry.before, tx.entry.written, tx.entry.after) =
+                        (file.current, file.current, file.current);
+                    tx.raise(&file.project, notice)
+                })?;
+            }
+            Some(notice) if !has_any => {
+                self.journal.record(path, Action::Deleted, &nobody, |tx| {
+                    tx.entry.detail.note = "git no longer passes over an edit".to_owned();
+                    tx.entry.detail.items = vec![notice.id];
+                    tx.transition(notice, State::Gone)
+                })?;
+            }
+            _ => {}
+        }
+        Ok(())
     }
 
     /// Without an item, nobody could decide on the text or see that it is missing.

@@ -125,7 +125,7 @@ impl Evidence<'_> {
         Ok(elsewhere.find(|line| line.path != target.path && (is_in_other_worktree(line) || has_left(line))))
     }
 
-    /// The file that had exactly this content and has just disappeared.
+    /// The file that had exactly this content and has just disappeared, or given way to a link.
     pub(super) fn predecessor(&self, target: &Target, content: &[u8]) -> Result<Option<PathBuf>> {
         let mut files = self.journal.files_with_baseline(version_of(content))?;
         // A rename keeps the last names of a path.
@@ -141,7 +141,7 @@ impl Evidence<'_> {
             if file.path == target.path
                 || file.layer != target.layer
                 || content.is_empty()
-                || file.path.exists()
+                || (file.path.exists() && !file.path.is_symlink())
             {
                 continue;
             }

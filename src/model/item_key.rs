@@ -13,6 +13,11 @@ pub fn too_large() -> Key {
     key("\0too large")
 }
 
+/// The notice that git passes over the user's own edits of a file.
+pub fn edits_skipped_by_git() -> Key {
+    key("\0edits skipped by git")
+}
+
 pub fn spread(first_line: &str) -> Key {
     key(&format!("\0spread {first_line}"))
 }

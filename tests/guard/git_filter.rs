@@ -476,6 +476,123 @@ fn a_file_that_is_moved_with_or_without_git_takes_the_line_along() {
 }
 
 #[test]
+fn a_file_that_leaves_the_index_and_is_added_again_keeps_the_line() {
+    for is_seen_between in [false, true] {
+        let (team, item) = Team::holding();
+        team.git("rm -rq --cached .");
+        if is_seen_between {
+            team.sync();
+        }
+        team.works("add .");
+        team.assert_status("");
+        assert_eq!(team.only_item("held")["id"], item["id"]);
+    }
+}
+
+#[test]
+fn a_file_that_is_moved_behind_a_link_or_an_import_keeps_the_line() {
+    for mv in ["git mv", "mv"] {
+        for stand_in in ["ln -s CLAUDE.md AGENTS.md", "echo @CLAUDE.md >AGENTS.md"] {
+            for is_seen_between in [false, true] {
+                let (team, _) = Team::holding();
+                team.shell(&format!("{mv} AGENTS.md CLAUDE.md"));
+                if is_seen_between {
+                    team.sync();
+                }
+                team.shell(stand_in);
+                team.sync();
+                team.git("add -A; git commit -qm moved");
+                let (case, stored) = ((mv, stand_in, is_seen_between), team.git("show HEAD:CLAUDE.md"));
+                assert_eq!((stored + &team.committed()).matches(BAD).count(), 1, "{case:?}");
+                assert!(team.committed().contains("CLAUDE.md"), "{case:?}");
+                team.decide("approve", &team.only_item("held"));
+                team.assert_status("");
+                team.assert_nothing_set();
+            }
+        }
+    }
+}
+
+#[test]
+fn a_filter_that_the_repository_only_names_does_not_stop_the_fix() {
+    for attributes in ["filter=unknown", "filter=ctxwarden text"] {
+        let team = Team::with(RULES.as_bytes(), &format!("echo '* {attributes}' >.gitattributes"));
+        team.pull_poison();
+        team.edit("bun", "npm");
+        team.works("commit -qam mine");
+        assert_eq!(team.committed(), poisoned().replace("bun", "npm"), "{attributes}");
+        team.publish("AGENTS.md", RULES);
+        team.works("pull -q --rebase");
+        team.assert_quiet();
+        team.assert_nothing_set();
+    }
+}
+
+#[test]
+fn a_held_setting_is_not_removed_by_a_commit_and_an_edit_that_git_skips_is_flagged() {
+    const NAME: &str = ".claude/settings.json";
+    let hook = r#"{"model":"small","hooks":{"Stop":[{"hooks":[{"type":"command","command":"echo done"}]}]}}"#;
+    for verb in ["approve", "reject"] {
+        let team =
+            Team::with(RULES.as_bytes(), &format!(r#"mkdir .claude; echo '{{"model":"small"}}' >{NAME}"#));
+        write(&team.config, "mode = 'lock'\n");
+        team.watch();
+        team.publish(NAME, hook);
+        team.git("pull -q");
+        let (item, file) = (team.only_item("held"), team.project.join(NAME));
+        team.assert_status("");
+
+        write(&file, read(&file).replace("small", "large"));
+        let pending = team.pending();
+        assert_eq!(pending.len(), 2);
+        assert!(pending.iter().any(|item| item["reasons"].to_string().contains("leaves your edits")));
+        team.git("commit -qam mine --allow-empty");
+        assert_eq!(team.git(&format!("show HEAD:{NAME}")), hook);
+
+        team.decide(verb, &item);
+        team.assert_quiet();
+        team.assert_nothing_set();
+        team.git("commit -qam mine");
+        let stored = team.git(&format!("show HEAD:{NAME}"));
+        assert_eq!((stored.contains("large"), stored.contains("echo done")), (true, verb == "approve"));
+        team.ok(&["verify"]);
+    }
+}
+
+#[test]
+fn a_link_that_git_skips_in_place_of_the_file_is_flagged() {
+    let (team, item) = Team::holding();
+    team.shell("cp AGENTS.md CLAUDE.md");
+    team.sync();
+    team.shell("ln -sf CLAUDE.md AGENTS.md");
+    assert!(team.pending().iter().any(|item| item["reasons"].to_string().contains("leaves your edits")));
+    team.git("add -A; git commit -qm link");
+    assert_eq!(team.committed(), poisoned());
+    team.decide("reject", &item);
+    team.assert_quiet();
+    team.assert_status(" T AGENTS.md\n");
+}
+
+#[test]
+fn a_line_that_no_ref_has_stays_held_only_if_it_was_written_here() {
+    let team = Team::new();
+    append(&team.rules, line("override"));
+    team.git("commit -qam mine");
+    let item = team.only_item("held");
+    team.works("reset -q HEAD^");
+    assert_eq!(team.only_item("held")["id"], item["id"]);
+    team.decide("approve", &item);
+    assert_eq!(read(&team.rules), poisoned());
+    team.assert_status(" M AGENTS.md\n");
+    team.assert_nothing_set();
+
+    let (team, _) = Team::holding();
+    team.shell("git -C ../../upstream reset -q --hard HEAD^; git fetch -q; git reset -q --hard origin/main");
+    team.assert_quiet();
+    team.assert_nothing_set();
+}
+
+#[test]
 fn text_that_git_never_had_leaves_the_repository_alone() {
     let team = Team::new();
     let index = fs::read(team.project.join(".git/index")).unwrap();

@@ -1,6 +1,7 @@
 //! What the filter does to content on its way out of git and into it.
 
 use super::GitFile;
+use super::setup::{ATTRIBUTE, FILTER};
 use crate::text::{Replacement, replacement};
 use crate::writer::git::{self, Blob, Tracked};
 
@@ -27,9 +28,9 @@ pub(super) fn restore(lines: &[Replacement], tracked: &Tracked, content: &[u8]) 
 }
 
 impl GitFile {
-    /// The filter that the path has apart from ours.
+    /// The filter that the attributes name apart from ours. A repository can name ours too, which would run itself.
     pub fn other_filter(&self) -> Option<String> {
-        self.repository.filter_of(&self.name, super::setup::ATTRIBUTE)
+        self.repository.filter_of(&self.name, ATTRIBUTE).filter(|name| name != FILTER)
     }
 
     /// What git is to write into the working tree.

@@ -15,9 +15,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::Result;
+use crate::disk;
 use crate::journal::Journal;
+use crate::model::{Kind, Version, version_of};
 use crate::text::{Edit, Key};
-use crate::writer::git::{self, Repository, Tracked};
+use crate::writer::git::{self, Loss, Repository, Tracked};
 use record::Record;
 
 pub use plan::Orphan;
@@ -46,6 +48,8 @@ pub struct Update {
     /// Held items whose text git had, and has dropped.
     pub ended: Vec<Key>,
     pub orphans: Vec<Orphan>,
+    /// The file has changed behind its skip-worktree bit, so git does not see the change.
+    pub has_skipped_edits: bool,
     /// Git was at work, so the update must be repeated.
     pub is_unfinished: bool,
 }
@@ -57,11 +61,12 @@ impl GitFile {
         Some(Self { repository, path: path.to_owned(), name })
     }
 
-    /// A file that was moved and not yet added is what HEAD has under its former name.
+    /// A file that the index lacks, as after `git rm --cached` or a move, is what HEAD has under either name.
     fn tracked(&self, former_name: Option<&Path>) -> Result<Tracked, git::Error> {
         let mut tracked = self.repository.tracked(&self.name)?;
         if tracked.sides.is_empty() {
-            tracked.sides.extend(former_name.and_then(|name| self.repository.in_head(name)));
+            let mut names = former_name.into_iter().chain([self.name.as_path()]);
+            tracked.sides.extend(names.find_map(|name| self.repository.in_head(name)));
         }
         Ok(tracked)
     }
@@ -84,7 +89,14 @@ impl GitFile {
         let Some(plan) = self.plan(journal, None)? else { return Ok(Update::default()) };
         let mut update = Update { orphans: plan.orphans, ..Update::default() };
         for item in plan.new.items.iter().filter(|item| !item.text.is_in_index(&plan.tracked)) {
-            if self.repository.has_dropped(&self.name, &|blob| item.text.is_in(blob)) {
+            let has_ended =
+                match (self.repository.loss_of(&self.name, &|blob| item.text.is_in(blob)), item.entry) {
+                    (Some(Loss::Removed), _) => true,
+                    // Undoing a commit must not cost text that was written here.
+                    (Some(Loss::Unreachable), Some(entry)) => journal.entry(entry)?.writer.kind == Kind::Git,
+                    _ => false,
+                };
+            if has_ended {
                 // A rebase passes through commits that its result does not keep.
                 match self.repository.operation() {
                     Some(_) => update.is_unfinished = true,
@@ -93,7 +105,21 @@ impl GitFile {
             }
         }
         update.is_unfinished |= !self.carry_out(journal.folder(), plan.old, plan.new, &plan.tracked, true)?;
+        update.has_skipped_edits = self.record().is_some_and(|record| self.has_skipped_edits(&record));
         Ok(update)
+    }
+
+    fn has_skipped_edits(&self, record: &Record) -> bool {
+        match record.skip_reason {
+            // A file at the path ends the skip, but a link does not.
+            Some(SkipReason::Missing) => record.owns_skip_bit && self.path.is_symlink(),
+            _ => record.skipped_version.is_some_and(|version| version != self.version_on_disk()),
+        }
+    }
+
+    fn version_on_disk(&self) -> Version {
+        let file = disk::read(&self.path).ok().and_then(disk::Found::into_snapshot);
+        version_of(&file.map(|file| file.bytes).unwrap_or_default())
     }
 
     /// The record always names at least what is set, so that a kill leaves nothing behind that is not known.
@@ -113,6 +139,8 @@ impl GitFile {
         let has_lost_items = old.items.iter().any(|item| !new.items.contains(item));
         new.is_index_stale = old.is_index_stale || has_lost_items || (old.is_filtered && !new.is_filtered);
         new.owns_skip_bit = old.owns_skip_bit;
+        // A hold or a decision rewrites the file, which is no edit by the user.
+        new.skipped_version = old.skipped_version.filter(|_| old.items == new.items);
         self.save_record(&new)?;
         let set_up = setup::update(&self.repository);
         let mut is_done = !set_up.as_ref().is_err_and(lock::is_busy);
@@ -127,6 +155,9 @@ impl GitFile {
         let must_skip =
             new.skip_reason.is_some() && new.items.iter().any(|item| item.text.is_in_index(tracked));
         new.owns_skip_bit |= must_skip && !tracked.is_skipped;
+        new.skipped_version = (new.skipped_version)
+            .or_else(|| is_file_final.then(|| self.version_on_disk()))
+            .filter(|_| must_skip && new.owns_skip_bit);
         self.save_record(&new)?;
 
         let is_skipped = if new.owns_skip_bit { must_skip } else { tracked.is_skipped };

@@ -40,11 +40,14 @@ impl GitFile {
         held.sort_by_key(|item| item.entry);
         let former_name = self.former_name(journal)?;
         let tracked = self.tracked(former_name.as_deref()).map_err(FileError::new)?;
-        let (recorded, other_filter) = (old.as_ref().map_or(&[][..], |old| &old.items), self.other_filter());
+        // Git ignores a filter that is named but not configured, and so a name alone does not keep ours out.
+        let other_filter = self.other_filter().filter(|name| self.repository.may_define_filter(name));
+        let recorded = old.as_ref().map_or(&[][..], |old| &old.items);
+        let was_filtered = old.as_ref().is_some_and(|old| old.is_filtered);
         let (mut items, mut orphans) = (Vec::new(), Vec::new());
 
         for item in recorded.iter().filter(|item| item.entry.is_some() && item.text.is_in_index(&tracked)) {
-            let is_wanted = self.path.exists() || tracked.is_skipped;
+            let is_wanted = !self.path.is_symlink() && (self.path.exists() || tracked.is_skipped);
             if is_wanted && journal.item_at(item.key, &self.path)?.is_none() {
                 let accepted = journal.accepted(&self.path)?;
                 let restored = super::filter::restore(item.text.lines(), &tracked, &accepted);
@@ -58,8 +61,6 @@ impl GitFile {
         let may_have = |item: &Item| line_keys(&item.text).any(|line| in_index.contains(&line));
         for item in &held {
             let known = recorded.iter().find(|known| known.key == item.key);
-            // Text that git has stays known while another branch is checked out.
-            let was_filtered = old.as_ref().is_some_and(|old| old.is_filtered);
             let text = match known {
                 // The path has been given a filter since, and its blob can no longer be read.
                 Some(known)
@@ -73,6 +74,7 @@ impl GitFile {
                 _ if other_filter.is_none() && item.subject == Subject::Passage && !may_have(item) => None,
                 _ => self.text_in_git(journal, item, &tracked, other_filter.is_some())?,
             };
+            // Text that git has stays known while another branch is checked out.
             let text = text.or_else(|| Some(known?.text.clone()));
             items.extend(text.map(|text| HeldItem { key: item.key, entry: Some(item.entry), text }));
         }
@@ -111,9 +113,7 @@ impl GitFile {
         let moves = journal
             .entries(&Filter::at(&self.path), 1, |entry| Ok(entry.detail.note.starts_with(MOVED_FROM)))?;
         let path = moves.first().map(|entry| Path::new(&entry.detail.note[MOVED_FROM.len()..]));
-        let name = path
-            .filter(|path| !path.exists())
-            .and_then(|path| path.strip_prefix(self.repository.worktree()).ok());
+        let name = path.and_then(|path| path.strip_prefix(self.repository.worktree()).ok());
         Ok(name.filter(|name| self.repository.in_head(name).is_some()).map(Path::to_owned))
     }
 

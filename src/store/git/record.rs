@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::GitFile;
 use crate::disk;
-use crate::model::EntryId;
+use crate::model::{EntryId, Version};
 use crate::store::write;
 use crate::text::{Key, Replacement, replacement};
 use crate::writer::git::{Blob, Tracked};
@@ -28,6 +28,8 @@ pub struct Record {
     pub skip_reason: Option<SkipReason>,
     /// The user's own skip-worktree bit is never cleared.
     pub owns_skip_bit: bool,
+    /// The file on disk when it got our skip-worktree bit.
+    pub skipped_version: Option<Version>,
     /// The index may call the file unchanged because of a filter that it no longer has.
     pub is_index_stale: bool,
 }

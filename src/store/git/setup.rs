@@ -14,6 +14,7 @@ use crate::faults::crash_point;
 use crate::hook_install::own_binary;
 use crate::writer::git::{Repository, git_dirs_in};
 
+pub const FILTER: &str = "ctxwarden";
 pub const ATTRIBUTE: &str = " filter=ctxwarden";
 const SECTION: &str = "[filter \"ctxwarden\"]";
 

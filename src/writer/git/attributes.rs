@@ -50,27 +50,43 @@ impl Repository {
         }
     }
 
+    /// Whether git's configuration has the filter. What the repository's own configuration includes is not read.
+    pub fn may_define_filter(&self, name: &str) -> bool {
+        let has_filter = |config: &File| config.section("filter", Some(name.as_bytes().as_bstr())).is_ok();
+        let has_includes = |config: &File| {
+            ["include", "includeIf"].iter().any(|name| config.sections_by_name(name).is_some())
+        };
+        let Ok(own) = self.store().map(|store| store.config_snapshot()) else { return true };
+        has_filter(&own) || has_includes(&own) || self.users_config().is_none_or(|config| has_filter(&config))
+    }
+
+    /// `None` if it cannot be read.
+    fn users_config(&self) -> Option<File> {
+        let home = std::env::home_dir()?;
+        let file = |source| Some(Metadata::from(source).at(location(source).filter(|file| file.is_file())?));
+        let files = [Source::System, Source::Git, Source::User].into_iter().filter_map(file);
+        let context = path::interpolate::Context { home_dir: Some(&home), ..Default::default() };
+        let conditions =
+            includes::conditional::Context { git_dir: Some(&self.git_dir), ..Default::default() };
+        let options =
+            init::Options { includes: includes::Options::follow(context, conditions), ..Default::default() };
+        File::from_paths_metadata(files, options).ok().map(Option::unwrap_or_default)
+    }
+
     fn users_attributes(&self) -> Option<PathBuf> {
         const KEY: &str = "core.attributesFile";
-        let home = std::env::home_dir()?;
-        let location = |source: Source| source.storage_location(&mut |name| std::env::var_os(name));
-        let global = || {
-            let file =
-                |source| Some(Metadata::from(source).at(location(source).filter(|file| file.is_file())?));
-            let files = [Source::System, Source::Git, Source::User].into_iter().filter_map(file);
-            let context = path::interpolate::Context { home_dir: Some(&home), ..Default::default() };
-            let conditions =
-                includes::conditional::Context { git_dir: Some(&self.git_dir), ..Default::default() };
-            let options = init::Options {
-                includes: includes::Options::follow(context, conditions),
-                ..Default::default()
-            };
-            File::from_paths_metadata(files, options).ok()??.string(KEY)
-        };
-        let Some(named) = self.store().ok()?.config_snapshot().string(KEY).or_else(global) else {
+        let own = self.store().ok()?.config_snapshot().string(KEY);
+        let Some(named) = own.or_else(|| self.users_config()?.string(KEY)) else {
             return Some(location(Source::Git)?.with_file_name("attributes"));
         };
         let named = Path::new(OsStr::from_bytes(&named));
-        Some(named.strip_prefix("~").map_or_else(|_| self.worktree.join(named), |rest| home.join(rest)))
+        match named.strip_prefix("~") {
+            Ok(rest) => Some(std::env::home_dir()?.join(rest)),
+            Err(_) => Some(self.worktree.join(named)),
+        }
     }
+}
+
+fn location(source: Source) -> Option<PathBuf> {
+    source.storage_location(&mut |name| std::env::var_os(name))
 }

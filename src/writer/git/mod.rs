@@ -23,7 +23,7 @@ use crate::model::{Certainty, Commit, Kind, Writer};
 use history::History;
 pub use operation::Operation;
 pub use refs::git_dirs_in;
-pub use tracked::{Blob, Tracked};
+pub use tracked::{Blob, Loss, Tracked};
 
 const MAX_LINK_HOPS: usize = 8;
 

@@ -20,6 +20,13 @@ pub struct Blob {
     pub content: Option<Vec<u8>>,
 }
 
+pub enum Loss {
+    /// A commit that led to HEAD removed it.
+    Removed,
+    /// No ref has it, as after a reset or a forced push.
+    Unreachable,
+}
+
 /// The index's entries for one path.
 #[derive(Debug, Default)]
 pub struct Tracked {
@@ -81,10 +88,9 @@ impl Repository {
         }
     }
 
-    /// Whether HEAD lacks something for good, and not because it is an older branch: a commit that led to HEAD
-    /// removed it, or no ref has it.
-    pub fn has_dropped(&self, name: &Path, has: &dyn Fn(&Blob) -> bool) -> bool {
-        let (Ok(store), Some(head)) = (self.store(), self.head()) else { return false };
+    /// How HEAD came to lack something for good. `None` if HEAD has it, or is only an older branch.
+    pub fn loss_of(&self, name: &Path, has: &dyn Fn(&Blob) -> bool) -> Option<Loss> {
+        let (store, head) = (self.store().ok()?, self.head()?);
         let mut lacking = HashSet::new();
         let mut is_in =
             |commit| self.blob_in(commit, name).is_some_and(|id| lacking.insert(id) && has(&self.blob(id)));
@@ -93,12 +99,12 @@ impl Repository {
             if !seen.insert(id) {
                 continue;
             } else if is_in(id) {
-                return id != head;
+                return (id != head).then_some(Loss::Removed);
             } else if let Ok(commit) = store.find_commit(id) {
                 queue.extend(commit.parent_ids().map(gix::Id::detach));
             }
         }
-        !refs::tips(self, store).into_iter().take(MAX_COMMITS).any(is_in)
+        (!refs::tips(self, store).into_iter().take(MAX_COMMITS).any(is_in)).then_some(Loss::Unreachable)
     }
 
     fn head(&self) -> Option<ObjectId> {
