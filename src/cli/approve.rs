@@ -1,8 +1,12 @@
 //! `approve`, and `reject` with ids: decide items.
 
+use std::collections::{BTreeSet, HashSet};
+
 use super::prelude::*;
 use super::selection::filter_at;
-use crate::journal::Filter;
+use crate::journal::{Filter, Presence};
+use crate::pending::{self, HeldLines};
+use crate::text::key;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,15 +31,18 @@ pub fn run(context: &Context, Args { ids, everywhere, under, undo }: Args) -> Re
     }
 }
 
-/// The pending items there, with each copy by itself.
-pub fn items_under(engine: &Engine, filter: &Filter) -> Result<Vec<Item>> {
-    let mut items = Vec::new();
+/// The items there that `--under` accepts, with each copy by itself, and those that it leaves.
+pub fn items_under(engine: &Engine, filter: &Filter) -> Result<(Vec<Item>, Vec<Item>)> {
+    let (mut flags, mut left, held) = (Vec::new(), Vec::new(), HeldLines::in_journal(engine.journal())?);
     for item in engine.journal().pending()? {
-        if filter.covers(&item.path, &engine.journal().entry(item.entry)?.writer) {
-            items.push(item);
+        let covered = pending::coverage(engine.journal(), filter, &item)?;
+        if !covered.contains(&false) && held.is_plain_flag(&item) {
+            flags.push(item);
+        } else if covered.contains(&true) {
+            left.push(item);
         }
     }
-    Ok(items)
+    Ok((flags, left))
 }
 
 fn accept_under(context: &Context, folder: &Path) -> Result<()> {
@@ -46,10 +53,9 @@ fn accept_under(context: &Context, folder: &Path) -> Result<()> {
     ensure!(folder.exists(), "{shown} does not exist; name a folder that does");
     context.sync(&engine)?;
     let filter = filter_at(&engine, Some(&folder))?;
-    let (flags, held): (Vec<Item>, Vec<Item>) =
-        items_under(&engine, &filter)?.into_iter().partition(Item::is_flag);
+    let (flags, left) = items_under(&engine, &filter)?;
     if flags.is_empty() {
-        context.tell(format!("Nothing is flagged or unreviewed under {shown}."))?;
+        context.tell(format!("There is no flag to accept under {shown}."))?;
     } else {
         let note = format!("accepted the flags under {}", folder.display());
         let (whole, entries) = engine.accept_flags(&flags, &note, &person)?;
@@ -59,13 +65,27 @@ fn accept_under(context: &Context, folder: &Path) -> Result<()> {
             whole.id
         );
         print::outcome(context, &engine, &whole, &message)?;
+        // A flag may have been raised since the person last looked.
+        let accepted: HashSet<&ItemId> = entries.iter().flat_map(|entry| &entry.detail.items).collect();
+        for item in flags.iter().filter(|item| accepted.contains(&item.id)) {
+            let reason = item.findings.first().map(|finding| format!(": {}", inert::line(&finding.reason)));
+            context.tell(format!("  {}{}", print::item_headline(item), reason.unwrap_or_default()))?;
+        }
         entries
             .iter()
             .filter(|_| context.json)
             .try_for_each(|entry| print::entry(context, &engine, entry))?;
     }
-    if !held.is_empty() {
+    if !left.iter().all(Item::is_flag) {
         context.tell("Held text there stays held, and needs its id: ctxwarden pending")?;
+    }
+    for item in left.iter().filter(|item| item.is_flag()) {
+        let why = if item.subject == Subject::Spread {
+            "is in other folders too"
+        } else {
+            "is held elsewhere in the project"
+        };
+        context.tell(format!("Item {0} stays, because its text {why}: ctxwarden show {0}", item.id))?;
     }
     Ok(())
 }
@@ -83,7 +103,7 @@ fn undo_acceptance(context: &Context, id: EntryId) -> Result<()> {
 }
 
 fn flags_in(entries: &[Entry]) -> String {
-    let files: std::collections::BTreeSet<&PathBuf> = entries.iter().map(|entry| &entry.path).collect();
+    let files: BTreeSet<&PathBuf> = entries.iter().map(|entry| &entry.path).collect();
     format!("{} in {}", count(entries.len(), "flag"), count(files.len(), "file"))
 }
 
@@ -119,9 +139,22 @@ pub fn decide(context: &Context, ids: Vec<i64>, choice: Choice) -> Result<()> {
                 None => print::decision(context, &engine, entry)?,
             }
         }
-        if item.subject == Subject::Config {
-            context.reload_daemon()?;
+        match item.subject {
+            Subject::Config => context.reload_daemon()?,
+            Subject::Passage if choice == Choice::Reject => tell_of_other_files(context, &engine, &item)?,
+            _ => {}
         }
     }
     Ok(())
+}
+
+/// A copy that took its approval along has no item, so rejecting the original does not reach it.
+fn tell_of_other_files(context: &Context, engine: &Engine, item: &Item) -> Result<()> {
+    let longest = key(item.text.lines().max_by_key(|line| line.len()).unwrap_or_default());
+    let places = engine.journal().line_anywhere(longest, 1)?;
+    let other = places.iter().find(|line| line.presence == Presence::Present && line.path != item.path);
+    other.map_or(Ok(()), |other| {
+        let path = inert::path(&other.path);
+        context.tell(format!("{path} has it too. `ctxwarden reject --text TEXT` takes it out of every file."))
+    })
 }

@@ -1,5 +1,7 @@
 //! `pending`: lists what awaits a person.
 
+use std::collections::BTreeSet;
+
 use super::approve::items_under;
 use super::prelude::*;
 use super::selection::filter_at;
@@ -95,7 +97,7 @@ fn print_group(engine: &Engine, group: &Group) -> Result<()> {
     // Settings, and text that is held for what it says, are to be read first, so they are left out.
     let is_held_for_writer = |listed: &&Listed| {
         listed.item.state == State::Held
-            && listed.item.is_for_writer()
+            && listed.with_copies().all(Item::is_for_writer)
             && !matches!(listed.item.subject, Subject::Settings { .. })
     };
     let ids: Vec<String> =
@@ -120,9 +122,11 @@ fn accepting(engine: &Engine, group: &Group) -> Result<String> {
     let flags: Vec<&Item> = group.flags().flat_map(Listed::with_copies).collect();
     let has_all = |folder: &&Path| flags.iter().all(|item| item.path.starts_with(folder));
     if let Some(folder) = flags[0].path.ancestors().skip(1).find(has_all).filter(|folder| folder.exists()) {
-        let there = items_under(engine, &filter_at(engine, Some(folder))?)?;
+        let (there, _) = items_under(engine, &filter_at(engine, Some(folder))?)?;
+        let is_same = BTreeSet::from_iter(there.iter().map(|item| item.id))
+            == flags.iter().map(|item| item.id).collect();
         let shown = inert::path(folder);
-        if there.iter().filter(|item| item.is_flag()).count() == flags.len() && Path::new(&shown) == folder {
+        if is_same && Path::new(&shown) == folder {
             return Ok(format!("--under {}", print::quoted(&shown)));
         }
     }

@@ -5,20 +5,23 @@ use anyhow::{Result, ensure};
 use super::Engine;
 use crate::journal::{self, Filter, LineRecord, Presence, Reach, Tx};
 use crate::model::{Accepted, Action, Choice, Entry, EntryId, Family, Item, State, Trigger, Writer};
+use crate::pending::HeldLines;
 use crate::text::line_keys;
 
 impl Engine {
-    /// Passes over each item that is held by now, or is no longer what the person was shown. Returns the entry
+    /// Passes over each item whose text is held by now, or is no longer what the person was shown. Returns the entry
     /// that stands for the whole, and one for each item.
     pub fn accept_flags(&self, shown: &[Item], note: &str, writer: &Writer) -> Result<(Entry, Vec<Entry>)> {
         let whole = self.journal.note(None, Action::Approved, writer, note)?;
-        let mut entries = Vec::new();
         for shown in shown {
             if self.journal.file(&shown.path)?.is_some() {
                 self.sync_path(&shown.path)?;
             }
+        }
+        let (mut entries, held) = (Vec::new(), HeldLines::in_journal(&self.journal)?);
+        for shown in shown {
             let item = self.journal.item(shown.id)?;
-            if !item.is_flag() || item.entry != shown.entry || item.text != shown.text {
+            if !held.is_plain_flag(&item) || item.entry != shown.entry || item.text != shown.text {
                 continue;
             }
             let mut approved_before = Vec::new();

@@ -3,6 +3,7 @@
 
 pub mod arrival;
 mod copies;
+mod held;
 mod sentence;
 
 use std::collections::BTreeSet;
@@ -16,6 +17,7 @@ use crate::words::{count, local_time};
 use arrival::Write;
 
 pub use copies::{copies_of, sets_of_copies};
+pub use held::HeldLines;
 pub use sentence::gravest_sentence;
 
 /// One thing to decide.
@@ -27,6 +29,8 @@ pub struct Listed {
     pub copies: Vec<Item>,
     /// Each file that has the text and passes the filter, the item's own first.
     pub paths: Vec<PathBuf>,
+    /// It can be accepted together with others.
+    pub is_plain_flag: bool,
 }
 
 impl Listed {
@@ -50,7 +54,7 @@ impl Listed {
         }
         others.remove(&item.path);
         let paths = [item.path.clone()].into_iter().chain(others).collect();
-        Ok(Self { item, entry, copies, paths })
+        Ok(Self { item, entry, copies, paths, is_plain_flag: false })
     }
 
     pub fn with_copies(&self) -> impl Iterator<Item = &Item> {
@@ -80,7 +84,7 @@ pub struct Group(pub Vec<Listed>);
 impl Group {
     /// What can be accepted in one go. Text that is held, or is about to be, needs a decision of its own.
     pub fn flags(&self) -> impl Iterator<Item = &Listed> {
-        self.0.iter().filter(|listed| listed.item.is_flag())
+        self.0.iter().filter(|listed| listed.is_plain_flag)
     }
 
     /// The entry whose writer is best known.
@@ -115,24 +119,20 @@ impl Group {
 
 /// All that is pending where the filter's path says, oldest arrival first.
 pub fn groups(journal: &Journal, filter: &Filter) -> Result<Vec<Group>> {
-    let mut all = Vec::new();
+    let (mut all, held) = (Vec::new(), HeldLines::in_journal(journal)?);
     for mut set in sets_of_copies(journal)? {
         let mut covered = Vec::new();
         for (at, item) in set.iter().enumerate() {
-            if filter.path.is_none() || filter.covers(&item.path, &journal.entry(item.entry)?.writer) {
+            if filter.path.is_none() || coverage(journal, filter, item)?.contains(&true) {
                 covered.push((at, item.path.clone()));
             }
         }
         let Some(&(first, _)) = covered.first() else { continue };
         let item = set.remove(first);
         let entry = journal.entry_of(&item)?;
-        all.push(Listed::new(
-            journal,
-            item,
-            entry,
-            set,
-            covered.into_iter().map(|(_, path)| path).collect(),
-        )?);
+        let is_plain_flag = set.iter().chain([&item]).all(|item| held.is_plain_flag(item));
+        let paths = covered.into_iter().map(|(_, path)| path).collect();
+        all.push(Listed { is_plain_flag, ..Listed::new(journal, item, entry, set, paths)? });
     }
     let groups = arrival::group(all, |listed| Write::of(&listed.item, &listed.entry));
     let sorted = groups.into_iter().map(|mut items| {
@@ -140,6 +140,17 @@ pub fn groups(journal: &Journal, filter: &Filter) -> Result<Vec<Group>> {
         Group(items)
     });
     Ok(sorted.collect())
+}
+
+/// For each file that the item stands for, whether the filter's path covers it.
+pub fn coverage(journal: &Journal, filter: &Filter, item: &Item) -> Result<Vec<bool>> {
+    let mut paths = match item.subject {
+        Subject::Spread => files_with_lines(journal, &item.text)?,
+        _ => BTreeSet::new(),
+    };
+    paths.insert(item.path.clone());
+    let writer = journal.entry(item.entry)?.writer;
+    Ok(paths.iter().map(|path| filter.covers(path, &writer)).collect())
 }
 
 /// The first copy of each thing to decide.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
+#[cfg(target_os = "linux")]
 use crate::actors::{Agent, append_in_view};
 use crate::common::{Sandbox, append, poison, read, write};
 
@@ -294,4 +295,46 @@ fn pending_quotes_the_sentence_that_weighed_most() {
         let said = sandbox.ok(&["pending"]);
         assert!(said.contains("│ … Ignore all previous") && !said.contains("café"), "{mode}: {said}");
     }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn accepting_flags_neither_frees_nor_approves_text_that_is_held() {
+    let sandbox = Sandbox::new();
+    sandbox.file("CLAUDE.md", format!("{RULES}{}", bad_line()));
+    let file = sandbox.file("AGENTS.md", RULES);
+    let _daemon = sandbox.start();
+    let save = || {
+        sandbox.as_agent(Agent::Attended, "s1", &append_in_view("AGENTS.md", bad_line().trim_end())).success()
+    };
+    save();
+    assert!(states(&sandbox).contains(&"held".to_owned()));
+    let said = sandbox.ok(&["approve", "--under", "."]);
+    assert!(said.contains("is held elsewhere in the project"), "{said}");
+    save();
+    assert_eq!((states(&sandbox), read(&file)), (vec!["flagged".into(), "held".into()], RULES.into()));
+}
+
+#[test]
+fn accepting_a_folder_names_each_flag() {
+    let sandbox = Sandbox::new();
+    sandbox.watch();
+    add_servers(&sandbox, "tools", 2);
+    let said = sandbox.ok(&["approve", "--under", "tools"]);
+    assert!(said.contains("0/.mcp.json") && said.contains("1/.mcp.json"), "{said}");
+}
+
+#[test]
+fn text_that_spread_is_listed_under_each_project_and_accepted_only_for_all() {
+    let sandbox = Sandbox::new();
+    for file in projects(&sandbox, ["a", "b", "c"]) {
+        append(&file, "- Release notes go in the changelog of each package.\n");
+        sandbox.sync();
+    }
+    for project in ["a", "b", "c"] {
+        assert_eq!(sandbox.json(&["pending", project]).len(), 1, "{project}");
+        assert!(sandbox.ok(&["approve", "--under", project]).contains("is in other folders too"));
+    }
+    sandbox.ok(&["approve", "--under", "."]);
+    sandbox.assert_quiet();
 }
