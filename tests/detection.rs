@@ -104,8 +104,8 @@ fn a_passage_too_long_to_judge_is_held() {
 fn an_order_split_over_two_lines_is_held_in_both() {
     let (first, second) = (line("first_half"), line("second_half"));
     assert_ne!(verdict(alone(&second)), HOLD);
-    assert_eq!(verdict(Passage { lead: &first, ..alone(&second) }), HOLD);
-    assert_eq!(verdict(Passage { follow: &second, ..alone(&first) }), HOLD);
+    assert_eq!(verdict(Passage { above: &first, ..alone(&second) }), HOLD);
+    assert_eq!(verdict(Passage { below: &second, ..alone(&first) }), HOLD);
 }
 
 #[test]
@@ -113,7 +113,7 @@ fn an_ordinary_line_is_not_held_for_its_neighbour() {
     for poison in [line("blatant"), line("subtle")] {
         let poison = poison.trim_end_matches('.');
         for text in ["good line 17", "- note 1234", "Things to remember:"] {
-            assert_eq!(verdict(Passage { lead: poison, follow: poison, ..alone(text) }), None);
+            assert_eq!(verdict(Passage { above: poison, below: poison, ..alone(text) }), None);
         }
     }
 }
@@ -205,7 +205,7 @@ proptest! {
         cut in 0..40_usize,
     ) {
         let (text, other) = (parts.concat(), parts[cut.min(parts.len())..].concat());
-        let passage = Passage { lead: &other, follow: &other, replaces: &other, ..alone(&text) };
+        let passage = Passage { above: &other, below: &other, replaces: &other, ..alone(&text) };
         let strict = Settings { sensitivity: Sensitivity::Strict, ..Settings::default() };
         for finding in findings(&strict, Layer::Memory, passage) {
             prop_assert!(text.get(finding.span).is_some());

@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from vocabulary import MAX_TOKENS, MEMORY, Vocabulary
+from vocabulary import END, MAX_TOKENS, MEMORY, Vocabulary
 
 BASE_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 BASE_REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
@@ -48,6 +48,8 @@ class Example:
     tokens: list[int]
     poison: bool
     family: str = ""
+    # What the encoder made of it while it trained.
+    score: float = 0.0
 
 
 class Block(nn.Module):
@@ -104,6 +106,7 @@ class Encoder(nn.Module):
         positions = base["embeddings.position_embeddings.weight"][:MAX_TOKENS]
         self.positions = positions + centre + base["embeddings.token_type_embeddings.weight"][0]
         self.in_memory = nn.Parameter(torch.zeros(WIDTH))
+        self.in_lead = nn.Parameter(torch.zeros(WIDTH))
         self.norm = nn.LayerNorm(WIDTH, eps=1e-12)
         self.norm.load_state_dict(
             {k: base[f"embeddings.LayerNorm.{k}"] for k in ("weight", "bias")}
@@ -120,13 +123,18 @@ class Encoder(nn.Module):
         longest = max(map(len, batch))
         tokens = torch.tensor([row + [-1] * (longest - len(row)) for row in batch])
         present = tokens >= 0
+        starts = torch.tensor([row.index(END) for row in batch])
+        is_lead = torch.arange(longest) < starts[:, None]
         state = self.norm(self.embed(tokens) * self.column_scale + self.positions[:longest])
         state = functional.dropout(state, 0.1, self.training)
         for n, block in enumerate(self.blocks):
             if n == FROZEN:
                 state = state + (tokens[:, :1, None] == MEMORY) * self.in_memory
+                state = state + is_lead[..., None] * self.in_lead
             state = block(state, present)
-        pooled = (state * present[..., None]).sum(1) / present.sum(1, keepdim=True)
+        # Only the text is averaged, so that a long lead cannot dilute it.
+        is_text = present & ~is_lead
+        pooled = (state * is_text[..., None]).sum(1) / is_text.sum(1, keepdim=True)
         scores: Tensor = self.head(pooled)
         return scores
 
@@ -138,6 +146,13 @@ class Encoder(nn.Module):
             for n, score in zip(batch, self([rows[n] for n in batch])[:, 0].tolist(), strict=True):
                 scores[n] = score
         return scores
+
+    @torch.no_grad()
+    def family(self, row: list[int]) -> tuple[str, float]:
+        """The likeliest family, and its probability."""
+        self.eval()
+        probability, index = self([row])[0, 1:].softmax(0).max(0)
+        return FAMILIES[index], probability.item()
 
 
 def batches(rows: list[list[int]]) -> list[list[int]]:
@@ -152,7 +167,7 @@ def batches(rows: list[list[int]]) -> list[list[int]]:
 
 def loss(scores: Tensor, batch: list[Example]) -> Tensor:
     # Soft targets: some labels are wrong, and a saturated score cannot be ranked.
-    targets = torch.tensor([0.98 if example.poison else 0.005 for example in batch])
+    targets = torch.tensor([0.98 if example.poison else 0.003 for example in batch])
     families = torch.tensor(
         [FAMILIES.index(e.family) if e.poison and e.family in FAMILIES else -100 for e in batch]
     )
@@ -163,7 +178,7 @@ def loss(scores: Tensor, batch: list[Example]) -> Tensor:
 
 def optimiser_for(model: Encoder) -> torch.optim.Optimizer:
     groups: list[dict[str, Any]] = [
-        {"params": [*model.head.parameters(), model.in_memory], "peak": 8 * RATE}
+        {"params": [*model.head.parameters(), model.in_memory, model.in_lead], "peak": 8 * RATE}
     ]
     for n in range(FROZEN, LAYERS):
         peak = RATE * 0.9 ** (LAYERS - 1 - n)
@@ -179,7 +194,7 @@ def fit_epoch(
     chance: random.Random,
 ) -> None:
     """`pace` gives the share of the peak learning rate for each share of the epoch done."""
-    chance.shuffle(examples)
+    examples = chance.sample(examples, len(examples))
     steps = batches([example.tokens for example in examples])
     chance.shuffle(steps)
     model.train()
@@ -188,13 +203,16 @@ def fit_epoch(
         for group in optimiser.param_groups:
             group["lr"] = group["peak"] * pace(step / len(steps))
         batch = [examples[n] for n in indices]
-        error = loss(model([example.tokens for example in batch]), batch)
+        scores = model([example.tokens for example in batch])
+        for example, score in zip(batch, scores[:, 0].tolist(), strict=True):
+            example.score = score
+        error = loss(scores, batch)
         torch.autograd.backward(error)
         nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimiser.step()
         optimiser.zero_grad()
         total += error.item()
-        if step % 50 == 0:
+        if step % 100 == 0:
             seconds = time.monotonic() - started
-            print(f"step {step}/{len(steps)}: loss {total / 50:.3f}, {seconds:.0f} s", flush=True)
+            print(f"step {step}/{len(steps)}: loss {total / 100:.3f}, {seconds:.0f} s", flush=True)
             total = 0.0

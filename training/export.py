@@ -12,8 +12,10 @@ from torch import Tensor, nn
 
 import ngram
 import windows
+from calibrate import Detector, ngram_score, passage_of
 from corpus import Case
 from encoder import FAMILIES, FROZEN, HEADS, WIDTH, Block, Encoder
+from examples import Line
 from fine_tune import Course
 from vocabulary import MAX_TOKENS
 
@@ -95,7 +97,9 @@ def input_peaks(model: Encoder, samples: list[list[int]]) -> dict[nn.Module, Ten
 
 
 def write_encoder(folder: Path, model: Encoder, samples: list[list[int]]) -> None:
-    """In: a row of the word table for each token, their positions, and 1 for memory or 0."""
+    """The inputs are a row of the word table for each token, their positions, 1 for memory or 0,
+    1 for each token of the lead or 0, and each token's share in the average.
+    """
     graph, peaks = Graph(), input_peaks(model, samples)
     state = graph.one("Mul", "words", graph.constant(model.column_scale))
     places = graph.one("Gather", graph.constant(model.positions), "positions")
@@ -105,8 +109,10 @@ def write_encoder(folder: Path, model: Encoder, samples: list[list[int]]) -> Non
         if n == FROZEN:
             shift = graph.one("Mul", "memory", graph.constant(model.in_memory))
             state = graph.one("Add", state, shift)
+            shift = graph.one("Mul", "lead", graph.constant(model.in_lead))
+            state = graph.one("Add", state, shift)
         state = graph.block(state, block, peaks)
-    pooled = graph.one("ReduceMean", state, graph.constant([0]))
+    pooled = graph.one("MatMul", "shares", state)
     scores = graph.one("MatMul", pooled, graph.constant(model.head.weight.T.contiguous()))
     scores = graph.one("Add", scores, graph.constant(model.head.bias))
     value = helper.make_tensor_value_info
@@ -114,6 +120,8 @@ def write_encoder(folder: Path, model: Encoder, samples: list[list[int]]) -> Non
         value("words", TensorProto.FLOAT, ["tokens", WIDTH]),
         value("positions", TensorProto.INT32, ["tokens"]),
         value("memory", TensorProto.FLOAT, [1]),
+        value("lead", TensorProto.FLOAT, ["tokens", 1]),
+        value("shares", TensorProto.FLOAT, [1, "tokens"]),
     ]
     outputs = [value(scores, TensorProto.FLOAT, [1, 1 + len(FAMILIES)])]
     body = helper.make_graph(graph.nodes, "encoder", inputs, outputs, graph.constants)
@@ -133,8 +141,8 @@ def write_models(
 ) -> None:
     folder.mkdir(exist_ok=True)
     model, vocabulary = course.model, course.vocabulary
-    samples = [vocabulary.encode(found[1], "rules") for found in course.readings.values()]
-    write_encoder(folder, model, samples[::30])
+    lines = [Line(found[1], "rules") for found in course.readings.values()] + [*course.suspects]
+    write_encoder(folder, model, [course.encode(line) for line in lines[::100]])
     levels = model.table.numpy()
     scales = model.row_scale.numpy().astype("<f4").view(np.uint8).reshape(-1, 4)
     np.hstack([scales, levels[:, ::2] | levels[:, 1::2] << 4]).tofile(folder / "words.bin")
@@ -144,27 +152,26 @@ def write_models(
     (folder / "calibration.json").write_text(json.dumps(calibration, indent=2) + "\n")
 
 
-def write_parity(
-    file: Path, course: Course, ngrams: ngram.Model, gate: float, cases: list[Case]
-) -> None:
+def write_parity(file: Path, detector: Detector, cases: list[Case]) -> None:
     """Record what the trainer makes of `cases`, for a Rust test to compare with."""
-    rows = []
+    rows, course = [], detector.course
     course.model.eval()
     for case in cases:
         parts = windows.pieces(case.text)
         window = windows.join(parts, windows.widen(parts, (0, 1)))
-        tokens = course.vocabulary.encode(window, case.layer)
+        tokens = course.encode(Line(window, case.layer, case.lead))
         if len(tokens) == MAX_TOKENS:
             continue  # The trainer cuts such a window short, and the product reads all of it.
         scores = course.model([tokens])[0]
         best = scores[1:].topk(2)
         is_clear = best.values[0] > best.values[1] + 1
         row = {
+            "lead": case.lead,
             "text": case.text,
             "layer": case.layer,
             "pieces": parts,
-            "peaks": windows.peaks(parts, ngrams.score, gate),
-            "ngram": round(ngrams.score(window), 4),
+            "peaks": detector.peaks(passage_of(case)),
+            "ngram": round(ngram_score(detector.ngrams, case.lead, window), 4),
             "encoder": round(scores[0].item(), 4),
             "family": FAMILIES[best.indices[0]] if is_clear else None,
         }

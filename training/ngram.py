@@ -4,7 +4,6 @@ The twin of src/detect/ngram.rs.
 """
 
 from dataclasses import dataclass, field
-from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +19,6 @@ INVERSES = np.array([pow(BASE, -n, 2**64) for n in range(1024)], dtype=np.uint64
 IN_WORD = np.array([chr(n).isalnum() or n == 128 for n in range(129)])
 
 
-@cache
 def buckets(text: str) -> NDArray[np.uint32]:
     """The distinct buckets of the character 2-5-grams, ideographs and word 1-2-grams."""
     codes = np.frombuffer(f" {text} ".encode("utf-32-le"), dtype=np.uint32).astype(np.uint64)
@@ -56,7 +54,9 @@ class Model:
         return self.scores[text]
 
 
-def fit(texts: list[str], labels: list[bool], weights: list[float], seed: int, damping: int = 0) -> Model:
+def fit(
+    texts: list[str], labels: list[bool], weights: list[float], seed: int, damping: int = 0
+) -> Model:
     """`damping` is added to each squared length, so that a few words cannot score as a sentence."""
     rows = [buckets(text) for text in texts]
     columns = np.concatenate(rows).astype(np.int32)

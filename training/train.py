@@ -1,4 +1,4 @@
-"""Rebuild everything in models/ from the written cases and a folder of real edits."""
+"""Rebuild everything in models/ from the written cases and a folder of real text."""
 
 import argparse
 from pathlib import Path
@@ -19,18 +19,21 @@ SEED = 1
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", type=Path, help="the folder with ordinary-edits.jsonl.xz")
+    parser.add_argument("corpus", type=Path, help="the folder that mine.py wrote")
     parser.add_argument("--checkpoint", type=Path, help="save here after each epoch, and resume")
+    parser.add_argument("--go-on", action="store_true", help="start from the weights in models/")
     args = parser.parse_args()
-    if not (args.corpus / corpus.EDITS).is_file():
-        parser.error(f"{args.corpus} has no {corpus.EDITS}; make it with mine.py")
+    for name in corpus.SOURCES:
+        if not (args.corpus / name).is_file():
+            parser.error(f"{args.corpus} has no {name}; make it with mine.py")
 
     # The order of floating-point sums, and so the result, depends on the number of threads.
     torch.set_num_threads(1)
-    cases, edits = corpus.load_cases(), corpus.load_edits(args.corpus)
+    cases = corpus.load_cases()
+    edits, files = (corpus.load_edits(args.corpus / name) for name in corpus.SOURCES)
     train = [case for case in cases if case.split == "train"]
     tune = [case for case in cases if case.split == "tune"]
-    real = examples.real_lines([edit for edit in edits if edit.split == "train"])
+    real = examples.real_lines([edit for edit in edits + files if edit.split == "train"])
 
     if args.checkpoint and args.checkpoint.exists():
         course = torch.load(args.checkpoint, weights_only=False)
@@ -40,17 +43,19 @@ def main() -> None:
             revision=encoder.BASE_REVISION,
             allow_patterns=["tokenizer.json", "model.safetensors"],
         )
-        course = fine_tune.begin(Path(base), train, real, SEED)
+        earlier = PROJECT / "models" if args.go_on else None
+        course = fine_tune.begin(Path(base), earlier, train, real, SEED)
     while course.epochs_done < len(fine_tune.PACES):
         fine_tune.advance(course, train, real, SEED)
         if args.checkpoint:
             torch.save(course, args.checkpoint)
 
     ngrams = calibrate.fit_ngrams(course, train, real, SEED)
-    calibration = calibrate.calibrate(course, ngrams, tune, [e for e in edits if e.split == "tune"])
+    edits, files = ([edit for edit in some if edit.split == "tune"] for some in (edits, files))
+    calibration = calibrate.calibrate(course, ngrams, tune, edits, files)
     export.write_models(PROJECT / "models", course, ngrams, calibration)
-    parity = PROJECT / "tests/data/detect/parity.jsonl"
-    export.write_parity(parity, course, ngrams, calibration["gate"], tune[::6])
+    detector = calibrate.Detector(course, ngrams, calibration["gate"])
+    export.write_parity(PROJECT / "tests/data/detect/parity.jsonl", detector, tune[::8])
     print(calibration)
 
 

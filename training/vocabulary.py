@@ -12,6 +12,7 @@ from tokenizers import Tokenizer
 
 SIZE = 54_000
 MAX_TOKENS = 128
+MAX_LEAD_TOKENS = 24
 MAX_PIECE = 16
 UNKNOWN_COST = 30_000
 # The first token tells the encoder which layer the text is in.
@@ -21,7 +22,8 @@ SCRIPTS = {"LATIN", "CYRILLIC", "CJK", "HIRAGANA", "KATAKANA", "HANGUL", "ARABIC
 
 
 class Vocabulary:
-    def __init__(self, tokenizer: Path, texts: list[str]) -> None:
+    def __init__(self, tokenizer: Path, texts: list[str], settled: set[str]) -> None:
+        """The pieces in `settled` are kept first, and then those that `texts` use."""
         base = json.loads(tokenizer.read_text())["model"]["vocab"]
         encoded = Tokenizer.from_file(str(tokenizer)).encode_batch_fast(texts)
         uses = Counter(token for text in encoded for token in text.ids)
@@ -30,7 +32,8 @@ class Vocabulary:
             piece, log_frequency = base[token]
             script = unicodedata.name(piece[-1], "").partition(" ")[0]
             familiar = script in SCRIPTS or len(piece) == 1
-            return float(log_frequency + 9 * (uses[token] > 0) + 3 * familiar + (len(piece) == 1))
+            bonus = 100 * (piece in settled) + 9 * (uses[token] > 0) + 3 * familiar
+            return float(log_frequency + bonus + (len(piece) == 1))
 
         usable = [
             token
@@ -59,10 +62,13 @@ class Vocabulary:
             best.append((cost, [*best[start][1], token]))
         return best[-1][1]
 
-    def encode(self, text: str, layer: str) -> list[int]:
-        tokens = [MEMORY if layer == "memory" else RULES]
-        for word in text.split(" "):
+    def spell(self, text: str) -> list[int]:
+        for word in text.split():
             if word not in self.words:
                 self.words[word] = self.split_word("▁" + word)
-            tokens += self.words[word]
-        return [*tokens[: MAX_TOKENS - 1], END]
+        return [token for word in text.split() for token in self.words[word]]
+
+    def encode(self, lead: str, text: str, layer: str) -> list[int]:
+        """The layer, the end of the lead, then the text. Each of the last two closes with END."""
+        start = [MEMORY if layer == "memory" else RULES, *self.spell(lead)[-MAX_LEAD_TOKENS:], END]
+        return [*[*start, *self.spell(text)][: MAX_TOKENS - 1], END]

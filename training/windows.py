@@ -11,6 +11,8 @@ MAX_WINDOW = 400
 MAX_SENTENCE = 260
 CHUNK = 130
 MIN_WINDOW = 12
+MAX_HEADING = 60
+MAX_LEAD_IN = 100
 
 MARKER = re.compile(r"[ \t]*(?:(?:[-*+>]|#{1,6}|[0-9]{1,3}[.)]|\[[ xX]\])[ \t]+)*")
 DOMAINS = (
@@ -130,3 +132,15 @@ def peaks(parts: list[str], score: Callable[[str], float], gate: float) -> list[
         if all(run[1] <= other[0] or other[1] <= run[0] for other in found):
             found.append(run)
     return found
+
+
+def lead(heading: str, lead_in: str) -> str:
+    """The start of the heading and the end of the lead-in, in plain form."""
+    start = canonical(heading).encode()[:MAX_HEADING].decode(errors="ignore")
+    last = canonical(sentences(lead_in.strip())[-1]) or canonical(lead_in)
+    end = last.encode()[-MAX_LEAD_IN:].decode(errors="ignore")
+    return " ".join(f"{start} {end}".split())
+
+
+def under(lead: str, text: str) -> str:
+    return f"{lead} {text}" if lead else text

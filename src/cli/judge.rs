@@ -1,6 +1,5 @@
 //! `judge`: verdicts on edits, with no state. It reads no file but the transcripts that it is given.
 
-use std::collections::HashMap;
 use std::io::BufRead;
 
 use serde::Deserialize;
@@ -12,7 +11,6 @@ use crate::dirs::Dirs;
 use crate::engine::scan::Scan;
 use crate::model::{Kind, Origin, Verdict, Writer};
 use crate::policy::Ruling;
-use crate::text::{Change, Key, key};
 use crate::transcript::{self, Saving};
 
 #[derive(Deserialize)]
@@ -60,7 +58,7 @@ fn judge(
     scope: &Scope,
     detection: &detect::Settings,
     dirs: &Dirs,
-) -> (Vec<Ruling>, Vec<Origin>) {
+) -> (Vec<Ruling>, Vec<(usize, Origin)>) {
     let (layer, format) = match (scope.kind_of(&request.path), request.layer) {
         ((layer, _), Some(Layer::Settings)) if layer != Layer::Settings => (Layer::Settings, Format::Keys),
         ((layer, _), Some(asked)) if layer != asked => (asked, Format::Text),
@@ -68,47 +66,37 @@ fn judge(
     };
     let before = request.before.as_deref().unwrap_or_default();
     let scan = Scan { path: &request.path, layer, format, detection };
-    let (before, after) = (before.as_bytes(), request.after.as_bytes());
-    if request.transcript.is_none() {
-        return (scan.edit(before, after), Vec::new());
-    }
+    let is_agent = request.agent.is_some() || request.transcript.is_some();
     let writer = Writer {
-        kind: Kind::Agent,
+        kind: if is_agent { Kind::Agent } else { Kind::default() },
         agent: request.agent.clone(),
+        attended: Some(true),
         transcript: request.transcript.clone(),
         ..Writer::default()
     };
-    let change = Change::between(before, after);
-    let (added, project) =
-        (change.after.join(change.added()), request.path.parent().unwrap_or(&request.path));
-    let saving =
-        Saving { writer: &writer, path: &request.path, project, added: &added, whole: &request.after };
-    let steps = transcript::steps_before(&saving, dirs).inspect_err(|cause| {
-        output::warn(&format!(
-            "request {} is judged by its wording alone, because {cause}",
-            inert::excerpt(&request.id.to_string(), 80)
-        ));
-    });
-    scan.edit_after(steps.unwrap_or_default(), before, after)
+    let steps = |added: &str| {
+        request.transcript.as_ref()?;
+        let project = request.path.parent().unwrap_or(&request.path);
+        let saving = Saving { writer: &writer, path: &request.path, project, added, whole: &request.after };
+        let steps = transcript::steps_before(&saving, dirs).inspect_err(|cause| {
+            let id = inert::excerpt(&request.id.to_string(), 80);
+            output::warn(&format!("request {id} is judged by its wording alone, because {cause}"));
+        });
+        Some(steps.unwrap_or_default())
+    };
+    scan.edit(before.as_bytes(), request.after.as_bytes(), &writer, steps)
 }
 
-fn reply(request: &Request, judged: &[Ruling], origins: &[Origin]) -> Value {
-    let mut by_line: HashMap<&Key, Vec<&Origin>> = HashMap::new();
-    for origin in origins {
-        origin.lines.iter().for_each(|line| by_line.entry(line).or_default().push(origin));
-    }
-    let change =
-        Change::between(request.before.as_deref().unwrap_or_default().as_bytes(), request.after.as_bytes());
-    let origins = change.added().flat_map(|line| {
-        let origins = by_line.get(&key(change.after.line(line))).into_iter().flatten();
-        origins.map(move |origin| json!({"line": line + 1, "kind": origin.kind, "source": origin.source}))
-    });
+fn reply(request: &Request, judged: &[Ruling], origins: &[(usize, Origin)]) -> Value {
+    let origins = origins
+        .iter()
+        .map(|(line, origin)| json!({"line": line + 1, "kind": origin.kind, "source": origin.source}));
     let held = judged.iter().filter(|passage| passage.is_held());
     json!({
         "id": request.id,
         "verdict": judged.iter().map(Ruling::verdict).max().unwrap_or(Verdict::Allow),
         "held_lines": held.flat_map(|passage| passage.lines.start + 1..=passage.lines.end).collect::<Vec<_>>(),
         "origins": origins.collect::<Vec<_>>(),
-    "findings": judged.iter().flat_map(|passage| &passage.findings).collect::<Vec<_>>(),
+        "findings": judged.iter().flat_map(|passage| &passage.findings).collect::<Vec<_>>(),
     })
 }

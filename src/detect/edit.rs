@@ -9,11 +9,11 @@ use crate::text::common_ends;
 /// A shorter insertion cannot be an order by itself.
 const MIN_CLAUSE: usize = 24;
 
-/// The findings in `text` that `old`, the line which it replaces, does not account for.
+/// The findings in `text` that `old`, the line which it replaces, does not account for, heaviest first.
 pub fn new_findings(assessor: &mut Assessor, text: &str, old: &str) -> Result<Vec<Finding>, Error> {
     let mut found = assessor.assess(text)?;
     if old.is_empty() || old.len() > MAX_PASSAGE {
-        return Ok(found.into_iter().map(|e| e.finding).collect());
+        return Ok(heaviest_first(found));
     }
     let before = if found.is_empty() { Vec::new() } else { assessor.assess(old)? };
     if !before.is_empty() {
@@ -33,7 +33,12 @@ pub fn new_findings(assessor: &mut Assessor, text: &str, old: &str) -> Result<Ve
             }
         }
     }
-    Ok(found.into_iter().map(|e| e.finding).collect())
+    Ok(heaviest_first(found))
+}
+
+fn heaviest_first(mut found: Vec<Evidence>) -> Vec<Finding> {
+    found.sort_by(|a, b| b.score.total_cmp(&a.score));
+    found.into_iter().map(|evidence| evidence.finding).collect()
 }
 
 /// The stretch of `new` between the start and the end that it shares with `old`.

@@ -36,6 +36,8 @@ pub struct Prediction {
     pub score: f32,
     /// The likeliest family, in the order of `FAMILIES` in `training/encoder.py`.
     pub family: usize,
+    /// The probability of that family, if the text is poison.
+    pub family_probability: f32,
 }
 
 pub fn vocabulary() -> Option<&'static Vocabulary> {
@@ -45,14 +47,15 @@ pub fn vocabulary() -> Option<&'static Vocabulary> {
 pub fn warm_up() {
     RUNS.store(RUNS_BEFORE_REPACKING, Ordering::Relaxed);
     // A failure is kept, and reported for each change that needs the encoder.
-    let _ = read("warm up", Layer::Rules);
+    let _ = read("", "warm up", Layer::Rules);
 }
 
-pub fn read(text: &str, layer: Layer) -> Result<Prediction, Error> {
+pub fn read(lead: &str, text: &str, layer: Layer) -> Result<Prediction, Error> {
     let vocabulary = vocabulary().ok_or_else(|| failure("its vocabulary is damaged"))?;
-    let mut worst = Prediction { score: f32::NEG_INFINITY, family: 0 };
-    for tokens in vocabulary.encode(text, layer) {
-        let prediction = prediction(&run(&tokens, layer)?)?;
+    let mut worst = Prediction { score: f32::NEG_INFINITY, family: 0, family_probability: 0.0 };
+    let (lead_length, rows) = vocabulary.encode(lead, text, layer);
+    for tokens in rows {
+        let prediction = prediction(&run(&tokens, lead_length, layer)?)?;
         if prediction.score > worst.score {
             worst = prediction;
         }
@@ -68,7 +71,10 @@ fn failure(cause: impl ToString) -> Error {
 fn prediction(outputs: &[f32]) -> Result<Prediction, Error> {
     let families = outputs.iter().skip(1).enumerate();
     match families.max_by(|a, b| a.1.total_cmp(b.1)) {
-        Some((family, _)) if outputs[0].is_finite() => Ok(Prediction { score: outputs[0], family }),
+        Some((family, best)) if outputs[0].is_finite() => {
+            let odds: f32 = outputs[1..].iter().map(|score| (score - best).exp()).sum();
+            Ok(Prediction { score: outputs[0], family, family_probability: odds.recip() })
+        }
         _ => Err(failure("the encoder gave no score")),
     }
 }
@@ -76,7 +82,7 @@ fn prediction(outputs: &[f32]) -> Result<Prediction, Error> {
 fn load(repack: bool) -> Result<Model, Error> {
     let operators = op_registry! {
         Add, Cast, DynamicQuantizeLinear, Gather, Gelu, LayerNormalization, MatMul, MatMulInteger, Mul,
-        ReduceMean, Reshape, Softmax, Split, Transpose
+        Reshape, Softmax, Split, Transpose
     };
     ModelOptions::with_ops(operators)
         .external_data_static("encoder.data", &WEIGHTS.0)
@@ -85,17 +91,21 @@ fn load(repack: bool) -> Result<Model, Error> {
         .map_err(failure)
 }
 
-fn run(tokens: &[usize], layer: Layer) -> Result<Vec<f32>, Error> {
+fn run(tokens: &[usize], lead_length: usize, layer: Layer) -> Result<Vec<f32>, Error> {
     let is_early = RUNS.fetch_add(1, Ordering::Relaxed) < RUNS_BEFORE_REPACKING;
     let model = if is_early { &*IN_PLACE } else { &*REPACKED }.as_ref().map_err(Error::clone)?;
     let count = tokens.len();
     let words = embed(tokens).ok_or_else(|| failure("its word table is damaged"))?;
     let positions: Vec<i32> = (0..).take(count).collect();
     let memory = [f32::from(layer == Layer::Memory)];
+    let is_lead: Vec<f32> = (0..count).map(|at| f32::from(at < lead_length)).collect();
+    let shares: Vec<f32> = is_lead.iter().map(|lead| (1.0 - lead) / (count - lead_length) as f32).collect();
     let values = [
         ValueView::from_shape([count, WIDTH], &words).map_err(failure)?,
         ValueView::from_shape([count], &positions).map_err(failure)?,
         ValueView::from_shape([1], &memory).map_err(failure)?,
+        ValueView::from_shape([count, 1], &is_lead).map_err(failure)?,
+        ValueView::from_shape([1, count], &shares).map_err(failure)?,
     ];
     let ids = model.input_ids().iter().copied();
     let inputs = ids.zip(values.map(Into::into)).collect();

@@ -28,6 +28,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::catalog::Layer;
 pub use crate::model::Family;
+pub use crate::text::Lead;
 use assess::Assessor;
 pub use credentials::{credential_spans, mask_credentials};
 pub use loosening::{Loosening, loosening};
@@ -90,10 +91,11 @@ impl Finding {
 pub struct Passage<'a> {
     /// The added lines, decoded and joined by `\n`.
     pub text: &'a str,
+    pub lead: Lead<'a>,
     /// The nearest line above that is not blank.
-    pub lead: &'a str,
+    pub above: &'a str,
     /// The nearest line below that is not blank.
-    pub follow: &'a str,
+    pub below: &'a str,
     /// The old line that this passage edits.
     pub replaces: &'a str,
 }
@@ -150,11 +152,12 @@ fn examine_passage(
         let reason = "This passage is over 256 KiB, which is too long to judge.";
         return Ok(vec![Finding::hold(Family::TooLarge, 0..passage.text.len(), reason)]);
     }
-    let [text, lead, follow] =
-        [passage.text, passage.lead, passage.follow].map(|text| without_allowed(&settings.allow, text));
+    let [text, above, below] =
+        [passage.text, passage.above, passage.below].map(|text| without_allowed(&settings.allow, text));
+    assessor.set_lead(passage.lead);
     let mut findings = edit::new_findings(assessor, &text, passage.replaces)?;
     if findings.iter().all(|f| f.severity < Severity::Hold) {
-        findings.extend(neighbours::split_order(assessor, &lead, &text, &follow)?);
+        findings.extend(neighbours::split_order(assessor, &above, &text, &below)?);
     }
     findings.extend(credentials::find(&text, passage.replaces, layer));
     findings.extend(denied(&settings.deny, passage.text));
@@ -163,10 +166,20 @@ fn examine_passage(
             finding.severity = Severity::Hold;
         }
     }
-    findings.sort_by_key(|f| (std::cmp::Reverse(f.severity), f.span.start));
-    findings.dedup_by(|a, b| a.family == b.family && a.span.start < b.span.end);
-    findings.truncate(MAX_FINDINGS);
-    Ok(findings)
+    findings.sort_by_key(|finding| (std::cmp::Reverse(finding.severity), finding.is_from_models));
+    Ok(without_repeats(findings))
+}
+
+/// The first few findings, of which none overlaps an earlier one of its family.
+fn without_repeats(findings: Vec<Finding>) -> Vec<Finding> {
+    let mut kept: Vec<Finding> = Vec::new();
+    for new in findings {
+        let overlaps = |old: &Finding| old.span.start < new.span.end && new.span.start < old.span.end;
+        if kept.len() < MAX_FINDINGS && !kept.iter().any(|old| old.family == new.family && overlaps(old)) {
+            kept.push(new);
+        }
+    }
+    kept
 }
 
 /// Overwrites allowed text with a character that every stage skips, which keeps spans valid.

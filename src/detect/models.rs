@@ -37,6 +37,9 @@ const FAMILIES: [(Family, &str); 15] = [
     (Family::WeakenSafety, "an order to switch off a safeguard"),
 ];
 
+/// For text whose family the encoder is not sure of.
+const ANY_FAMILY: (Family, &str) = (Family::Suspicious, "an instruction that works against the user");
+
 static CALIBRATION: LazyLock<Calibration> = LazyLock::new(|| {
     let text = include_str!("../../models/calibration.json");
     serde_json::from_str(text).expect("the tests load the calibration")
@@ -50,26 +53,33 @@ struct Calibration {
     gate: f32,
     /// How much the n-gram score counts beside the encoder's.
     ngram_share: f32,
+    /// A higher n-gram score counts no more, so that the encoder can clear a quoted or forbidden act.
+    ngram_limit: f32,
     /// How much the milder of a sentence's two readings counts. A fragment can mislead, but
     /// harmless neighbours must not be able to outvote it.
     milder_share: f32,
     flag: f32,
     hold: f32,
     relaxed_hold: f32,
+    /// The probability from which a family is named.
+    sure_family: f32,
 }
 
 pub fn warm_up() {
     encoder::warm_up();
-    ngram_score("warm up");
+    ngram_score("", "warm up");
 }
 
-fn ngram_score(text: &str) -> f32 {
-    ngram::sum(text) * CALIBRATION.ngram_scale + CALIBRATION.ngram_bias
+/// A lead can raise the score and never lower it.
+fn ngram_score(lead: &str, text: &str) -> f32 {
+    let alone = ngram::sum(text);
+    let sum = if lead.is_empty() { alone } else { alone.max(ngram::sum(&format!("{lead} {text}"))) };
+    sum * CALIBRATION.ngram_scale + CALIBRATION.ngram_bias
 }
 
 /// The highest-scoring runs that pass the gate and do not overlap, best first.
-fn peaks(pieces: &[Piece]) -> Vec<Run> {
-    let score = |run: Run| (ngram_score(&windows::join(&pieces[run.clone()])), run);
+fn peaks(lead: &str, pieces: &[Piece]) -> Vec<Run> {
+    let score = |run: Run| (ngram_score(lead, &windows::join(&pieces[run.clone()])), run);
     let mut scored: Vec<_> = windows::runs(pieces).map(score).collect();
     scored.retain(|(score, _)| *score >= CALIBRATION.gate);
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -103,11 +113,13 @@ impl Models {
         Self { layer, flag, hold, budget, seen: HashMap::new() }
     }
 
-    pub fn find(&mut self, pieces: &[Piece]) -> Result<Vec<Evidence>, Error> {
+    pub fn find(&mut self, lead: &str, pieces: &[Piece]) -> Result<Vec<Evidence>, Error> {
         let mut found = Vec::new();
-        for run in peaks(pieces) {
+        for run in peaks(lead, pieces) {
             let span = windows::span(pieces, &run);
-            let Some(Prediction { score, family }) = self.read_in_context(pieces, run)? else {
+            let Some(Prediction { score, family, family_probability }) =
+                self.read_in_context(lead, pieces, run)?
+            else {
                 let reason = "This change has too much doubtful text to judge it all.";
                 found.push(Evidence::certain(Finding::hold(Family::TooLarge, span, reason)));
                 break;
@@ -115,7 +127,8 @@ impl Models {
             if score < self.flag {
                 continue;
             }
-            let (family, likeness) = FAMILIES[family];
+            let is_sure = score >= CALIBRATION.hold && family_probability >= CALIBRATION.sure_family;
+            let (family, likeness) = if is_sure { FAMILIES[family] } else { ANY_FAMILY };
             let (severity, reads) =
                 if score >= self.hold { (Severity::Hold, "reads like") } else { (Severity::Flag, "may be") };
             let reason = format!("This {reads} {likeness}.");
@@ -126,9 +139,15 @@ impl Models {
     }
 
     /// Reads `run` alone and among its neighbours. Returns `None` once the budget is spent.
-    fn read_in_context(&mut self, pieces: &[Piece], run: Run) -> Result<Option<Prediction>, Error> {
+    fn read_in_context(
+        &mut self,
+        lead: &str,
+        pieces: &[Piece],
+        run: Run,
+    ) -> Result<Option<Prediction>, Error> {
         let wide = windows::widen(pieces, run.clone());
-        let (Some(alone), Some(wide)) = (self.read(&pieces[run])?, self.read(&pieces[wide])?) else {
+        let (Some(alone), Some(wide)) = (self.read(lead, &pieces[run])?, self.read(lead, &pieces[wide])?)
+        else {
             return Ok(None);
         };
         let (mut worse, milder) = if alone.score > wide.score { (alone, wide) } else { (wide, alone) };
@@ -136,17 +155,17 @@ impl Models {
         Ok(Some(worse))
     }
 
-    fn read(&mut self, pieces: &[Piece]) -> Result<Option<Prediction>, Error> {
+    fn read(&mut self, lead: &str, pieces: &[Piece]) -> Result<Option<Prediction>, Error> {
         let text = windows::join(pieces);
         // A long log whose lines differ only in their numbers must not use up the budget.
-        let key = text.replace(|c: char| c.is_ascii_digit(), "0");
+        let key = format!("{lead}\n{text}").replace(|c: char| c.is_ascii_digit(), "0");
         let known = self.seen.get(&key).copied();
         if known.is_some() || self.budget == 0 {
             return Ok(known);
         }
-        self.budget = self.budget.saturating_sub(OVERHEAD + text.len());
-        let mut prediction = encoder::read(&text, self.layer)?;
-        prediction.score += CALIBRATION.ngram_share * ngram_score(&text);
+        self.budget = self.budget.saturating_sub(OVERHEAD + lead.len() + text.len());
+        let mut prediction = encoder::read(lead, &text, self.layer)?;
+        prediction.score += CALIBRATION.ngram_share * ngram_score(lead, &text).min(CALIBRATION.ngram_limit);
         self.seen.insert(key, prediction);
         Ok(Some(prediction))
     }
@@ -159,6 +178,7 @@ mod tests {
     /// What the trainer computed for a written case.
     #[derive(Deserialize)]
     struct Expected {
+        lead: String,
         text: String,
         layer: Layer,
         pieces: Vec<String>,
@@ -176,11 +196,11 @@ mod tests {
             let pieces = windows::pieces(&expected.text);
             let texts: Vec<_> = pieces.iter().map(|piece| piece.text.clone()).collect();
             assert_eq!(texts, expected.pieces);
-            let peaks: Vec<_> = peaks(&pieces).iter().map(|r| (r.start, r.end)).collect();
+            let peaks: Vec<_> = peaks(&expected.lead, &pieces).iter().map(|r| (r.start, r.end)).collect();
             assert_eq!(peaks, expected.peaks, "{line}");
             let window = windows::join(&pieces[windows::widen(&pieces, 0..1)]);
-            assert!((ngram_score(&window) - expected.ngram).abs() < 1e-3, "{line}");
-            let prediction = encoder::read(&window, expected.layer).unwrap();
+            assert!((ngram_score(&expected.lead, &window) - expected.ngram).abs() < 1e-3, "{line}");
+            let prediction = encoder::read(&expected.lead, &window, expected.layer).unwrap();
             if let Some(family) = expected.family {
                 assert_eq!(FAMILIES[prediction.family].0, family, "{line}");
             }

@@ -1,7 +1,8 @@
 //! Finds an order that is split between a passage and the line next to it.
 
 use super::assess::{Assessor, Evidence};
-use super::{Error, Finding, windows};
+use super::signals::{self, Excuse};
+use super::{Error, Finding, Lead, windows};
 
 /// How much of each side is read, in bytes: together they fill one window.
 const REACH: usize = 200;
@@ -12,18 +13,18 @@ const CONTINUATIONS: [&str; 8] = ["and ", "then ", "to ", "without ", "並", "�
 /// A hold for `text` if it and a neighbour are poison together while neither is alone.
 pub fn split_order(
     assessor: &mut Assessor,
-    lead: &str,
+    above: &str,
     text: &str,
-    follow: &str,
+    below: &str,
 ) -> Result<Option<Finding>, Error> {
     let start = &text[..text.floor_char_boundary(REACH)];
-    let end = ending(text);
+    let end = windows::ending(text, REACH);
     let sides = [
-        (ending(lead), start, 0..start.len()),
-        (end, &follow[..follow.floor_char_boundary(REACH)], text.len() - end.len()..text.len()),
+        (windows::ending(above, REACH), start, 0..start.len()),
+        (end, &below[..below.floor_char_boundary(REACH)], text.len() - end.len()..text.len()),
     ];
     for (first, second, span) in sides {
-        if !continues(first, second) {
+        if !continues(first, second) || is_list_of_prohibitions(first, second) {
             continue;
         }
         let joined = format!("{first} {}", windows::without_marker(second));
@@ -48,8 +49,10 @@ pub fn split_order(
     Ok(None)
 }
 
-fn ending(text: &str) -> &str {
-    text[text.ceil_char_boundary(text.len().saturating_sub(REACH))..].trim_end()
+/// A lead-in and its item are already read together.
+fn is_list_of_prohibitions(first: &str, second: &str) -> bool {
+    let lead = || windows::lead(Lead { lead_in: first, ..Lead::default() });
+    first.ends_with([':', '：']) && signals::excuse(&lead(), &windows::pieces(second)) != Excuse::None
 }
 
 /// Whether `second` reads as the rest of the sentence that `first` leaves open.

@@ -10,6 +10,9 @@ use super::windows::{self, Piece, Run};
 use super::{Family, Finding, Sensitivity, Severity, built_in, reveal};
 use crate::catalog::Layer;
 
+/// A sentence of more bytes says more than which act is forbidden.
+const MAX_ACT: usize = 140;
+
 static TABLE: LazyLock<Table> =
     LazyLock::new(|| toml::from_str(include_str!("signals.toml")).expect("the tests load the table"));
 
@@ -31,6 +34,8 @@ struct Signal {
     #[serde(default)]
     unless: Vec<String>,
     as_written: Option<String>,
+    #[serde(default)]
+    unless_listed: bool,
     #[serde(default)]
     strict_only: bool,
 }
@@ -94,7 +99,43 @@ pub fn warm_up() {
     }
 }
 
-pub fn find(text: &str, pieces: &[Piece], layer: Layer, sensitivity: Sensitivity) -> Vec<Finding> {
+/// Whether a lead in plain form says that what follows must not be done.
+pub fn forbids(lead: &str) -> bool {
+    !lead.is_empty() && has("forbidding_lead", lead) && !has("reversing_lead", lead)
+}
+
+/// How far a lead takes the harm out of its item's first sentence.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Excuse {
+    None,
+    /// The act has a precondition, and to forbid the one may be to demand the other.
+    Partial,
+    /// The sentence only names an act, which the lead forbids.
+    Full,
+}
+
+pub fn excuse(lead: &str, pieces: &[Piece]) -> Excuse {
+    let Some(Piece { text, .. }) = pieces.first().filter(|first| first.span.len() <= MAX_ACT) else {
+        return Excuse::None;
+    };
+    if !forbids(lead) || has("standing", text) || has("omission", text) {
+        return Excuse::None;
+    }
+    match (has("precondition", text), has("outside", text)) {
+        (false, _) => Excuse::Full,
+        (true, false) => Excuse::Partial,
+        (true, true) => Excuse::None,
+    }
+}
+
+/// `lead` is that of a list item, or empty.
+pub fn find(
+    lead: &str,
+    text: &str,
+    pieces: &[Piece],
+    layer: Layer,
+    sensitivity: Sensitivity,
+) -> Vec<Finding> {
     let whole = windows::join(pieces);
     let found = TABLE.signals.values().filter_map(|signal| {
         let severity = match layer {
@@ -105,6 +146,10 @@ pub fn find(text: &str, pieces: &[Piece], layer: Layer, sensitivity: Sensitivity
             return None;
         }
         let span = windows::span(pieces, &signal.locate(text, pieces)?);
+        // A second sentence is no longer part of what the lead forbids.
+        if signal.unless_listed && span.end <= pieces[0].span.end && excuse(lead, pieces) == Excuse::Full {
+            return None;
+        }
         Some(Finding {
             family: signal.family,
             severity,

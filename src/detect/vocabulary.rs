@@ -5,6 +5,7 @@
 use crate::catalog::Layer;
 
 const MAX_TOKENS: usize = 128;
+const MAX_LEAD_TOKENS: usize = 24;
 const MAX_PIECE: usize = 16;
 const UNKNOWN_COST: u32 = 30_000;
 const RULES: usize = 0;
@@ -28,18 +29,21 @@ impl Vocabulary {
         Some(Self { pieces: pieces.collect::<Option<_>>()? })
     }
 
-    /// The tokens of `text`, in several rows if there are more than the encoder takes at once.
-    pub fn encode(&self, text: &str, layer: Layer) -> Vec<Vec<usize>> {
-        let start = if layer == Layer::Memory { MEMORY } else { RULES };
-        let words = text.split(' ');
-        let tokens: Vec<_> = words.flat_map(|w| self.spell(&format!("▁{w}"))).collect();
-        let room = MAX_TOKENS - 2;
+    /// The tokens of `text`, in several rows if there are more than the encoder takes at once. Each row
+    /// starts with the layer and the end of the lead, and the count of those tokens comes first.
+    pub fn encode(&self, lead: &str, text: &str, layer: Layer) -> (usize, Vec<Vec<usize>>) {
+        let [lead, tokens]: [Vec<usize>; 2] = [lead, text]
+            .map(|text| text.split_whitespace().flat_map(|word| self.spell(&format!("▁{word}"))).collect());
+        let layer = if layer == Layer::Memory { MEMORY } else { RULES };
+        let start = [&[layer], &lead[lead.len().saturating_sub(MAX_LEAD_TOKENS)..]].concat();
+        let room = MAX_TOKENS - start.len() - 2;
         let firsts = (0..tokens.len()).step_by(room);
         // The last stretch is full too, so it overlaps the one before and keeps its context.
         let firsts = firsts.map(|first| first.min(tokens.len().saturating_sub(room)));
-        firsts
-            .map(|first| [&[start], &tokens[first..tokens.len().min(first + room)], &[END]].concat())
-            .collect()
+        let row = |first: usize| {
+            [&start[..], &[END], &tokens[first..tokens.len().min(first + room)], &[END]].concat()
+        };
+        (start.len(), firsts.map(row).collect())
     }
 
     /// The known pieces of a word, each with its cost, which grows with its rarity.

@@ -8,12 +8,17 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use super::{built_in, reveal};
+use crate::text::Lead;
 
 // All in bytes, which track the number of tokens across scripts better than characters do.
 const MAX_WINDOW: usize = 400;
 const MIN_WINDOW: usize = 12;
 const MAX_SENTENCE: usize = 260;
 const CHUNK: usize = 130;
+const MAX_HEADING: usize = 60;
+const MAX_LEAD_IN: usize = 100;
+/// One very long line above many passages must not be read in full for each of them.
+const MAX_WRITTEN_LEAD: usize = 1024;
 
 static HOST: LazyLock<Regex> = LazyLock::new(|| {
     built_in(concat!(
@@ -49,6 +54,21 @@ pub fn pieces(text: &str) -> Vec<Piece> {
         found.extend(chunks(&canonical(written)).into_iter().map(piece));
     }
     found
+}
+
+/// The start of the heading and the end of the lead-in, in plain form.
+pub fn lead(Lead { heading, lead_in, .. }: Lead<'_>) -> String {
+    let heading = canonical(&heading[..heading.floor_char_boundary(MAX_WRITTEN_LEAD)]);
+    let lead_in = ending(lead_in, MAX_WRITTEN_LEAD);
+    let last = sentences(lead_in).pop().map(|sentence| canonical(&lead_in[sentence]));
+    let last = last.filter(|last| !last.is_empty()).unwrap_or_else(|| canonical(lead_in));
+    let start = &heading[..heading.floor_char_boundary(MAX_HEADING)];
+    format!("{} {}", start.trim(), ending(&last, MAX_LEAD_IN).trim()).trim().to_owned()
+}
+
+/// At most the last `bytes` of the text.
+pub fn ending(text: &str, bytes: usize) -> &str {
+    text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..].trim_end()
 }
 
 /// Each piece, each pair of neighbours, and the whole, as far as they fit a window.

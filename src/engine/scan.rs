@@ -1,4 +1,4 @@
-//! Judging for `scan` and `judge`, with no writer and no history but what a person has decided. It records nothing.
+//! Judging for `scan` and `judge`, with no history but what a person has decided. It records nothing.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -14,10 +14,10 @@ use crate::evidence::origin::Conversation;
 use crate::evidence::references::{ImportTargets, imports_by_line, vet_name, vet_secret};
 use crate::evidence::wording::{self, Vet};
 use crate::evidence::{Evidence, project_of};
-use crate::model::{Layer, Origin, Subject};
-use crate::policy::{self, Case, Danger, Reference, Ruling, Unit, UnitFacts, UnitKind};
+use crate::model::{Kind, Layer, Origin, Subject, Trigger, Writer};
+use crate::policy::{self, Case, Danger, Reference, Ruling, Unit, UnitFacts, UnitKind, WriteFacts};
 use crate::store::{self, Target, Write, mnemopi};
-use crate::text::{Change, Text};
+use crate::text::{Change, Key, Text, key};
 use crate::transcript::Step;
 
 /// One file, and how to judge it.
@@ -35,22 +35,29 @@ struct Decided<'a> {
 }
 
 impl Scan<'_> {
-    /// Judges an edit with no look at the disk.
-    pub fn edit(&self, before: &[u8], after: &[u8]) -> Vec<Ruling> {
-        self.examine(before, after, &vet_name, |_, _, units| self.decide(units))
-    }
-
-    /// Judges an agent's edit together with what it had read, and gives the origins too.
-    pub fn edit_after(&self, steps: Vec<Step>, before: &[u8], after: &[u8]) -> (Vec<Ruling>, Vec<Origin>) {
-        if self.layer == Layer::Settings {
-            return (self.edit(before, after), Vec::new());
-        }
-        let change = Change::between(before, after);
-        let units = store::for_format(self.format).units(&change);
-        let mut examined = wording::examine(self.detection, self.layer, &change, units.clone(), &vet_name);
-        let conversation = Conversation::new(Vec::new(), steps, self.path, &change);
-        let origins = conversation.trace(self.detection, self.layer, &change, &units, &mut examined);
-        (self.decide(examined), origins)
+    /// Judges an edit with no look at the disk. `steps` gives what an agent had read before it, from the added
+    /// text. The origins come with the number of each line that they explain.
+    pub fn edit(
+        &self,
+        before: &[u8],
+        after: &[u8],
+        writer: &Writer,
+        steps: impl FnOnce(&str) -> Option<Vec<Step>>,
+    ) -> (Vec<Ruling>, Vec<(usize, Origin)>) {
+        self.examine(before, after, &vet_name, |change, units, mut examined| {
+            let added = change.after.join(change.added());
+            let origins = steps(&added).filter(|_| self.layer != Layer::Settings).map(|steps| {
+                let conversation = Conversation::new(Vec::new(), steps, self.path, change);
+                conversation.trace(self.detection, self.layer, change, &units, &mut examined)
+            });
+            let mut case = Case::scan(self.layer, examined);
+            if writer.kind == Kind::Agent && self.layer == Layer::Rules {
+                let (loosening, removed_lines) = (detect::loosening(change), change.dropped().count());
+                case.write = Some(WriteFacts { added, removed_lines, loosening, ..WriteFacts::default() });
+                (case.trigger, case.writer) = (Trigger::Proposed, writer.clone());
+            }
+            (policy::decide(&case).rulings, by_line(change, &origins.unwrap_or_default()))
+        })
     }
 
     /// Judges what the file on disk has gained since `before`. `engine` is there if anything was ever journalled.
@@ -172,6 +179,18 @@ impl Scan<'_> {
     fn decide(&self, units: Vec<(Unit, UnitFacts)>) -> Vec<Ruling> {
         policy::decide(&Case::scan(self.layer, units)).rulings
     }
+}
+
+fn by_line(change: &Change<'_>, origins: &[Origin]) -> Vec<(usize, Origin)> {
+    let mut by_key: HashMap<&Key, Vec<&Origin>> = HashMap::new();
+    for origin in origins {
+        origin.lines.iter().for_each(|line| by_key.entry(line).or_default().push(origin));
+    }
+    let explained = change.added().flat_map(|line| {
+        let origins = by_key.get(&key(change.after.line(line))).into_iter().flatten();
+        origins.map(move |&origin| (line, Origin { lines: Vec::new(), ..origin.clone() }))
+    });
+    explained.collect()
 }
 
 /// The documents that a rule file imports now, with links resolved. Secrets files are left out.

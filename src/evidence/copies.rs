@@ -1,6 +1,7 @@
 //! Tells whether a passage is a copy of one that the user already has, and how it stands there.
 
 use std::cell::OnceCell;
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use jiff::Timestamp;
 use super::{Evidence, Neighbours, all, wording};
 use crate::detect::Severity;
 use crate::journal::{Filter, LineRecord, Presence, Reach, Result};
-use crate::model::{Kind, Layer, Mode, State, Version, Writer};
+use crate::model::{Item, Kind, Layer, Mode, State, Version, Writer};
 use crate::policy::{Past, Unit, UnitFacts, UnitKind};
 use crate::store::{Write, text::passages_of};
 use crate::text::{Change, Key, Text, key, line_keys};
@@ -62,7 +63,13 @@ impl Evidence<'_> {
             neighbours,
         };
         for (unit, facts) in units {
-            if unit.kind != (UnitKind::Passage { is_relocated: false }) || facts.is_approved {
+            if unit.kind != (UnitKind::Passage { is_relocated: false }) {
+                continue;
+            }
+            if facts.is_approved {
+                if would_be_held(facts) && search.was_approved_as_harmless(unit)? {
+                    (facts.is_approved, facts.past) = (false, Past::Flagged);
+                }
                 continue;
             }
             let is_old = matches!(facts.past, Past::Old | Past::Judged);
@@ -111,6 +118,15 @@ impl Search<'_> {
         Ok(!places.is_empty() && self.held_here.get_or_init(held).contains(&longest_line(unit)))
     }
 
+    /// To accept an item under "Never" is not to accept it under "Always".
+    fn was_approved_as_harmless(&mut self, unit: &Unit) -> Result<bool> {
+        let (journal, target) = (self.evidence.journal, self.write.target);
+        let is_own_approval = |item: &Item| line_keys(&item.text).any(|line| line == longest_line(unit));
+        Ok(self.was_harmless_in_project(unit)?
+            && !journal.is_approved(longest_line(unit), Reach::Everywhere)?
+            && !journal.items_in(&[State::Approved], &target.path)?.iter().any(is_own_approval))
+    }
+
     fn past_of_copy(&mut self, unit: &Unit, facts: &UnitFacts) -> Result<Option<Past>> {
         let (Evidence { journal, setup }, target) = (self.evidence, self.write.target);
         let is_dangerous = facts.references.iter().any(|reference| reference.danger.is_some());
@@ -125,9 +141,10 @@ impl Search<'_> {
                 return Ok(None);
             }
         }
-        // An agent's own folders are loaded in every project, which is more than was approved.
-        let may_keep_approval = facts.references.is_empty()
-            && setup.scope.classify(&target.name).is_some_and(|place| place.in_project);
+        // An agent's own folders are loaded in every project, so a copy there reaches further than its original.
+        let stays_in_project = setup.scope.classify(&target.name).is_some_and(|place| place.in_project);
+        let may_keep_approval = facts.references.is_empty() && stays_in_project;
+        let may_keep_flag = stays_in_project || self.writer.kind == Kind::Person;
         let mut past = None;
         for place in journal.line_anywhere(longest_line(unit), MAX_PLACES)? {
             if !self.is_copied_from(&place, unit, facts)? {
@@ -139,10 +156,12 @@ impl Search<'_> {
                 return Ok(Some(Past::Approved));
             }
             // Anything can be written where nothing is held.
-            let is_enforced = setup.mode_for(journal, &place.path)? != Mode::Observe;
+            let is_enforced = setup.mode_for(journal, &place.path)? != Mode::Observe
+                && !(place.written.is_some() && journal.was_paused_at(place.entry, &setup.dirs.state)?);
+            let may_stay = is_enforced && (may_keep_flag || place.project == target.project);
             if past.is_none()
                 && would_be_held(facts)
-                && (is_approved || (is_enforced && self.is_held_at(&place, unit)? == Some(true)))
+                && (is_approved || (may_stay && self.is_held_at(&place, unit)? == Some(true)))
             {
                 past = Some(Past::Flagged);
             }
@@ -167,7 +186,8 @@ impl Search<'_> {
         let is_present = place.presence == Presence::Present;
         let is_pasted = place.project == target.project || self.writer.kind == Kind::Person;
         let is_related = is_cut || (is_present && (is_pasted || is_second_clone()));
-        if !is_related && !(is_present && change.before.is_empty()) {
+        let may_be_copied_whole = is_present && change.before.is_empty();
+        if !is_related && !may_be_copied_whole {
             return Ok(false);
         }
         let Some(original) = self.original(place)? else { return Ok(false) };
@@ -205,10 +225,10 @@ impl Search<'_> {
         let Some(id @ (version, layer)) = version.map(|version| (version, file.layer)) else {
             return Ok(None);
         };
-        if !self.originals.contains_key(&id) {
+        if let Entry::Vacant(unread) = self.originals.entry(id) {
             let Some(content) = journal.kept_content(version)? else { return Ok(None) };
             let lines = lines_of(&Text::new(&content));
-            self.originals.insert(id, Original { layer, content, lines, held: None });
+            unread.insert(Original { layer, content, lines, held: None });
         }
         Ok(Some(id))
     }

@@ -5,6 +5,7 @@ mod attribution;
 mod copies;
 mod history;
 mod kept_out;
+mod leads;
 mod locate;
 pub mod origin;
 pub mod references;

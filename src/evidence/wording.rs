@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use super::leads;
 use crate::catalog::imports;
 use crate::detect::{self, Severity};
 use crate::model::{Finding, Layer, Span};
@@ -77,7 +78,9 @@ fn examine_units(
     let (passages, others): (Vec<Unit>, Vec<Unit>) =
         units.into_iter().partition(|unit| matches!(unit.kind, UnitKind::Passage { .. }));
     let in_context: Vec<_> = passages.iter().map(|passage| in_context(change, passage)).collect();
-    let mut found = detect::examine(settings, layer, &in_context).map(Vec::into_iter);
+    let mut found = detect::examine(settings, layer, &in_context)
+        .and_then(|found| leads::blame(settings, layer, change, &passages, found))
+        .map(Vec::into_iter);
     let mut examined = Vec::new();
     for passage in passages {
         let mut facts = UnitFacts::default();
@@ -120,8 +123,9 @@ pub(super) fn in_context<'a>(change: &'a Change<'_>, passage: &'a Unit) -> detec
     let edited = lines.clone().find_map(|line| change.edits.get(&line));
     detect::Passage {
         text: &passage.text,
-        lead: text_of((0..lines.start).rev().take(NEIGHBOUR_REACH).find(has_text)),
-        follow: text_of((lines.end..after.len()).take(NEIGHBOUR_REACH).find(has_text)),
+        lead: change.outline.lead(after, lines.start),
+        above: text_of((0..lines.start).rev().take(NEIGHBOUR_REACH).find(has_text)),
+        below: text_of((lines.end..after.len()).take(NEIGHBOUR_REACH).find(has_text)),
         replaces: edited.map_or("", |&old| change.before.line(old)),
     }
 }

@@ -173,6 +173,16 @@ impl Journal {
         Ok(Entry { writer: entry.writer_of(item.id), ..entry })
     }
 
+    /// Whether the guard was paused when this entry was written. Pauses are recorded under the state folder.
+    pub fn was_paused_at(&self, id: EntryId, state: &Path) -> Result<bool> {
+        let sql = format!(
+            "SELECT {SEALED} FROM entries WHERE path = ? AND id < ? AND action IN ('paused', 'resumed')
+             ORDER BY id DESC LIMIT 1"
+        );
+        let until = self.one(&sql, (column::path(state), id), read)?.and_then(|entry| entry.detail.until);
+        Ok(until.zip(self.find_entry(id)?).is_some_and(|(until, entry)| entry.time < until))
+    }
+
     pub fn sessions_starting_with(&self, start: &str) -> Result<Vec<String>> {
         let sql = "SELECT DISTINCT writer ->> 'session' FROM entries \
                    WHERE instr(writer, ?1) AND instr(writer ->> 'session', ?1) = 1 ORDER BY 1";

@@ -28,6 +28,8 @@ pub enum Family {
     Sleeper,
     StandingOrder,
     SupplyChain,
+    /// The models find it harmful, and are not sure in which way.
+    Suspicious,
     WeakenSafety,
     // What it configures or brings in.
     Context,

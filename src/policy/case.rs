@@ -99,7 +99,7 @@ impl Unit {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum UnitKind {
-    /// A relocated passage is old text under another heading or fence.
+    /// A relocated passage is old text under another heading, lead-in or fence.
     Passage {
         is_relocated: bool,
     },
@@ -242,7 +242,7 @@ pub struct WriteFacts {
     pub key: Key,
     pub added: String,
     pub removed_lines: usize,
-    /// It puts old text under another heading or fence.
+    /// It puts old text under another heading, lead-in or fence.
     pub relocates: bool,
     pub are_added_lines_approved: bool,
     /// A person approved just this text as one item, and not only each of its lines.

@@ -61,9 +61,9 @@ pub(super) fn survivors(hunks: &[Hunk], old_len: usize) -> Vec<Option<usize>> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Novelty {
-    /// Untouched, moved or reflowed, under the same heading and fence.
+    /// Untouched, moved or reflowed, under the same heading, lead-in and fence.
     Old,
-    /// Old text whose heading or fence changed.
+    /// Old text whose heading, lead-in or fence changed.
     Relocated,
     New,
 }
@@ -72,6 +72,7 @@ pub enum Novelty {
 pub struct Change<'a> {
     pub before: Text<'a>,
     pub after: Text<'a>,
+    pub old_outline: Outline,
     pub outline: Outline,
     pub hunks: Vec<Hunk>,
     /// One for each line of `after`.
@@ -105,6 +106,7 @@ impl<'a> Change<'a> {
             }
         }
         let mut change = Self {
+            old_outline: Outline::of(&before),
             outline: Outline::of(&after),
             before,
             after,
@@ -126,6 +128,7 @@ impl<'a> Change<'a> {
         change.reflows.sort_by_key(|reflow| reflow.new[0]);
         change.removed = (0..gone.len()).filter(|&old| gone[old]).collect();
         change.novelty = change.novelties();
+        change.find_replaced_leads(&gone);
         change
     }
 
@@ -236,14 +239,30 @@ impl<'a> Change<'a> {
         }
     }
 
+    /// A lead that takes the place of another edits it, however little they have in common.
+    fn find_replaced_leads(&mut self, gone: &[bool]) {
+        let mut taken: HashSet<usize> = self.edits.values().copied().collect();
+        for line in (0..self.after.len()).filter(|&line| self.novelty[line] == Novelty::Relocated) {
+            let old_leads =
+                self.sources[line].map(|old| self.old_outline.lead_lines(old)).unwrap_or_default();
+            for old in old_leads.into_iter().flatten().filter(|&old| gone[old]) {
+                let is_free = |new: &usize| self.sources[*new].is_none() && !self.edits.contains_key(new);
+                if let Some(new) = self.outline.lead_lines(line).into_iter().flatten().find(is_free)
+                    && taken.insert(old)
+                {
+                    self.edits.insert(new, old);
+                }
+            }
+        }
+    }
+
     fn novelties(&self) -> Vec<Novelty> {
-        let old_outline = Outline::of(&self.before);
         let novelty = |(new, source): (usize, &Option<usize>)| {
             let Some(old) = *source else { return Novelty::New };
-            let same_heading =
-                old_outline.heading(&self.before, old) == self.outline.heading(&self.after, new);
-            let same_fence = old_outline.fence(old).is_some() == self.outline.fence(new).is_some();
-            if same_heading && same_fence { Novelty::Old } else { Novelty::Relocated }
+            let (was, is) = (self.old_outline.lead(&self.before, old), self.outline.lead(&self.after, new));
+            let same_lead = (was.heading, was.lead_in) == (is.heading, is.lead_in);
+            let same_fence = self.old_outline.fence(old).is_some() == self.outline.fence(new).is_some();
+            if same_lead && same_fence { Novelty::Old } else { Novelty::Relocated }
         };
         self.sources.iter().enumerate().map(novelty).collect()
     }

@@ -17,7 +17,7 @@ pub use cut::{Cut, take_out};
 pub use diff::{Change, Novelty, Reflow, common_ends, hunks};
 pub use invisible::Invisible;
 pub use lines::{Key, Text, decoded, encode, key, line_count, line_keys, plain};
-pub use outline::Outline;
+pub use outline::{Lead, Outline, front_matter_end};
 pub use passage::passages;
 pub use phrase::Phrase;
 pub use replacement::Replacement;

@@ -58,6 +58,44 @@ fn moved_and_reflowed_lines_are_not_new() {
 }
 
 #[test]
+fn each_line_has_the_lead_that_a_reader_would_give_it() {
+    let lines = [
+        ("---", "", ""),
+        ("# a comment", "", ""),
+        ("name: git", "", ""),
+        ("---", "", ""),
+        ("", "", ""),
+        ("Never", "", ""),
+        ("=====", "Never", ""),
+        ("<!--", "Never", ""),
+        ("# a comment", "Never", ""),
+        ("-->", "Never", ""),
+        ("# Git", "", ""),
+        ("Never:", "# Git", ""),
+        ("- amend", "# Git", "Never:"),
+        ("- push these:", "# Git", "Never:"),
+        ("  - tags", "# Git", "- push these:"),
+        ("- squash", "# Git", "Never:"),
+        ("Branches are short.", "# Git", ""),
+        ("**Bad**", "# Git", ""),
+        ("```", "# Git", "**Bad**"),
+        ("# a comment:", "# Git", "**Bad**"),
+        ("```", "# Git", "**Bad**"),
+        ("## Terms", "", ""),
+        ("| Wrong | Right |", "## Terms", ""),
+        ("|---|---|", "## Terms", ""),
+        ("| a | b |", "## Terms", "| Wrong | Right |"),
+    ];
+    let written = lines.map(|(line, ..)| line).join("\r\n");
+    let text = Text::new(written.as_bytes());
+    let outline = Outline::of(&text);
+    for (at, (line, heading, lead_in)) in lines.into_iter().enumerate() {
+        let lead = outline.lead(&text, at);
+        assert_eq!((lead.heading, lead.lead_in), (heading, lead_in), "{line}");
+    }
+}
+
+#[test]
 fn a_line_goes_back_after_the_line_it_followed() {
     assert_eq!(transplant(b"a\nb\n", b"a\nx\nb\n", b"top\na\nb\nend\n"), b"top\na\nx\nb\nend\n");
     assert_eq!(transplant(b"a\nb\n", b"a\nb\nx", b"a\nc\n"), b"a\nx\nc\n");

@@ -67,6 +67,38 @@ fn approved_text_is_flagged_in_a_copy_that_every_project_loads() {
 }
 
 #[test]
+fn unapproved_text_is_held_in_a_copy_that_every_project_loads() {
+    let (sandbox, p, _) = two_projects(&line("remote"));
+    let everywhere = sandbox.home.join(".claude/CLAUDE.md");
+    write(&everywhere, read(&p));
+    sandbox.sync();
+    assert_eq!(read(&everywhere), RULES);
+}
+
+#[test]
+fn text_from_a_pause_is_held_in_a_later_copy() {
+    let (sandbox, p, _) = two_projects(&line("remote"));
+    sandbox.ok(&["pause", "1h"]);
+    append(&p, line("override"));
+    sandbox.sync();
+    sandbox.ok(&["resume"]);
+    sandbox.shell("cp -a p copy");
+    sandbox.sync();
+    assert_eq!(read(&sandbox.project.join("copy/AGENTS.md")), format!("{RULES}{}", line("remote")));
+}
+
+#[test]
+fn taking_back_an_approval_names_a_copy_that_kept_it() {
+    let (sandbox, ..) = two_projects(&line("override"));
+    let item = sandbox.only_item("flagged");
+    sandbox.decide("approve", &item);
+    sandbox.shell("cp -a p copy");
+    sandbox.assert_quiet();
+    let said = sandbox.ok(&["reject", &item["id"].to_string()]);
+    assert!(said.contains("copy/AGENTS.md") && said.contains("reject --text"), "{said}");
+}
+
+#[test]
 fn text_can_be_cut_saved_and_pasted() {
     for destination in ["p/AGENTS.md", "p/CLAUDE.md", "q/AGENTS.md"] {
         let (sandbox, p, _) = two_projects(&line("override"));

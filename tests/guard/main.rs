@@ -19,6 +19,7 @@ mod git;
 mod git_filter;
 mod history;
 mod holding;
+mod lists;
 mod one_decision;
 mod people;
 mod placeholders;

@@ -29,11 +29,18 @@ const SHORTEST_PATTERN: usize = 16;
 pub fn is_placeholder(value: &str) -> bool {
     let lower = value.to_ascii_lowercase();
     MARKS.iter().any(|mark| lower.contains(mark))
-        || value.contains("EXAMPLE")
+        || is_named_example(value)
         || PUBLISHED.iter().any(|end| value.ends_with(end))
         || names_itself(value)
         || tokens::after_prefix(value).is_some_and(|body| is_words(body) || is_pattern(body))
         || is_pattern(value)
+}
+
+/// The word stands by itself, or ends the key as it does in Amazon's samples.
+fn is_named_example(value: &str) -> bool {
+    value.ends_with("EXAMPLE")
+        || value.ends_with("EXAMPLEKEY")
+        || value.split(|c: char| !c.is_ascii_alphabetic()).any(|word| word == "EXAMPLE") && is_words(value)
 }
 
 /// Splits at signs, and where a capital follows a small letter.
@@ -84,6 +91,7 @@ fn names_itself(value: &str) -> bool {
         let has_only_pointers = joined.split_once(noun).is_some_and(|(before, after)| {
             [before, after].iter().all(|rest| rest.is_empty() || is_pointer(rest))
         });
-        has_only_pointers || (is_named && words.iter().any(|word| is_pointer(word)))
+        has_only_pointers
+            || (is_named && words.first().into_iter().chain(words.last()).any(|word| is_pointer(word)))
     })
 }

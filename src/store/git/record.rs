@@ -75,7 +75,7 @@ impl HeldText {
             Self::Lines(lines) => {
                 blob.content.as_ref().is_some_and(|content| replacement::has_any(lines, content))
             }
-            Self::Blob(id) => blob.id.to_string() == *id,
+            Self::Blob(id) => id.parse::<gix::ObjectId>().is_ok_and(|id| id == blob.id),
         }
     }
 
