@@ -51,6 +51,7 @@ pub fn edits() {
     for (edit, file) in EDITS.iter().zip(&files).filter(|(edit, _)| !edit.before.is_empty()) {
         write(file, &edit.before);
     }
+    sandbox.watch();
     let _daemon = sandbox.start();
     let at_enrolment = sandbox.pending().len();
     EDITS.iter().zip(&files).for_each(|(edit, file)| write(file, &edit.after));
