@@ -16,8 +16,10 @@ pub use crate::model::Layer;
 pub use description::{Agent, Loads, WEAK_MARKER};
 pub use scope::{AgentHome, Scope};
 
-pub static BUILT_IN: LazyLock<Catalog> =
-    LazyLock::new(|| toml::from_str(include_str!("catalog.toml")).expect("the built-in catalog is tested"));
+pub static BUILT_IN: LazyLock<Catalog> = LazyLock::new(|| {
+    toml::from_str(concat!(include_str!("catalog.toml"), include_str!("agents.toml")))
+        .expect("the built-in catalog is tested")
+});
 
 /// The file in a skill's folder that agents load.
 pub const SKILL_FILE: &str = "SKILL.md";
