@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use crate::catalog::{AgentHome, Catalog, Scope};
+use crate::catalog::{Addition, AgentHome, Catalog, Scope};
 use crate::config::Config;
 use crate::detect;
 use crate::dirs::Dirs;
@@ -24,6 +24,9 @@ pub struct Setup {
     pub scope: Arc<Scope>,
     /// Why the configuration file is not the one in force, if it is not.
     pub config_problem: Option<String>,
+    roots: Vec<Root>,
+    /// All that the journal had, whether or not their sources are guarded here.
+    pub additions: Vec<Addition>,
 }
 
 pub fn config_text(dirs: &Dirs) -> Result<String> {
@@ -75,19 +78,30 @@ fn choose_config(
 impl Setup {
     pub fn load(dirs: &Dirs, journal: &Journal) -> Result<Self> {
         let (config, config_problem) = choose_config(dirs, journal.accepted_config()?, journal.run_mode()?)?;
-        Ok(Self { config_problem, ..Self::new(dirs, config, &journal.roots()?) })
+        Ok(Self { config_problem, ..Self::new(dirs, config, &journal.roots()?, journal.additions()?) })
     }
 
-    pub fn new(dirs: &Dirs, config: Config, roots: &[Root]) -> Self {
+    pub fn new(dirs: &Dirs, config: Config, roots: &[Root], additions: Vec<Addition>) -> Self {
         let (homes, projects): (Vec<&Root>, Vec<&Root>) =
             roots.iter().filter(|root| root.active).partition(|root| root.kind == RootKind::Agent);
         let home = |root: &Root| AgentHome { agent: root.agent.clone(), folder: root.path.clone() };
-        let scope = Arc::new(Scope::new(
+        let scope = Scope::new(
             Catalog::extended(&config.files, &config.prune),
             projects.into_iter().map(|root| root.path.clone()).collect(),
             &homes.into_iter().map(home).collect::<Vec<_>>(),
-        ));
-        Self { dirs: dirs.clone(), detection: config.detection(), config, scope, config_problem: None }
+        );
+        let (scope, roots) = (Arc::new(scope.with_additions(additions.clone())), roots.to_vec());
+        let detection = config.detection();
+        Self { dirs: dirs.clone(), detection, config, scope, config_problem: None, roots, additions }
+    }
+
+    /// The same with what settings add by now. `None` if that has not changed.
+    pub fn with_new_additions(&self, journal: &Journal) -> journal::Result<Option<Self>> {
+        let additions = journal.additions()?;
+        Ok((additions != self.additions).then(|| Self {
+            config_problem: self.config_problem.clone(),
+            ..Self::new(&self.dirs, self.config.clone(), &self.roots, additions)
+        }))
     }
 
     pub fn default_mode(&self, journal: &Journal) -> journal::Result<Mode> {

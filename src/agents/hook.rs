@@ -77,7 +77,7 @@ pub fn answer(dirs: &Dirs, agent: Agent, input: &str) -> Answer {
             Event::BeforeTool => edits.iter().any(|edit| !is_command(edit) && filter.is_guarded(&edit.path)),
             // The extension withholds the memory instead.
             Event::Prompt if matches!(agent.profile().loading, Loading::Filtered(_)) => false,
-            Event::Prompt => !load_gate::paths_of(dirs, &filter.scope, call).is_empty(),
+            Event::Prompt => load_gate::loads_text(dirs, &filter.scope, call),
             _ => false,
         };
         (failure(agent, event, &error, is_at_stake), false)

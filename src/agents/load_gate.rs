@@ -11,14 +11,15 @@ use super::path_filter::PathFilter;
 use super::{Agent, loads};
 use crate::catalog::{Format, Layer, SKILL_FILE, Scope};
 use crate::dirs::Dirs;
+use crate::engine::MAX_ADDITION_ROUNDS;
 use crate::engine::gate::{Gatekeeper, Loaded, Objection};
 use crate::watch::walk;
 use crate::writer::git::Repository;
 
 /// `began` is a time before this call cleaned anything.
 pub fn answer(keeper: &Gatekeeper, call: &Call, began: Timestamp) -> Result<Reply> {
-    let dirs = keeper.engine.dirs();
-    let files = keeper.sync(&paths_of(dirs, &keeper.engine.setup().scope, call))?;
+    let (later, files) = sync_all(keeper, &|scope| paths_of(keeper.engine.dirs(), scope, call))?;
+    let keeper = later.as_ref().unwrap_or(keeper);
     match (call.agent.profile().loading, call.event) {
         (Loading::Filtered(_), Event::Start) => Ok(Reply::Pass),
         (Loading::Filtered(filter), _) => filter_prompt(filter, call, keeper, files),
@@ -26,7 +27,36 @@ pub fn answer(keeper: &Gatekeeper, call: &Call, began: Timestamp) -> Result<Repl
     }
 }
 
-pub fn paths_of(dirs: &Dirs, scope: &Scope, call: &Call) -> Vec<PathBuf> {
+/// Checks the settings among the paths until they add no more, and then the rest, which it returns.
+/// If they added any, it also returns the keeper that guards those.
+fn sync_all(
+    keeper: &Gatekeeper,
+    paths: &dyn Fn(&Scope) -> Vec<PathBuf>,
+) -> Result<(Option<Gatekeeper>, Vec<Loaded>)> {
+    let (mut later, mut rounds) = (None, 0..MAX_ADDITION_ROUNDS);
+    loop {
+        let keeper = later.as_ref().unwrap_or(keeper);
+        let scope = &keeper.engine.setup().scope;
+        let (settings, text): (Vec<PathBuf>, _) =
+            paths(scope).into_iter().partition(|path| is_settings(scope, path));
+        keeper.sync(&settings)?;
+        match keeper.with_new_additions()?.filter(|_| rounds.next().is_some()) {
+            Some(next) => later = Some(next),
+            None => return keeper.sync(&text).map(|files| (later, files)),
+        }
+    }
+}
+
+fn is_settings(scope: &Scope, path: &Path) -> bool {
+    scope.classify(path).is_none_or(|place| place.layer == Layer::Settings)
+}
+
+/// Whether the call's agent loads any guarded text.
+pub fn loads_text(dirs: &Dirs, scope: &Scope, call: &Call) -> bool {
+    paths_of(dirs, scope, call).iter().any(|path| !is_settings(scope, path))
+}
+
+fn paths_of(dirs: &Dirs, scope: &Scope, call: &Call) -> Vec<PathBuf> {
     let loads = |folder: PathBuf| loads::files(call.agent, dirs, scope, &folder, call.transcript());
     let mut paths: Vec<PathBuf> = call.folders().into_iter().flat_map(loads).collect();
     let attached = list(&call.payload["attachments"]).filter_map(|file| file["file_path"].as_str());
@@ -108,14 +138,14 @@ fn filter_prompt(
 /// Cleans what any agent could load in a folder, before one starts there. Returns any reason not to start it.
 pub fn clear_for_start(dirs: &Dirs, cwd: &Path) -> Result<Option<Objection>> {
     let keeper = Gatekeeper::open(dirs, &[cwd.to_owned()], &PathFilter::new(dirs, Vec::new()).homes)?;
-    let scope = &keeper.engine.setup().scope;
-    let mut paths: Vec<PathBuf> =
-        Agent::ALL.iter().flat_map(|&agent| loads::files(agent, dirs, scope, cwd, None)).collect();
     let top = Repository::containing(cwd)
         .map_or_else(|| cwd.to_owned(), |repository| repository.worktree().to_owned());
-    if !dirs.home.starts_with(&top) {
-        paths.extend(walk::below(scope, &top, &mut |_| ()).files);
-    }
-    paths.retain(|path| scope.classify(path).is_some_and(|place| place.layer != Layer::Settings));
-    keeper.standing_objection(&keeper.sync(&paths)?, true)
+    let (later, mut files) = sync_all(&keeper, &|scope| {
+        let loaded = Agent::ALL.iter().flat_map(|&agent| loads::files(agent, dirs, scope, cwd, None));
+        let project = (!dirs.home.starts_with(&top)).then(|| walk::below(scope, &top, &mut |_| ()).files);
+        loaded.chain(project.into_iter().flatten()).collect()
+    })?;
+    let keeper = later.as_ref().unwrap_or(&keeper);
+    files.retain(|file| !keeper.engine.setup().scope.role_of(&file.path).is_document);
+    keeper.standing_objection(&files, true)
 }

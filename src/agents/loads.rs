@@ -1,11 +1,12 @@
 //! The guarded files that one agent loads for one working folder, found without walking a project.
 
 use std::collections::BTreeSet;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::Agent;
 use super::adapter::SearchLimit;
-use crate::catalog::{self, Layer, Scope, expand_home};
+use crate::catalog::{self, Added, Pattern, Scope, expand_home, names};
 use crate::dirs::Dirs;
 use crate::watch::walk;
 use crate::writer::git::Repository;
@@ -30,6 +31,7 @@ impl<'a> Session<'a> {
     }
 }
 
+/// Its settings are among them, since they add others.
 pub fn files(agent: Agent, dirs: &Dirs, scope: &Scope, cwd: &Path, transcript: Option<&str>) -> Vec<PathBuf> {
     let (session, loads) = (Session::new(agent, dirs, cwd, transcript), catalog::loads(agent.name()));
     let mut places = agent.0.memory(&session);
@@ -39,7 +41,8 @@ pub fn files(agent: Agent, dirs: &Dirs, scope: &Scope, cwd: &Path, transcript: O
         (_, Some(repository)) => repository.worktree(),
         (_, None) => cwd,
     };
-    for folder in cwd.ancestors().take_while(|folder| folder.starts_with(top)) {
+    let folders: Vec<&Path> = cwd.ancestors().take_while(|folder| folder.starts_with(top)).collect();
+    for folder in &folders {
         for (inner, names) in loads.project.iter().filter(|(inner, _)| folder.join(inner).is_dir()) {
             places.extend(names.iter().map(|name| folder.join(inner).join(name)));
         }
@@ -53,6 +56,35 @@ pub fn files(agent: Agent, dirs: &Dirs, scope: &Scope, cwd: &Path, transcript: O
             files.insert(place);
         }
     }
-    files.retain(|file| scope.classify(file).is_some_and(|place| place.layer != Layer::Settings));
+    let mut unread = Vec::from_iter(files.iter().cloned());
+    while let Some(source) = unread.pop() {
+        for addition in scope.additions().iter().filter(|addition| addition.source == source) {
+            let added = match &addition.added {
+                Added::Nested(named) => {
+                    folders.iter().flat_map(|folder| named_in(folder, &named.pattern)).collect()
+                }
+                _ => walk::added(scope, addition),
+            };
+            unread.extend(added.into_iter().filter(|file| files.insert(file.clone())));
+        }
+    }
+    // Judging every skill's documents would delay the first prompt, and none of them is in it.
+    files.retain(|file| scope.classify(file).is_some_and(|place| !place.role.is_document));
     files.into_iter().collect()
+}
+
+/// The files below a folder that a pattern with no `**` matches.
+fn named_in(folder: &Path, pattern: &Pattern) -> Vec<PathBuf> {
+    let (mut found, mut unread) = (Vec::new(), vec![folder.to_owned()]);
+    while let Some(next) = unread.pop() {
+        for path in fs::read_dir(next).into_iter().flatten().flatten().map(|entry| entry.path()) {
+            let names = names(path.strip_prefix(folder).unwrap_or(&path));
+            if pattern.matches(&names) {
+                found.push(path);
+            } else if pattern.leads_through(&names) {
+                unread.push(path);
+            }
+        }
+    }
+    found
 }

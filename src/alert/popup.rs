@@ -13,7 +13,7 @@ use crate::dirs::Dirs;
 use crate::inert;
 use crate::journal::Journal;
 use crate::model::{Choice, Item, ItemId, Kind, Origin, State, Subject};
-use crate::pending::{self, arrival};
+use crate::pending::{self, arrival, plugins};
 use crate::words::count;
 
 const EXCERPT_COLUMNS: usize = 90;
@@ -58,6 +58,12 @@ impl Popup {
             alert.item.as_ref().is_some_and(|item| copies.iter().any(|copy| copy.id == item.id))
         };
         let (headline, lines, buttons) = match all {
+            [alert @ Alert { item: Some(item), .. }, rest @ ..]
+                if plugins::is_part(item) && !copies.is_empty() && rest.iter().all(is_copy) =>
+            {
+                // More of it may still be arriving, so the decision is left to `show`.
+                ("flagged a plugin".to_owned(), plugin_lines(dirs, alert, item, &copies), Vec::new())
+            }
             [alert @ Alert { item: Some(item), .. }, rest @ ..] if rest.iter().all(is_copy) => {
                 (headline(dirs, alert), item_lines(dirs, alert, item, &copies), buttons(item))
             }
@@ -174,6 +180,16 @@ fn item_lines(dirs: &Dirs, alert: &Alert, item: &Item, copies: &[Item]) -> Vec<L
     }
     lines.extend(time_line("When", alert));
     lines.extend(exposure_warning(alert).map(|words| Line::Plain(words.to_owned())));
+    lines.push(Line::Fact("More", format!("ctxwarden show {}", item.id)));
+    lines
+}
+
+fn plugin_lines(dirs: &Dirs, alert: &Alert, item: &Item, others: &[Item]) -> Vec<Line> {
+    let contents = plugins::contents([item].into_iter().chain(others));
+    let mut lines = listed(contents.iter().map(|line| inert::excerpt(line, EXCERPT_COLUMNS)));
+    lines.extend(writer_line(alert));
+    lines.push(Line::Fact("File", short_path(dirs, &alert.path)));
+    lines.extend(time_line("When", alert));
     lines.push(Line::Fact("More", format!("ctxwarden show {}", item.id)));
     lines
 }

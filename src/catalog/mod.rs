@@ -1,8 +1,11 @@
-//! Which paths are guarded, in which layer, for which agent. Nothing here touches the disk.
+//! Which paths are guarded, in which layer, for which agent. Nothing here reads a file.
 
+mod addition;
 mod description;
 pub mod imports;
+pub mod orders;
 mod pattern;
+mod prune;
 mod scope;
 pub mod secrets;
 
@@ -13,13 +16,15 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 pub use crate::model::Layer;
+pub use addition::{Added, Addition, Files};
 pub use description::{Agent, Loads, WEAK_MARKER};
-pub use scope::{AgentHome, Scope};
+pub use pattern::{Pattern, folded, names};
+pub use scope::{AgentHome, Place, Role, Scope};
 
-pub static BUILT_IN: LazyLock<Catalog> = LazyLock::new(|| {
-    toml::from_str(concat!(include_str!("catalog.toml"), include_str!("agents.toml")))
-        .expect("the built-in catalog is tested")
-});
+pub static BUILT_IN: LazyLock<Catalog> =
+    LazyLock::new(|| toml::from_str(SOURCE).expect("the built-in catalog is tested"));
+
+pub const SOURCE: &str = concat!(include_str!("catalog.toml"), include_str!("agents.toml"));
 
 /// The file in a skill's folder that agents load.
 pub const SKILL_FILE: &str = "SKILL.md";
@@ -58,11 +63,36 @@ pub struct Row {
     #[serde(default)]
     pub format: Format,
     #[serde(default)]
-    pub project: Vec<pattern::Pattern>,
+    pub project: Vec<Pattern>,
     #[serde(default)]
-    pub ancestors: Vec<pattern::Pattern>,
+    pub ancestors: Vec<Pattern>,
     #[serde(default)]
-    pub user: Vec<pattern::Pattern>,
+    pub user: Vec<Pattern>,
+    folder: Option<Pattern>,
+    #[serde(default)]
+    both: Vec<Pattern>,
+    #[serde(default)]
+    plugin: Vec<Pattern>,
+    #[serde(default)]
+    keeps_answers: bool,
+}
+
+impl Row {
+    /// All its patterns that apply in a project's folders.
+    pub fn in_project(&self) -> Vec<Pattern> {
+        let inside = self.folder.iter().flat_map(|folder| self.both.iter().map(|inner| folder.join(inner)));
+        self.project.iter().cloned().chain(inside).collect()
+    }
+}
+
+/// The folders in which an agent keeps one plugin each.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Plugins {
+    agent: String,
+    project: Vec<Pattern>,
+    ancestors: Vec<Pattern>,
+    user: Vec<Pattern>,
 }
 
 fn any_agent() -> String {
@@ -71,7 +101,7 @@ fn any_agent() -> String {
 
 #[derive(Clone, Debug, Deserialize)]
 struct Hiding {
-    files: Vec<pattern::Pattern>,
+    files: Vec<Pattern>,
     hidden: Vec<String>,
 }
 
@@ -89,11 +119,13 @@ pub struct Fallback {
 pub struct Catalog {
     pub agents: Vec<Agent>,
     pub fallback: Fallback,
-    prune: Vec<String>,
+    prune: prune::Prune,
+    skill_documents: Pattern,
+    plugins: Vec<Plugins>,
     memory_names: Vec<String>,
     hides: Vec<Hiding>,
     homes: BTreeMap<String, Vec<String>>,
-    files: Vec<Row>,
+    pub files: Vec<Row>,
 }
 
 impl Catalog {
@@ -101,7 +133,7 @@ impl Catalog {
     pub fn extended(rows: &[Row], prune: &[String]) -> Self {
         let mut catalog = BUILT_IN.clone();
         catalog.files.extend_from_slice(rows);
-        catalog.prune.extend_from_slice(prune);
+        catalog.prune.add(prune);
         catalog
     }
 

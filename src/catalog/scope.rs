@@ -1,10 +1,13 @@
 //! The catalog applied to one user's folders.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::pattern::{NameFilter, Pattern, names};
-use super::{Catalog, Format, Layer};
+use jiff::Timestamp;
+
+use super::pattern::{NameFilter, Pattern, folded, names};
+use super::{Added, Addition, Catalog, Files, Format, Layer, SKILL_FILE};
 
 /// One of an agent's own folders. Its last names may be wildcards, for profiles.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,59 +24,196 @@ pub struct Place {
     /// The guarded folder, agent's folder or ancestor that brings the path in.
     pub base: PathBuf,
     pub in_project: bool,
+    pub role: Role,
+}
+
+/// What sets a file apart from an ordinary one of its layer.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Role {
+    /// An agent reads it on demand, as it does a skill's references.
+    pub is_document: bool,
+    pub is_in_plugin: bool,
+    /// It is in an agent's own folder, and not part of a plugin.
+    pub is_users_own: bool,
+    /// The agent saves the user's answers to its prompts here.
+    pub keeps_answers: bool,
+    /// Since when a setting has named it, if the catalog does not.
+    pub added: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug)]
+struct Rule {
+    pattern: Pattern,
+    /// Its row in the catalog.
+    rank: usize,
+    layer: Layer,
+    format: Format,
+    role: Role,
+    addition: Option<Arc<AddedBy>>,
 }
 
 #[derive(Debug)]
-struct Rule {
-    pattern: Pattern,
-    row: usize,
+struct AddedBy {
+    folder: PathBuf,
+    source: Place,
 }
 
 #[derive(Debug)]
 pub struct Scope {
-    catalog: Catalog,
+    catalog: Arc<Catalog>,
     roots: Vec<PathBuf>,
     homes: Vec<PathBuf>,
+    additions: Vec<Addition>,
     /// Project patterns by first name, `""` for wildcards: every file event is looked up here.
     floating: HashMap<String, Vec<Rule>>,
     anchored: HashMap<PathBuf, Vec<Rule>>,
     name_filter: NameFilter,
 }
 
+impl Rule {
+    fn with(&self, pattern: Pattern) -> Self {
+        let Self { rank, layer, format, role, .. } = *self;
+        Self { pattern, rank, layer, format, role, addition: self.addition.clone() }
+    }
+
+    /// A skill's documents count for less than any file that is loaded, and additions for less than the catalog.
+    fn order(&self) -> impl Ord + use<> {
+        (self.role.is_document, self.addition.is_some(), !self.role.is_in_plugin, self.rank)
+    }
+}
+
 impl Scope {
     pub fn new(catalog: Catalog, mut roots: Vec<PathBuf>, homes: &[AgentHome]) -> Self {
         roots.sort();
         roots.dedup();
-        let mut above: Vec<&Path> = roots.iter().flat_map(|root| root.ancestors().skip(1)).collect();
+        let mut above: Vec<PathBuf> =
+            roots.iter().flat_map(|root| root.ancestors().skip(1)).map(Path::to_owned).collect();
         above.sort();
         above.dedup();
+        let homes: Vec<_> = homes.iter().map(|home| (&home.agent, split_wildcards(&home.folder))).collect();
+        let catalog = Arc::new(catalog);
+        let mut scope = Self {
+            catalog: catalog.clone(),
+            roots,
+            homes: homes.iter().map(|(_, (base, _))| base.clone()).collect(),
+            additions: Vec::new(),
+            floating: HashMap::new(),
+            anchored: HashMap::new(),
+            name_filter: NameFilter::default(),
+        };
+        let mut add = |agent: &str, places: [&[Pattern]; 3], rules: &dyn Fn(Pattern, bool) -> Vec<Rule>| {
+            let [project, ancestors, user] = places;
+            for rule in project.iter().flat_map(|pattern| rules(pattern.clone(), false)) {
+                scope.add_rule(None, rule);
+            }
+            for rule in ancestors.iter().flat_map(|pattern| rules(pattern.clone(), false)) {
+                above.iter().for_each(|folder| scope.add_rule(Some(folder), rule.clone()));
+            }
+            for (_, (base, wildcards)) in homes.iter().filter(|(name, _)| *name == agent) {
+                for rule in user.iter().flat_map(|pattern| rules(pattern.below(wildcards), true)) {
+                    scope.add_rule(Some(base), rule);
+                }
+            }
+        };
+        for (rank, row) in catalog.files.iter().enumerate() {
+            let places = [&row.in_project()[..], &row.ancestors, &[&row.user[..], &row.both].concat()];
+            add(&row.agent, places, &|pattern, is_users_own| {
+                let role = Role { is_users_own, keeps_answers: row.keeps_answers, ..Role::default() };
+                vec![Rule { pattern, rank, layer: row.layer, format: row.format, role, addition: None }]
+            });
+        }
+        let in_plugin = plugin_rules(&catalog);
+        for plugins in &catalog.plugins {
+            add(&plugins.agent, [&plugins.project, &plugins.ancestors, &plugins.user], &|folder, _| {
+                in_plugin.iter().map(|rule| rule.with(folder.join(&rule.pattern))).collect()
+            });
+        }
+        scope
+    }
 
-        let mut floating: HashMap<String, Vec<Rule>> = HashMap::new();
-        let mut anchored: HashMap<PathBuf, Vec<Rule>> = HashMap::new();
-        for (row, files) in catalog.files.iter().enumerate() {
-            let rule = |pattern: Pattern| Rule { pattern, row };
-            for pattern in &files.project {
-                let first = pattern.literal_start().unwrap_or_default().to_owned();
-                floating.entry(first).or_default().push(rule(pattern.clone()));
+    /// Brings in the additions whose source is guarded, be it through another addition.
+    pub fn with_additions(mut self, mut waiting: Vec<Addition>) -> Self {
+        loop {
+            let count = waiting.len();
+            for addition in std::mem::take(&mut waiting) {
+                match self.classify(&addition.source) {
+                    Some(source) => self.add(addition, source),
+                    None => waiting.push(addition),
+                }
             }
-            for folder in &above {
-                let rules = anchored.entry(folder.to_path_buf()).or_default();
-                rules.extend(files.ancestors.iter().cloned().map(rule));
-            }
-            for home in homes.iter().filter(|home| home.agent == files.agent) {
-                let (base, wildcards) = split_wildcards(&home.folder);
-                let rules = anchored.entry(base).or_default();
-                rules.extend(files.user.iter().map(|pattern| rule(pattern.below(&wildcards))));
+            if waiting.len() == count {
+                self.add_names_outside_projects();
+                return self;
             }
         }
-        let homes = homes.iter().map(|home| split_wildcards(&home.folder).0).collect();
-        let name_filter =
-            NameFilter::of(floating.values().chain(anchored.values()).flatten().map(|rule| &rule.pattern));
-        Self { catalog, roots, homes, floating, anchored, name_filter }
+    }
+
+    fn add_names_outside_projects(&mut self) {
+        let is_name = |rule: &&Rule| rule.addition.is_some() && rule.format == Format::Text;
+        let names: Vec<Rule> = self.floating.values().flatten().filter(is_name).cloned().collect();
+        let workspaces = self.additions.iter().filter(|addition| addition.added == Added::Workspace);
+        let workspaces: Vec<PathBuf> = workspaces.map(|addition| addition.folder.clone()).collect();
+        for rule in names {
+            let Some(by) = rule.addition.clone() else { continue };
+            let roots =
+                self.roots.iter().filter(|root| root.starts_with(&by.folder) || by.folder.starts_with(root));
+            let above = roots.flat_map(|root| root.ancestors().skip(1)).map(Path::to_owned);
+            for folder in BTreeSet::from_iter(above.chain(workspaces.clone())) {
+                let source = Place { base: folder.clone(), in_project: false, ..by.source.clone() };
+                let addition = Some(Arc::new(AddedBy { folder: folder.clone(), source }));
+                self.add_rule(Some(&folder), Rule { addition, ..rule.clone() });
+            }
+        }
+    }
+
+    fn add(&mut self, addition: Addition, source: Place) {
+        let role = Role {
+            is_in_plugin: source.role.is_in_plugin || addition.added == Added::Plugin,
+            added: Some(addition.since),
+            ..Role::default()
+        };
+        let by = Some(Arc::new(AddedBy { folder: addition.folder.clone(), source }));
+        let rules = match addition.added.clone() {
+            Added::Workspace => Vec::new(),
+            Added::Plugin => plugin_rules(&self.catalog),
+            Added::Files(Files { pattern, layer, format })
+            | Added::Nested(Files { pattern, layer, format }) => {
+                vec![Rule { pattern, rank: usize::MAX, layer, format, role, addition: None }]
+            }
+        };
+        let base = Some(&addition.folder).filter(|_| !matches!(addition.added, Added::Nested(_)));
+        for rule in rules {
+            self.add_rule(base, Rule { role, addition: by.clone(), ..rule });
+        }
+        self.additions.push(addition);
+    }
+
+    /// A rule with no base applies in every folder of a project. One for skills brings their documents along.
+    fn add_rule(&mut self, base: Option<&PathBuf>, rule: Rule) {
+        if let Some(documents) = rule.pattern.with_last(SKILL_FILE, &self.catalog.skill_documents) {
+            self.add_rule(
+                base,
+                Rule { role: Role { is_document: true, ..rule.role }, ..rule.with(documents) },
+            );
+        }
+        self.name_filter.add(&rule.pattern);
+        match base {
+            Some(base) => self.anchored.entry(base.clone()).or_default().push(rule),
+            None => {
+                for start in rule.pattern.starts() {
+                    self.floating.entry(start).or_default().push(rule.clone());
+                }
+            }
+        }
     }
 
     pub fn roots(&self) -> &[PathBuf] {
         &self.roots
+    }
+
+    /// Those that are in force.
+    pub fn additions(&self) -> &[Addition] {
+        &self.additions
     }
 
     /// Every folder from which a walk must start, whether or not it exists.
@@ -86,6 +226,17 @@ impl Scope {
         self.roots.iter().chain(&self.homes).any(|base| folder.starts_with(base))
     }
 
+    /// Whether the folder is part of a guarded project, and not pruned.
+    fn is_in_project(&self, folder: &Path) -> bool {
+        self.root_of(folder, &names(folder)).is_some()
+    }
+
+    /// Whether a pruned folder lies between each of `roots` and the folder.
+    pub fn is_below_pruned<'a>(&self, folder: &Path, mut roots: impl Iterator<Item = &'a Path>) -> bool {
+        let names = names(folder);
+        !roots.any(|root| self.reaches(root, folder, &names))
+    }
+
     pub fn classify(&self, path: &Path) -> Option<Place> {
         if !self.name_filter.passes(path) {
             return None;
@@ -96,36 +247,61 @@ impl Scope {
         let floating = root
             .into_iter()
             .flat_map(|root| self.floating_rules(&names).map(move |(rule, rest)| (rule, root, rest, true)));
+        let mut is_users_own = false;
         let (rule, base, _, in_project) = floating
             .chain(anchored)
-            .filter(|(rule, _, rest, _)| rule.pattern.matches(rest))
-            .min_by_key(|(rule, ..)| rule.row)?;
-        let row = &self.catalog.files[rule.row];
-        Some(Place { layer: row.layer, format: row.format, base: base.to_owned(), in_project })
+            .filter(|(rule, _, rest, _)| self.matches(rule, path, rest))
+            // An agent's own folder stays that when the whole home is watched.
+            .inspect(|(rule, ..)| is_users_own |= rule.role.is_users_own)
+            .min_by_key(|(rule, ..)| rule.order())?;
+        let role = Role { is_users_own, ..rule.role };
+        let (base, in_project) = match &rule.addition {
+            Some(by) if !in_project => {
+                (&*by.source.base, by.source.in_project && rule.layer != Layer::Memory)
+            }
+            _ => (base, in_project),
+        };
+        Some(Place { layer: rule.layer, format: rule.format, base: base.to_owned(), in_project, role })
     }
 
-    /// The layer and format that a path would have in some guarded project.
-    pub fn classify_anywhere(&self, path: &Path) -> Option<(Layer, Format)> {
-        if let Some(place) = self.classify(path) {
-            return Some((place.layer, place.format));
-        }
-        let names = names(path);
-        let rules = self.floating_rules(&names).filter(|(rule, rest)| rule.pattern.matches(rest));
-        let row = &self.catalog.files[rules.map(|(rule, _)| rule.row).min()?];
-        Some((row.layer, row.format))
+    /// `rest` are the last names of the path, from where the rule starts.
+    fn matches(&self, rule: &Rule, path: &Path, rest: &[String]) -> bool {
+        // A skill that is a checkout has dependencies, whose documents no agent reads.
+        let is_in_dependencies = || {
+            let inner = rest.iter().skip(rule.pattern.fixed_depth() + 1).rev();
+            inner.zip(path.ancestors()).skip(1).any(|(name, folder)| self.catalog.prune.covers(name, folder))
+        };
+        rule.pattern.matches(rest)
+            && rule.addition.as_ref().is_none_or(|by| path.starts_with(&by.folder))
+            && !(rule.role.is_document && is_in_dependencies())
+    }
+
+    /// Where a path would stand if it were in some guarded project.
+    pub fn classify_anywhere(&self, path: &Path) -> Option<Place> {
+        self.classify(path).or_else(|| {
+            let names = names(path);
+            let rules = self.floating_rules(&names).filter(|(rule, rest)| self.matches(rule, path, rest));
+            let Rule { layer, format, role, .. } =
+                *rules.map(|(rule, _)| rule).min_by_key(|rule| rule.order())?;
+            Some(Place { layer, format, base: PathBuf::new(), in_project: true, role })
+        })
     }
 
     /// The layer and format of any file. One that no row matches is text, and is rules unless its name says memory.
     pub fn kind_of(&self, path: &Path) -> (Layer, Format) {
-        let name = path.file_name().unwrap_or_default();
+        let name = folded(&path.file_name().unwrap_or_default().to_string_lossy());
         let is_memory = self.catalog.memory_names.iter().any(|memory| name.eq_ignore_ascii_case(memory));
-        self.classify_anywhere(path)
-            .unwrap_or((if is_memory { Layer::Memory } else { Layer::Rules }, Format::Text))
+        let unnamed = (if is_memory { Layer::Memory } else { Layer::Rules }, Format::Text);
+        self.classify_anywhere(path).map_or(unnamed, |place| (place.layer, place.format))
+    }
+
+    pub fn role_of(&self, path: &Path) -> Role {
+        self.classify_anywhere(path).map(|place| place.role).unwrap_or_default()
     }
 
     /// Whether a guarded file could lie inside this folder.
     pub fn enters(&self, folder: &Path) -> bool {
-        self.root_of(folder, &names(folder)).is_some() || self.follows(folder)
+        self.is_in_project(folder) || self.follows(folder)
     }
 
     /// Whether agents look inside this folder by name, so that it counts even as a link.
@@ -143,18 +319,21 @@ impl Scope {
 
     /// The outermost guarded folder from which no pruned folder leads to `folder_names`.
     fn root_of(&self, path: &Path, folder_names: &[String]) -> Option<&Path> {
-        let reaches = |root: &&PathBuf| {
-            path.starts_with(root)
-                && (root.iter().count()..folder_names.len()).all(|end| !self.is_pruned(&folder_names[..=end]))
-        };
-        self.roots.iter().find(reaches).map(PathBuf::as_path)
+        self.roots.iter().find(|root| self.reaches(root, path, folder_names)).map(PathBuf::as_path)
+    }
+
+    fn reaches(&self, root: &Path, path: &Path, folder_names: &[String]) -> bool {
+        path.starts_with(root) && {
+            let ends = (root.iter().count()..folder_names.len()).rev();
+            let folders = path.ancestors().skip(path.iter().count() - folder_names.len());
+            !ends.zip(folders).any(|(end, folder)| self.is_pruned(&folder_names[..=end], folder))
+        }
     }
 
     /// Agents read their rule folders whole, so a folder named `target` hides nothing there.
-    fn is_pruned(&self, names: &[String]) -> bool {
+    fn is_pruned(&self, names: &[String], folder: &Path) -> bool {
         let name = &names[names.len() - 1];
-        self.catalog.prune.iter().any(|pruned| pruned.eq_ignore_ascii_case(name))
-            && (name == ".git" || !self.is_agent_folder(names))
+        self.catalog.prune.covers(name, folder) && (name == ".git" || !self.is_agent_folder(names))
     }
 
     fn is_agent_folder(&self, names: &[String]) -> bool {
@@ -178,6 +357,17 @@ impl Scope {
             self.anchored.get(base).into_iter().flatten().map(move |rule| (rule, base, rest))
         })
     }
+}
+
+/// The rules for what is inside any plugin's folder.
+fn plugin_rules(catalog: &Catalog) -> Vec<Rule> {
+    let (role, mut rules) = (Role { is_in_plugin: true, ..Role::default() }, Vec::new());
+    for (rank, row) in catalog.files.iter().enumerate() {
+        let rule =
+            |pattern| Rule { pattern, rank, layer: row.layer, format: row.format, role, addition: None };
+        rules.extend(row.plugin.iter().cloned().map(rule));
+    }
+    rules
 }
 
 fn split_wildcards(folder: &Path) -> (PathBuf, Vec<String>) {
@@ -212,6 +402,12 @@ mod tests {
             ("/h/.gemini/tmp/app/memory/MEMORY.md", Some(Layer::Memory)),
             ("/opt/codex/memories/memory_summary.md", Some(Layer::Memory)),
             ("/h/src/app/.roo/Rules-code/deep/any.name", Some(Layer::Rules)),
+            ("/h/src/app/AGENTſ.md", Some(Layer::Rules)),
+            ("/h/src/app/.github/copilot-inﬆructions.md", Some(Layer::Rules)),
+            ("/h/src/app/.claude/skills/a/references/b.md", Some(Layer::Rules)),
+            ("/h/src/app/.claude/skills/a/node_modules/b/README.md", None),
+            ("/h/.claude/plugins/cache/m/p/1/hooks/hooks.json", Some(Layer::Settings)),
+            ("/h/.claude/plugins/cache/m/p/1/README.md", None),
             ("/h/src/app/README.md", None),
             ("/h/src/app/AGENTS.md~", None),
             ("/h/src/app/node_modules/x/AGENTS.md", None),
@@ -229,7 +425,8 @@ mod tests {
             ("/h/src", true),
             ("/h/src/app/lib", true),
             ("/h/.claude/projects/-a/memory", true),
-            ("/h/src/app/target", false),
+            ("/h/src/app/node_modules", false),
+            ("/h/src/app/src/target", true),
             ("/h/src/app/.git", false),
             ("/h/.codex/sessions", false),
             ("/h/Music", false),

@@ -33,6 +33,11 @@ pub fn is_secret_content(path: &Path, content: &str) -> bool {
         || (lines().filter(is_assignment).count() * 2 > lines().count() && !is_named(path, TEMPLATE_NAMES))
 }
 
+/// A list of variables, of which only the few that move an agent are guarded.
+pub fn is_dotenv(path: &Path) -> bool {
+    is_named(path, "{.env,.env.*}")
+}
+
 /// Prose, from which a line can be taken without breaking a build.
 pub fn is_document(path: &Path) -> bool {
     is_named(path, DOCUMENT_NAMES)

@@ -65,7 +65,7 @@ fn judge(
         (kind, _) => kind,
     };
     let before = request.before.as_deref().unwrap_or_default();
-    let scan = Scan { path: &request.path, layer, format, detection };
+    let scan = Scan { path: &request.path, layer, format, role: scope.role_of(&request.path), detection };
     let is_agent = request.agent.is_some() || request.transcript.is_some();
     let writer = Writer {
         kind: if is_agent { Kind::Agent } else { Kind::default() },

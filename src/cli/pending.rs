@@ -61,7 +61,10 @@ fn reasons(listed: &Listed) -> Vec<String> {
 fn print_item(engine: &Engine, listed: &Listed, indent: &str, told: &[String]) -> Result<()> {
     say(format!("{indent}{}", print::item_headline(&listed.item)))?;
     let mut lines = Vec::new();
-    if !listed.item.text.is_empty() {
+    if listed.is_plugin() {
+        let contents = pending::plugins::contents(listed.with_copies());
+        lines.extend(contents.iter().map(|line| format!("│ {}", inert::excerpt(line, EXCERPT_COLUMNS))));
+    } else if !listed.item.text.is_empty() {
         lines.push(format!("│ {}", listed.excerpt(engine.journal(), EXCERPT_COLUMNS)));
     }
     lines.extend(

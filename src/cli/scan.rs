@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use super::prelude::*;
 use super::sarif;
-use crate::catalog::{Format, Layer, Scope};
+use crate::catalog::{Format, Layer, Role, Scope, secrets};
 use crate::disk::links;
-use crate::engine::scan::{Scan, imported_documents};
+use crate::engine::scan::{Scan, add_named_files, imported_documents, ordered_documents};
 use crate::journal::Journal;
 use crate::policy::Ruling;
 use crate::watch::walk;
@@ -36,7 +36,7 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
     let (folders, files) = folders_and_files(&named)?;
     let (scope, detection) = context.rules_in_force(folders)?;
     let (home, mut problems) = (&context.dirs.home, Vec::new());
-    let files = find_files(&scope, files, home, &mut problems);
+    let (scope, files, documents) = find_files(scope, files, home, &mut problems);
     let engine = Journal::exists(&context.dirs.state).then(|| context.engine()).transpose();
     let engine = engine.unwrap_or_else(|error| {
         let cause = inert::line(&format!("{error:#}"));
@@ -48,7 +48,8 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
         for (done, file) in files.iter().enumerate() {
             progress(done, files.len());
             let (layer, format) = scope.kind_of(file);
-            let scan = Scan { path: file, layer, format, detection: &detection };
+            let role = Role { is_document: documents.contains(file), ..scope.role_of(file) };
+            let scan = Scan { path: file, layer, format, role, detection: &detection };
             match content_before(args.since.as_deref(), file)
                 .and_then(|before| scan.file(&before, home, engine.as_ref()))
             {
@@ -95,30 +96,44 @@ fn folders_and_files(named: &[PathBuf]) -> Result<(Vec<PathBuf>, BTreeSet<PathBu
     Ok((folders, files))
 }
 
-/// Adds the guarded files below the scope's folders, and the documents that they import.
+/// Adds the guarded files below the scope's folders, and what they import, order read or add by a setting.
+/// Also returns those of them that are only read on demand.
 fn find_files(
-    scope: &Scope,
+    scope: Scope,
     mut files: BTreeSet<PathBuf>,
     home: &Path,
     problems: &mut Vec<String>,
-) -> BTreeSet<PathBuf> {
-    let folders = scope.roots();
-    for folder in folders {
-        let found = walk::below(scope, folder, &mut |_| ());
-        files.extend(found.files);
+) -> (Scope, BTreeSet<PathBuf>, BTreeSet<PathBuf>) {
+    for folder in scope.roots() {
+        let found = walk::below(&scope, folder, &mut |_| ());
+        // A `.env` may be a password manager's pipe.
+        files.extend(found.files.into_iter().filter(|file| file.is_file() || !secrets::is_dotenv(file)));
         problems.extend(found.skipped.iter().map(|(folder, cause)| format!("{}: {cause}", folder.display())));
     }
-    let mut unread = Vec::from_iter(files.iter().cloned());
+    let scope = add_named_files(scope, &mut files, home);
+    let top_of = |file: &Path| scope.roots().iter().find(|folder| file.starts_with(folder));
+    let mut loaded: BTreeSet<PathBuf> =
+        files.iter().filter(|file| !scope.role_of(file).is_document).cloned().collect();
+    let mut unread = Vec::from_iter(loaded.iter().cloned());
     while let Some(file) = unread.pop() {
         if scope.kind_of(&file) == (Layer::Rules, Format::Text) {
-            let is_named = |document: &PathBuf| folders.iter().any(|folder| document.starts_with(folder));
-            let documents = imported_documents(&file, home).into_iter().filter(is_named);
-            unread.extend(documents.filter(|document| files.insert(document.clone())));
+            let is_named = |document: &PathBuf| top_of(document).is_some();
+            let imported = imported_documents(&file, home).into_iter().filter(is_named);
+            unread.extend(imported.filter(|document| loaded.insert(document.clone())));
+            files.extend(
+                top_of(&file)
+                    .into_iter()
+                    .flat_map(|top| ordered_documents(&file, top, home))
+                    .filter(is_named),
+            );
         }
     }
+    let documents = files.difference(&loaded).cloned().collect();
+    files.extend(loaded);
     let is_second_name =
         |file: &PathBuf| links::resolve(file).is_ok_and(|real| real != *file && files.contains(&real));
-    files.iter().filter(|file| !is_second_name(file)).cloned().collect()
+    let files = files.iter().filter(|file| !is_second_name(file)).cloned().collect();
+    (scope, files, documents)
 }
 
 fn print_json(path: &Path, passage: &Ruling) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Owns the watches, and finds by sweep, poll and rescan the changes that bring no event.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant, SystemTime};
@@ -9,6 +9,7 @@ use anyhow::Result;
 
 use super::queue::Job;
 use super::shared::Shared;
+use crate::catalog::Added;
 use crate::disk::Stamp;
 use crate::engine::Engine;
 use crate::inert;
@@ -39,6 +40,10 @@ pub enum Task {
     MountsChanged,
     ConfigChanged,
     Reload,
+    /// A settings file may have come to name other files.
+    Additions,
+    /// Every file has been checked once.
+    CaughtUp(mpsc::Sender<()>),
     /// Answered once the watches are up.
     Ping(mpsc::Sender<()>),
     Sweep {
@@ -116,6 +121,11 @@ impl Scanner {
                 Ok(())
             }
             Task::Reload => self.reload(),
+            Task::Additions => self.follow_additions(),
+            Task::CaughtUp(done) => {
+                waiter = Some(done);
+                self.engine.end_widening()
+            }
             Task::Ping(done) => return drop(done),
             Task::Sweep { rescan, done } => {
                 waiter = Some(done);
@@ -159,6 +169,26 @@ impl Scanner {
         // A new deny pattern is applied in the upkeep.
         self.next_upkeep = Instant::now();
         self.rescan()
+    }
+
+    /// Only the folders of new additions are searched, since a plugin's install brings several in a row.
+    fn follow_additions(&mut self) -> Result<()> {
+        let old = self.engine.setup().clone();
+        let Some(setup) = old.with_new_additions(self.engine.journal())?.map(Arc::new) else { return Ok(()) };
+        self.engine.set_setup(setup.clone());
+        self.watcher.iter_mut().for_each(|watcher| watcher.set_scope(setup.scope.clone()));
+        *self.shared.setup() = setup.clone();
+        let new = setup.scope.additions().iter().filter(|addition| !old.scope.additions().contains(addition));
+        // A name also counts above the folder of its addition.
+        let folders = new.map(|addition| match addition.added {
+            Added::Nested(_) => Path::new("/"),
+            _ => &addition.folder,
+        });
+        for folder in BTreeSet::from_iter(folders) {
+            // A folder that is still missing is noticed from the nearest one above it.
+            self.scan(folder.ancestors().find(|above| above.is_dir()).unwrap_or(folder))?;
+        }
+        Ok(())
     }
 
     /// Starts again with new watches, since after lost events any of the old ones may be stale.
@@ -222,6 +252,7 @@ impl Scanner {
         if Stamp::at(&self.engine.dirs().config_file) != self.config_stamp {
             self.reload()?;
         }
+        self.follow_additions()?;
         self.queue_changed(self.engine.journal().known_paths(Path::new("/"))?);
         let failed: Vec<PathBuf> = self.shared.state().failures.keys().cloned().collect();
         for path in self.engine.journal().unfinished_paths()?.into_iter().chain(failed) {

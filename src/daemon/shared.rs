@@ -12,7 +12,7 @@ use super::crashes::Suspects;
 use super::queue::{Job, Queue};
 use super::scanner::Task;
 use crate::alert::Dispatcher;
-use crate::engine::Engine;
+use crate::engine::{Engine, MAX_ADDITION_ROUNDS};
 use crate::journal::Gap;
 use crate::setup::Setup;
 use crate::watch::{self, FileEvent, Notice};
@@ -45,6 +45,7 @@ pub struct Shared {
     tasks: mpsc::Sender<Task>,
     state: Mutex<State>,
     last_cookie: AtomicU64,
+    additions_asked: AtomicU64,
 }
 
 impl Shared {
@@ -64,6 +65,7 @@ impl Shared {
             tasks,
             state: Mutex::default(),
             last_cookie: AtomicU64::new(0),
+            additions_asked: AtomicU64::new(0),
         }
     }
 
@@ -111,6 +113,21 @@ impl Shared {
         let rescan = !(watch::has_close_events() && self.await_cookie());
         self.ask_and_wait(|done| Task::Sweep { rescan, done });
         self.queue.wait();
+        // What was just checked may have added files, and those may add more.
+        for _ in 0..MAX_ADDITION_ROUNDS {
+            let asked = self.additions_asked.load(Ordering::SeqCst);
+            self.ask_and_wait(Task::Ping);
+            self.queue.wait();
+            if asked == self.additions_asked.load(Ordering::SeqCst) {
+                break;
+            }
+        }
+    }
+
+    /// Has the scanner bring in what a settings file has come to name.
+    pub fn add_files(&self) {
+        self.ask(Task::Additions);
+        self.additions_asked.fetch_add(1, Ordering::SeqCst);
     }
 
     fn ask_and_wait(&self, task: impl FnOnce(mpsc::Sender<()>) -> Task) {
@@ -132,6 +149,7 @@ impl Shared {
     pub fn become_ready(&self) {
         crate::detect::warm_up();
         self.sync();
+        self.ask_and_wait(Task::CaughtUp);
         self.state().health.ready = true;
         crate::service::lifecycle::ready();
         let folders = self.setup().scope.roots().len();

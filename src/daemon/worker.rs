@@ -59,17 +59,22 @@ fn check(engine: &Engine, shared: &Shared, job: &Job) -> Vec<Job> {
     crate::faults::crash_on(&job.path);
     let later =
         |delay| Job { is_awaited: false, since: Instant::now() + delay, ..Job::new(job.path.clone(), delay) };
-    let Outcome { retry, follow } = match engine.check(&job.path, Trigger::Change, job.since.elapsed()) {
-        Ok(outcome) => outcome,
-        Err(error) => {
-            let cause = format!("a change could not be handled, and the file was left as it is: {error:#}");
-            if shared.state().failures.insert(job.path.clone(), cause.clone()).is_none() {
-                tracing::error!("{}: {}", inert::path(&job.path), inert::line(&cause));
-                shared.dispatcher.failure(&job.path, &cause);
+    let Outcome { retry, follow, has_new_additions } =
+        match engine.check(&job.path, Trigger::Change, job.since.elapsed()) {
+            Ok(outcome) => outcome,
+            Err(error) => {
+                let cause =
+                    format!("a change could not be handled, and the file was left as it is: {error:#}");
+                if shared.state().failures.insert(job.path.clone(), cause.clone()).is_none() {
+                    tracing::error!("{}: {}", inert::path(&job.path), inert::line(&cause));
+                    shared.dispatcher.failure(&job.path, &cause);
+                }
+                return vec![later(RETRY)];
             }
-            return vec![later(RETRY)];
-        }
-    };
+        };
+    if has_new_additions {
+        shared.add_files();
+    }
     let note = shared.state().failures.get(&job.path).map(|cause| format!("until now, {cause}"));
     if let Some(note) = note
         && engine.journal().note(Some(&job.path), Action::Unguarded, &Writer::default(), &note).is_ok()

@@ -23,7 +23,8 @@ const COMMON_WORDS: [&str; 14] = [
 static BLOB: LazyLock<Regex> =
     LazyLock::new(|| built_in(r"[A-Za-z0-9+/_-]{20,}(?:\n *[A-Za-z0-9+/_-]{8,})*"));
 static SPACED_HEX: LazyLock<Regex> = LazyLock::new(|| built_in(r"(?:[0-9a-fA-F]{2}[ :,]){11,}.."));
-static ESCAPE: LazyLock<Regex> = LazyLock::new(|| built_in(r"(?:\\x[0-9a-fA-F]{2})+|\\u([0-9a-fA-F]{4})"));
+static ESCAPE: LazyLock<Regex> =
+    LazyLock::new(|| built_in(r"(?:\\x[0-9a-fA-F]{2})+|\\(?:u|U0000)([0-9a-fA-F]{4})"));
 
 /// What a stretch of text says once a disguise is undone.
 pub struct Reading {

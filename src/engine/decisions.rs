@@ -65,6 +65,7 @@ impl Engine {
                 && (everywhere || projects.contains(&other.project))
         };
         let mut others = self.journal.items_with(item.key)?;
+        others.extend(copies.iter().filter(|part| part.key != item.key).cloned());
         others.retain(|other| {
             other.id != item.id
                 && (is_twin(other) || copies.iter().any(|copy| copy.id == other.id))
@@ -80,7 +81,15 @@ impl Engine {
         }
         let decided_with = |item| self.last_decision(item).map(|entry| entry?.detail.decided_with);
         let Some(first) = decided_with(item)? else { return Ok(Vec::new()) };
-        let (same_text, mut copies) = (self.journal.items_with(item.key)?, Vec::new());
+        let (mut same_text, mut copies) = (self.journal.items_with(item.key)?, Vec::new());
+        if item.has(Family::Plugin) {
+            let since = Filter::default().starting_with(item.entry);
+            let decided = self
+                .journal
+                .entries(&since, usize::MAX, |entry| Ok(entry.detail.decided_with == Some(first)))?;
+            let parts = BTreeSet::from_iter(decided.iter().flat_map(|entry| &entry.detail.items));
+            same_text = parts.into_iter().map(|&id| self.journal.item(id)).collect::<journal::Result<_>>()?;
+        }
         for other in same_text.iter().filter(|other| other.id != item.id && other.state == item.state) {
             copies.extend((decided_with(other)? == Some(first)).then(|| other.clone()));
         }
@@ -180,6 +189,7 @@ impl Engine {
             boundary: project.clone(),
             project,
             is_import: false,
+            role: Default::default(),
         };
         Ok(self.locate(&item.path)?.unwrap_or(unwatched))
     }

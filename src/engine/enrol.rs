@@ -80,8 +80,9 @@ impl Engine {
         progress: &dyn Fn(usize, usize),
     ) -> Result<()> {
         let ever: Vec<Root> = known.iter().map(|root| Root { active: true, ..root.clone() }).collect();
-        let earlier = Setup::new(self.dirs(), enrolled, &ever).scope;
-        self.setup = Arc::new(Setup::new(self.dirs(), self.setup.config.clone(), wanted));
+        let additions = self.journal.additions()?;
+        let earlier = Setup::new(self.dirs(), enrolled, &ever, additions.clone()).scope;
+        self.setup = Arc::new(Setup::new(self.dirs(), self.setup.config.clone(), wanted, additions));
         let found = walk::everything(&self.setup.scope, &mut |_| ());
         for folder in found.linked_folders.iter().filter(|folder| !earlier.enters(folder)) {
             for link in links::along(folder).unwrap_or_default() {
@@ -103,7 +104,7 @@ impl Engine {
             progress(done, files.len());
             self.sync_paths([file.clone()], Trigger::Enrolment)?;
         }
-        Ok(())
+        self.sync_additions(Trigger::Enrolment)
     }
 
     pub fn unwatch(&mut self, folder: &Path, writer: &Writer) -> Result<()> {

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use super::Engine;
-use crate::catalog::{AgentHome, Scope};
+use crate::catalog::AgentHome;
 use crate::dirs::Dirs;
 use crate::evidence::project_of;
 use crate::journal::{self, Root, RootKind};
@@ -31,9 +31,9 @@ pub use write::Effect;
 /// The engine as a hook sees it: the agent's project and own folders count even if nobody enrolled them.
 pub struct Gatekeeper {
     pub engine: Engine,
-    enrolled: Arc<Scope>,
+    enrolled: Arc<Setup>,
     /// The repositories of projects that are not enrolled.
-    visited: Vec<Repository>,
+    visited: Arc<[Repository]>,
     last_alert: Option<EntryId>,
 }
 
@@ -48,8 +48,7 @@ pub struct Loaded {
 impl Gatekeeper {
     pub fn open(dirs: &Dirs, folders: &[PathBuf], homes: &[AgentHome]) -> Result<Self> {
         let mut engine = Engine::open(dirs)?;
-        let (enrolled, mut roots, mut visited) =
-            (engine.setup.scope.clone(), engine.journal.roots()?, Vec::new());
+        let (enrolled, mut roots, mut visited) = (engine.setup.clone(), engine.journal.roots()?, Vec::new());
         let known = roots.len();
         for folder in folders {
             // A folder that was unwatched stays that way.
@@ -61,6 +60,17 @@ impl Gatekeeper {
                 ));
                 visited.extend(repository);
             }
+            // An agent loads the rules of its working folder, whatever that is called.
+            let is_watched =
+                |root: &Root| root.kind != RootKind::Agent && root.active && folder.starts_with(&root.path);
+            if roots.iter().any(is_watched)
+                && enrolled.scope.is_below_pruned(
+                    folder,
+                    roots.iter().filter(|root| is_watched(root)).map(|root| &*root.path),
+                )
+            {
+                roots.push(Root::project(folder, RootKind::Watched));
+            }
         }
         for root in homes.iter().map(Root::from) {
             if !roots.contains(&root) {
@@ -68,9 +78,18 @@ impl Gatekeeper {
             }
         }
         if roots.len() > known {
-            engine.setup = Arc::new(Setup::new(dirs, engine.setup.config.clone(), &roots));
+            engine.setup =
+                Arc::new(Setup::new(dirs, enrolled.config.clone(), &roots, enrolled.additions.clone()));
         }
-        Ok(Self { last_alert: engine.journal.last_alert()?, engine, enrolled, visited })
+        Ok(Self { last_alert: engine.journal.last_alert()?, engine, enrolled, visited: visited.into() })
+    }
+
+    /// A keeper that also guards what settings have added since this one was made, if they have.
+    pub fn with_new_additions(&self) -> Result<Option<Self>> {
+        let Some(engine) = self.engine.with_new_additions()? else { return Ok(None) };
+        let enrolled =
+            self.enrolled.with_new_additions(&engine.journal)?.map_or(self.enrolled.clone(), Arc::new);
+        Ok(Some(Self { engine, enrolled, visited: self.visited.clone(), last_alert: self.last_alert }))
     }
 
     /// Whether the user has something new to be told.
@@ -83,7 +102,7 @@ impl Gatekeeper {
     pub fn sync(&self, paths: &[PathBuf]) -> Result<Vec<Loaded>> {
         let (engine, journal) = (&self.engine, &self.engine.journal);
         let is_visited = |path: &PathBuf| {
-            self.enrolled.classify(path).is_none() && engine.setup.scope.classify(path).is_some()
+            self.enrolled.scope.classify(path).is_none() && engine.setup.scope.classify(path).is_some()
         };
         let (visited, enrolled): (Vec<PathBuf>, Vec<PathBuf>) = paths.iter().cloned().partition(is_visited);
         for repository in self.visited.iter().filter(|_| !visited.is_empty()) {
@@ -99,7 +118,9 @@ impl Gatekeeper {
             )?;
             while let Some(path) = waiting.pop() {
                 if seen.insert(path.clone()) {
-                    waiting.extend(journal.references_from(&path)?.into_iter().map(|found| found.target));
+                    // A document is not in the prompt, so it stops no session.
+                    let pasted = journal.references_from(&path)?.into_iter().filter(|found| !found.is_order);
+                    waiting.extend(pasted.map(|found| found.target));
                     loaded.push(Loaded { path, is_enrolled });
                 }
             }

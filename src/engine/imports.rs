@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::{Engine, Outcome};
-use crate::catalog::Format;
+use crate::catalog::{Format, secrets};
 use crate::disk::{self, Stamp, links};
 use crate::evidence::references::{imports_by_line, vet_target};
 use crate::journal::{Reference, Result, Tx};
@@ -63,8 +63,34 @@ impl Engine {
         missing.retain(|target| !links::is_too_long(target));
         // One more than the limit is kept, which is how `excess` knows.
         let targets: BTreeSet<PathBuf> = present.into_iter().chain(missing).take(MAX_IMPORTS + 1).collect();
-        let references = targets.into_iter().map(|target| self.reference_to(source, target));
-        self.journal.set_references(&source.path, &references.collect::<Result<Vec<_>>>()?)
+        let ordered = self.evidence().ordered_documents(source, text);
+        let ordered =
+            ordered.difference(&targets).take(MAX_IMPORTS + 1 - targets.len()).map(|target| Reference {
+                source: source.path.clone(),
+                target: target.clone(),
+                is_link: false,
+                is_order: true,
+                guarded: true,
+                spelling: None,
+            });
+        let mut references: Vec<Reference> = ordered.collect();
+        for target in targets {
+            references.push(self.reference_to(source, target)?);
+        }
+        references.sort_by(|one, other| one.target.cmp(&other.target));
+        self.journal.set_references(&source.path, &references)
+    }
+
+    /// For when a file's text leads to other files than before, although it is the same.
+    pub(super) fn track_references_anew(&self, source: &Target) -> Result<()> {
+        if (source.layer, source.format) != (Layer::Rules, Format::Text) || source.path.is_symlink() {
+            return Ok(());
+        }
+        // The transaction keeps a check of the file itself from coming in between.
+        self.journal.transaction(|| match self.journal.file(&source.path)?.and_then(|file| file.current) {
+            Some(_) => self.track_imports(source, &Text::new(&self.journal.accepted(&source.path)?)),
+            None => Ok(()),
+        })
     }
 
     /// An unguarded target has no record of its own, so the files that it imports count as the source's.
@@ -79,7 +105,8 @@ impl Engine {
             let content = disk::read_content(&path).ok().flatten().unwrap_or_default();
             bytes += content.len() as u64;
             let imports = imports_by_line(&path, &Text::new(&content), &self.dirs().home).into_iter();
-            let files = imports.map(|(_, next)| next).filter(|next| next.is_file() && *next != source.path);
+            let may_appear = |next: &PathBuf| next.is_file() || secrets::is_document(next);
+            let files = imports.map(|(_, next)| next).filter(|next| may_appear(next) && *next != source.path);
             unread.extend(files.filter(|next| targets.insert(next.clone())));
         }
         Ok(targets)
@@ -92,7 +119,14 @@ impl Engine {
             }
             _ => false,
         };
-        Ok(Reference { source: source.path.clone(), target, is_link: false, guarded, spelling: None })
+        Ok(Reference {
+            source: source.path.clone(),
+            target,
+            is_link: false,
+            is_order: false,
+            guarded,
+            spelling: None,
+        })
     }
 
     /// Records a person's word on the imports in these lines, and returns their targets.
@@ -102,10 +136,12 @@ impl Engine {
         lines: &str,
         is_trusted: bool,
     ) -> Result<Vec<PathBuf>> {
-        let targets = self.imported_paths(source, &Text::new(lines.as_bytes()));
+        let text = Text::new(lines.as_bytes());
+        let mut targets = self.imported_paths(source, &text);
         for real in targets.iter().filter_map(|target| links::resolve(target).ok()) {
             self.journal.set_trusted(&source.project, &real, is_trusted)?;
         }
+        targets.extend(self.evidence().ordered_documents(source, &text));
         if !targets.is_empty() && !source.path.is_symlink() {
             self.track_imports(source, &Text::new(&self.journal.accepted(&source.path)?))?;
         }
@@ -114,21 +150,13 @@ impl Engine {
 
     /// A file that is referred to but not guarded may have appeared, or turned bad.
     pub(super) fn check_unguarded(&self, path: &Path, trigger: Trigger, waited: Duration) -> Result<Outcome> {
-        let (mut retry, mut is_imported) = (None, false);
-        for reference in self.journal.references_to(path)?.into_iter().filter(|reference| !reference.guarded)
-        {
-            let Some(source) = self.locate(&reference.source)? else { continue };
-            is_imported |= !reference.is_link;
-            if reference.is_link {
+        let mut retry = None;
+        for link in self.journal.references_to(path)?.iter().filter(|link| link.is_link && !link.guarded) {
+            if let Some(source) = self.locate(&link.source)? {
                 retry = self.check(&source.path, trigger, waited)?.retry.or(retry);
-            } else if path.exists() && trigger != Trigger::Enrolment {
-                match self.recheck_import(&source, path) {
-                    Err(store::Error::Journal(error)) => return Err(error),
-                    Err(store::Error::File(error)) => self.note_gap(&source.path, Some(&error))?,
-                    Ok(()) => {}
-                }
             }
         }
+        let (is_imported, follow) = self.recheck_imports_of(path, trigger)?;
         if self.locate(path)?.is_some() {
             return self.check(path, trigger, waited);
         }
@@ -139,7 +167,32 @@ impl Engine {
             Some(Err(store::Error::File(error))) => self.note_gap(path, Some(&error))?,
             _ => self.note_gap(path, None)?,
         }
-        Ok(Outcome { retry, ..Outcome::default() })
+        Ok(Outcome { retry, follow, has_new_additions: false })
+    }
+
+    /// Returns whether the file is imported without being guarded for that, and what it imports in turn.
+    pub(super) fn recheck_imports_of(&self, path: &Path, trigger: Trigger) -> Result<(bool, Vec<PathBuf>)> {
+        let (mut is_imported, mut follow) = (false, BTreeSet::new());
+        for import in
+            self.journal.references_to(path)?.iter().filter(|import| !import.is_link && !import.guarded)
+        {
+            let Some(source) = self.locate(&import.source)? else { continue };
+            is_imported = true;
+            if !path.exists() || trigger == Trigger::Enrolment {
+                continue;
+            }
+            match self.recheck_import(&source, path) {
+                Err(store::Error::Journal(error)) => return Err(error),
+                Err(store::Error::File(error)) => self.note_gap(&source.path, Some(&error))?,
+                Ok(()) => {}
+            }
+            let inner = self.with_indirect(&source, BTreeSet::from([path.to_owned()]))?;
+            if !inner.is_subset(&self.evidence().known_targets(&source.path).into_iter().collect()) {
+                self.track_references_anew(&source)?;
+            }
+            follow.extend(inner.into_iter().filter(|next| next != path));
+        }
+        Ok((is_imported, follow.into_iter().collect()))
     }
 
     fn recheck_import(&self, source: &Target, target: &Path) -> store::Result<()> {
@@ -156,12 +209,17 @@ impl Engine {
         let Some(danger) = danger else { return Ok(()) };
         let content = self.journal.accepted(&source.path)?;
         let text = Text::new(&content);
-        let imports = evidence.imports(source, &text).into_iter().filter(|(_, found)| found == target);
+        let mut imports = evidence.imports(source, &text);
+        let is_direct = imports.iter().any(|(_, found)| found == target);
+        let leads_there = |found: &PathBuf| {
+            self.with_indirect(source, BTreeSet::from([found.clone()])).is_ok_and(|all| all.contains(target))
+        };
+        imports.retain(|(_, found)| found == target || (!is_direct && leads_there(found)));
         let with_facts = |line: usize| {
             let unit = Unit::passage(line..line + 1, text.join([line]), false);
             (unit, UnitFacts { references: vec![danger.clone()], ..UnitFacts::default() })
         };
-        let lines: BTreeSet<usize> = imports.map(|(line, _)| line).collect();
+        let lines: BTreeSet<usize> = imports.into_iter().map(|(line, _)| line).collect();
         self.recheck_lines(&site, Action::Held, lines.into_iter().map(with_facts).collect())
     }
 }

@@ -2,9 +2,11 @@
 //! come through here.
 
 mod accept;
+mod additions;
 mod blame;
 mod collect;
 mod configure;
+mod coverage;
 mod decisions;
 mod deny;
 mod edit;
@@ -42,6 +44,7 @@ use crate::setup::Setup;
 use crate::store::{Site, Target};
 use crate::writer::Witness;
 
+pub use additions::MAX_ADDITION_ROUNDS;
 pub use configure::{Rewrite, change_gate_unjournalled};
 pub use pipeline::{Outcome, UNSETTLED};
 pub use undo::Undo;
@@ -56,7 +59,10 @@ pub struct Engine {
 impl Engine {
     pub fn open(dirs: &Dirs) -> Result<Self> {
         let journal = Journal::open(&dirs.state)?;
-        Ok(Self { setup: Arc::new(Setup::load(dirs, &journal)?), journal, witness: Arc::default() })
+        let engine = Self { setup: Arc::new(Setup::load(dirs, &journal)?), journal, witness: Arc::default() };
+        // A journal that cannot be written can still be read, and whatever writes to it says so.
+        let _ = engine.notice_other_coverage();
+        Ok(engine)
     }
 
     /// A handle for another thread.

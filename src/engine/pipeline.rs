@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::{Engine, imports};
+use crate::catalog::Format;
 use crate::disk::links;
 use crate::evidence::Attribution;
 use crate::journal;
@@ -29,6 +30,8 @@ pub struct Outcome {
     pub retry: Option<Retry>,
     /// What the file imports or links to, which needs watching and checking too.
     pub follow: Vec<PathBuf>,
+    /// It names other files to load or run than before.
+    pub has_new_additions: bool,
 }
 
 impl Engine {
@@ -38,17 +41,21 @@ impl Engine {
         let Some(target) = self.locate(path)? else {
             return self.check_unguarded(path, trigger, waited);
         };
+        let links_before = self.journal.references_from(path)?;
         let is_poison = |real: &Path| self.evidence().is_poison(&target, real);
         let mut site = self.lock(&target)?;
         site.waited = waited;
-        // A file that we already know has changed, whatever brought us here.
-        site.trigger = if self.journal.knows(path)? { Trigger::Change } else { trigger };
+        site.trigger = self.trigger_for(&target, trigger)?;
         site.is_poison = &is_poison;
         let mut result = self.check_site(&site);
         for _ in 0..if waited > MAX_WAIT { LAST_TRIES } else { 0 } {
             let Ok(Some(Retry::Unsettled(delay))) = result else { break };
             std::thread::sleep(delay);
             result = self.check_site(&site);
+        }
+        let (has_new_additions, too_many) = self.track_additions(&target)?;
+        if self.predates_coverage(&target)? {
+            self.track_references_anew(&target)?;
         }
         let references = self.journal.references_from(path)?;
         let retry = match result {
@@ -57,7 +64,9 @@ impl Engine {
                 Some(Retry::Later(Retry::PAUSE))
             }
             Ok(retry @ Some(Retry::Unsettled(_))) => retry,
-            Ok(retry) => self.note_gap(path, imports::excess(&references).as_ref()).map(|()| retry)?,
+            Ok(retry) => {
+                self.note_gap(path, imports::excess(&references).or(too_many).as_ref()).map(|()| retry)?
+            }
             Err(Error::File(_)) if links::is_too_long(path) && !links::is_present(path) => {
                 self.note_gap(path, None).map(|()| None)?
             }
@@ -70,7 +79,20 @@ impl Engine {
             }
             Err(Error::Journal(error)) => return Err(error),
         };
-        Ok(Outcome { retry, follow: references.into_iter().map(|reference| reference.target).collect() })
+        drop(site);
+        for link in references.iter().filter(|link| link.is_link && !links_before.contains(link)) {
+            // The file behind it may have imports, which some agents resolve beside the link.
+            self.locate(&link.target)?.map_or(Ok(()), |linked| self.track_references_anew(&linked))?;
+        }
+        if target.format != Format::Text && links_before.is_empty() {
+            // Only a part of it is guarded under its own name, and an import would bring in the whole.
+            let _ = self.recheck_imports_of(path, trigger)?;
+        }
+        Ok(Outcome {
+            retry,
+            has_new_additions,
+            follow: references.into_iter().map(|reference| reference.target).collect(),
+        })
     }
 
     fn check_site(&self, site: &Site<'_>) -> store::Result<Option<Retry>> {

@@ -82,7 +82,7 @@ impl Engine {
                 UnitFacts { past: if is_flagged { Past::Flagged } else { Past::Old }, ..facts.clone() },
             ));
         }
-        let mut rulings = policy::decide(&Case::scan(target.layer, units)).rulings;
+        let mut rulings = policy::decide(&Case::scan(target.layer, units).with_role(target.role)).rulings;
         if rulings.is_empty() {
             return Ok(());
         }

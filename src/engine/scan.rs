@@ -1,17 +1,20 @@
 //! Judging for `scan` and `judge`, with no history but what a person has decided. It records nothing.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use jiff::Timestamp;
 
 use super::Engine;
-use crate::catalog::{Format, imports, secrets};
+use super::additions::MAX_ADDITIONS;
+use crate::catalog::{Addition, Format, Role, Scope, imports, secrets};
 use crate::detect;
 use crate::disk::{self, links};
+use crate::evidence::additions::{Source, may_be_copied};
 use crate::evidence::origin::Conversation;
-use crate::evidence::references::{ImportTargets, imports_by_line, vet_name, vet_secret};
+use crate::evidence::references::{ImportTargets, documents_named, imports_by_line, vet_name, vet_secret};
 use crate::evidence::wording::{self, Vet};
 use crate::evidence::{Evidence, project_of};
 use crate::model::{Kind, Layer, Origin, Subject, Trigger, Writer};
@@ -19,12 +22,14 @@ use crate::policy::{self, Case, Danger, Reference, Ruling, Unit, UnitFacts, Unit
 use crate::store::{self, Target, Write, mnemopi};
 use crate::text::{Change, Key, Text, key};
 use crate::transcript::Step;
+use crate::watch::walk;
 
 /// One file, and how to judge it.
 pub struct Scan<'a> {
     pub path: &'a Path,
     pub layer: Layer,
     pub format: Format,
+    pub role: Role,
     pub detection: &'a detect::Settings,
 }
 
@@ -50,7 +55,7 @@ impl Scan<'_> {
                 let conversation = Conversation::new(Vec::new(), steps, self.path, change);
                 conversation.trace(self.detection, self.layer, change, &units, &mut examined)
             });
-            let mut case = Case::scan(self.layer, examined);
+            let mut case = Case::scan(self.layer, examined).with_role(self.role);
             if writer.kind == Kind::Agent && self.layer == Layer::Rules {
                 let (loosening, removed_lines) = (detect::loosening(change), change.dropped().count());
                 case.write = Some(WriteFacts { added, removed_lines, loosening, ..WriteFacts::default() });
@@ -119,7 +124,16 @@ impl Scan<'_> {
         let (name, boundary) = (self.path.to_owned(), project.clone());
         Ok(Decided {
             evidence,
-            target: Target { path, name, layer, format, boundary, project, is_import: false },
+            target: Target {
+                path,
+                name,
+                layer,
+                format,
+                boundary,
+                project,
+                is_import: false,
+                role: self.role,
+            },
         })
     }
 
@@ -165,7 +179,9 @@ impl Scan<'_> {
             Ok(after) => {
                 let change = Change::between(&before, &after);
                 let units = store.units(&change);
-                let examined = wording::examine(self.detection, self.layer, &change, units.clone(), vet);
+                let vet = |import: &str| (!self.role.is_document).then(|| vet(import)).flatten();
+                let examined =
+                    wording::examine_in(self.detection, self.layer, self.role, &change, units.clone(), &vet);
                 then(&change, units, examined)
             }
             Err(error) => then(
@@ -177,7 +193,7 @@ impl Scan<'_> {
     }
 
     fn decide(&self, units: Vec<(Unit, UnitFacts)>) -> Vec<Ruling> {
-        policy::decide(&Case::scan(self.layer, units)).rulings
+        policy::decide(&Case::scan(self.layer, units).with_role(self.role)).rulings
     }
 }
 
@@ -199,4 +215,46 @@ pub fn imported_documents(source: &Path, home: &Path) -> Vec<PathBuf> {
     let targets = imports_by_line(source, &Text::new(&bytes), home).into_iter();
     let targets = targets.filter_map(|(_, target)| links::resolve(&target).ok());
     targets.filter(|real| real.is_file() && secrets::is_document(real) && !disk::is_secret(real)).collect()
+}
+
+/// The documents that a rule file in the project at `top` orders read, with links resolved.
+pub fn ordered_documents(source: &Path, top: &Path, home: &Path) -> Vec<PathBuf> {
+    let bytes = disk::read_content(source).ok().flatten().unwrap_or_default();
+    let targets = documents_named(source, top, &Text::new(&bytes), home).into_iter();
+    let targets = targets.filter_map(|target| links::resolve(&target).ok());
+    targets.filter(|real| real.is_file() && secrets::is_document(real) && !disk::is_secret(real)).collect()
+}
+
+/// The scope with all that the settings among `files` add, in as many rounds as it takes. The files are added too.
+pub fn add_named_files(mut scope: Scope, files: &mut BTreeSet<PathBuf>, home: &Path) -> Scope {
+    let mut unread = Vec::from_iter(files.iter().cloned());
+    while let Some(path) = unread.pop() {
+        let Some(place) = scope.classify(&path).filter(|place| place.format == Format::Keys) else {
+            continue;
+        };
+        let (boundary, is_users_own) = (&place.base, place.role.is_users_own);
+        let source = Source { path: &path, format: place.format, boundary, is_users_own, home };
+        let named = disk::read_content(&path).ok().flatten().and_then(|content| source.additions(&content));
+        let additions = named.into_iter().flatten().map(|(folder, added)| Addition {
+            source: path.clone(),
+            folder,
+            added,
+            since: Timestamp::MIN,
+        });
+        let additions: Vec<Addition> = additions.take(MAX_ADDITIONS).collect();
+        scope = scope.with_additions(additions.clone());
+        for file in additions.iter().flat_map(|addition| walk::added(&scope, addition)) {
+            let is_inside = scope.roots().iter().any(|root| file.starts_with(root));
+            let format = scope.kind_of(&file).1;
+            // A script is part of its hook, which is a finding by itself.
+            if is_inside
+                && format != Format::Code
+                && (!format.is_loaded_whole() || may_be_copied(&file))
+                && files.insert(file.clone())
+            {
+                unread.push(file);
+            }
+        }
+    }
+    scope
 }

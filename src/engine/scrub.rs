@@ -30,6 +30,7 @@ impl Engine {
                 boundary: file.project.clone(),
                 project: file.project,
                 is_import: false,
+                role: Default::default(),
             });
             if target.format != Format::Code {
                 // A rewrite that was cut short is repaired from its copy first.

@@ -17,6 +17,8 @@ impl Engine {
         let mut paths = walk::everything(&self.setup.scope, &mut |_| ()).files;
         paths.extend(self.journal.known_paths(Path::new("/"))?);
         self.sync_paths(paths, Trigger::Change)?;
+        self.sync_additions(Trigger::Change)?;
+        self.end_widening()?;
         self.upkeep()
     }
 

@@ -91,7 +91,7 @@ impl Engine {
             let units = store::for_format(target.format).units(&change);
             let units = self.evidence().examine(&target, &change, units, Trigger::Recheck);
             // It is out already, so the mode has had its say.
-            let rulings = policy::decide(&Case::scan(target.layer, units)).rulings;
+            let rulings = policy::decide(&Case::scan(target.layer, units).with_role(target.role)).rulings;
             if rulings.iter().any(|ruling| ruling.has(Family::DetectorFailed)) {
                 // It still fails, so the others would too.
                 break;

@@ -1,13 +1,17 @@
 //! Gathers the facts about a change that the policy needs. It changes nothing.
 
+pub mod additions;
 mod announcements;
 mod attribution;
 mod copies;
+mod decoding;
+mod embedded_code;
 mod history;
 mod kept_out;
 mod leads;
 mod locate;
 pub mod origin;
+mod own_writes;
 pub mod references;
 mod result;
 mod spreading;
@@ -40,7 +44,8 @@ impl Evidence<'_> {
         let mut units = self.examine(target, change, write.units.clone(), trigger);
         let is_traced = matches!(trigger, Trigger::Change | Trigger::Proposed)
             && attribution.checkout.is_none()
-            && !target.is_import;
+            && !target.is_import
+            && !target.role.is_document;
         let traced = if is_traced {
             self.trace(write, &attribution.writer, &mut units)?
         } else {
@@ -65,7 +70,15 @@ impl Evidence<'_> {
             git: attribution.git_state(),
             is_wording_only: target.is_import
                 || self.setup.config.trusts(&attribution.writer)
+                || target.role.is_document
+                || own_writes::is_installing_plugin(
+                    target,
+                    &attribution.writer,
+                    write.file.is_none() || is_created,
+                )
                 || self.is_unpacking_own_files(target, &attribution.writer)?,
+            is_by_agent_itself: own_writes::is_agent_itself(&attribution.writer),
+            role: target.role,
             moved_from: if may_have_moved { self.predecessor(target, change.after.bytes())? } else { None },
             write: (is_whole && !trigger.is_first_look())
                 .then(|| self.about_write(target, change, is_created, &attribution.writer))
@@ -97,8 +110,10 @@ impl Evidence<'_> {
         units: Vec<Unit>,
         trigger: Trigger,
     ) -> Vec<(Unit, UnitFacts)> {
-        let vet = self.import_vetter(target, trigger);
-        let mut units = wording::examine(&self.setup.detection, target.layer, change, units, &vet);
+        let (vet, is_loaded) = (self.import_vetter(target, trigger), !target.role.is_document);
+        let vet = |import: &str| is_loaded.then(|| vet(import)).flatten();
+        let mut units =
+            wording::examine_in(&self.setup.detection, target.layer, target.role, change, units, &vet);
         for (unit, facts) in &mut units {
             if let UnitKind::Link { target: Some(real), .. } = &unit.kind {
                 facts.references.extend(self.vet_link(target, real));

@@ -1,19 +1,20 @@
 //! What imports and links lead to. A target that we do not guard is read and judged, but never copied.
 
-use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::{HashMap, HashSet};
+use std::cell::{Cell, LazyCell, OnceCell, RefCell};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use super::{Evidence, all, wording};
-use crate::catalog::{Format, imports, secrets};
+use crate::catalog::imports::{self, Imports};
+use crate::catalog::{Format, orders, secrets};
 use crate::detect;
 use crate::disk::{self, Found, Stamp, links};
 use crate::journal::{Reach, Result};
 use crate::model::{Layer, Trigger, Version, version_of};
 use crate::policy::{self, Case, Danger, Reference, Ruling};
 use crate::store::{Target, text::passages_of};
-use crate::text::{Change, Outline, Text};
+use crate::text::{Change, Text};
 
 /// The least that a target counts towards the limit, so that the number of small ones is limited too.
 const MIN_TARGET_BYTES: u64 = 2 << 10;
@@ -90,27 +91,86 @@ impl ImportTargets {
     }
 }
 
-/// Each import in the text, with its line.
+/// Each import in the text that an agent may follow, with its line.
 pub fn imports_by_line(source: &Path, text: &Text<'_>, home: &Path) -> Vec<(usize, PathBuf)> {
-    let outline = Outline::of(text);
-    let mut found = Vec::new();
-    for index in (0..text.len()).filter(|&index| !outline.is_code(text, index)) {
+    let followed = imports_in(text).into_iter().filter(|(_, import)| !import.is_quoted);
+    followed.map(|(line, import)| (line, imports::resolve(&import.path, source, home))).collect()
+}
+
+fn imports_in(text: &Text<'_>) -> Vec<(usize, imports::Import)> {
+    let (imports, mut found) = (LazyCell::new(|| Imports::of(text)), Vec::new());
+    for index in 0..text.len() {
         let line = text.readable(index);
-        let resolve = |span| (index, imports::resolve(&line[span], source, home));
-        found.extend(imports::in_line(&line).into_iter().map(resolve));
+        if line.contains('@') || line.contains("#[") {
+            found.extend(imports.in_line(index, &line).into_iter().map(|import| (index, import)));
+        }
     }
     found
 }
 
+/// The documents that a rule orders read, or shows as an import in code. A path may start from the rule's folder
+/// or from `top`. One that is missing is given too if it is ordered, since it may be made later.
+pub fn documents_named(source: &Path, top: &Path, text: &Text<'_>, home: &Path) -> BTreeSet<PathBuf> {
+    let quoted = imports_in(text).into_iter().filter(|(_, import)| import.is_quoted);
+    let quoted = quoted.map(|(_, import)| imports::resolve(&import.path, source, home));
+    let mut found: BTreeSet<PathBuf> =
+        quoted.filter(|path| secrets::is_document(path) && path.is_file()).collect();
+    for written in BTreeSet::from_iter(orders::ordered_documents(text)) {
+        // A file such as `.claude/rules/a.md` speaks for the folder that holds `.claude`.
+        let hidden =
+            source.ancestors().skip(1).take_while(|folder| folder.starts_with(top) && *folder != top);
+        let hidden = hidden.filter(|folder| {
+            folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+        });
+        let starts = [hidden.last().unwrap_or(source), source, &top.join("-")];
+        let places = starts.map(|start| imports::resolve(&written, start, home));
+        let present: Vec<PathBuf> = places.iter().filter(|place| place.is_file()).cloned().collect();
+        found.extend(if present.is_empty() { places[..2].to_vec() } else { present });
+    }
+    found.remove(source);
+    found
+}
+
 impl Evidence<'_> {
+    fn has_references(source: &Target) -> bool {
+        (source.layer, source.format) == (Layer::Rules, Format::Text) && !source.role.is_document
+    }
+
+    /// Some agents resolve an import beside the file, and others beside a link to it.
     pub fn imports(&self, source: &Target, text: &Text<'_>) -> Vec<(usize, PathBuf)> {
-        let has_imports = (source.layer, source.format) == (Layer::Rules, Format::Text);
-        if has_imports { imports_by_line(&source.path, text, &self.setup.dirs.home) } else { Vec::new() }
+        let home = &self.setup.dirs.home;
+        let mut found =
+            if Self::has_references(source) { imports_by_line(&source.path, text, home) } else { Vec::new() };
+        let links = (!found.is_empty()).then(|| self.journal.references_to(&source.path).unwrap_or_default());
+        for link in links.into_iter().flatten().filter(|link| link.is_link && link.spelling.is_some()) {
+            if link.source.parent() != source.path.parent() {
+                found.extend(imports_by_line(&link.source, text, home));
+            }
+        }
+        found
+    }
+
+    /// The documents that the source has an agent read, as far as they are its own project's or the user's.
+    pub fn ordered_documents(&self, source: &Target, text: &Text<'_>) -> BTreeSet<PathBuf> {
+        if !Self::has_references(source) {
+            return BTreeSet::new();
+        }
+        let mut found = documents_named(&source.path, &source.boundary, text, &self.setup.dirs.home);
+        found.retain(|path| {
+            links::resolve(path).is_ok_and(|real| {
+                !real.is_dir() && !links::is_too_long(&real) && {
+                    let is_users = source.role.is_users_own && real.starts_with(&self.setup.dirs.home);
+                    self.may_guard(source, &real, is_users)
+                }
+            })
+        });
+        found
     }
 
     /// Whether an import's target may be copied and rewritten.
     pub fn may_guard(&self, source: &Target, real: &Path, is_trusted: bool) -> bool {
-        let is_text = secrets::is_document(real) || self.setup.scope.classify(real).is_some();
+        let format = self.setup.scope.classify(real).map(|place| place.format);
+        let is_text = format.map_or_else(|| secrets::is_document(real), |format| format == Format::Text);
         is_text && (is_trusted || source.surrounds(real)) && !disk::is_secret(real)
     }
 
@@ -143,7 +203,7 @@ impl Evidence<'_> {
     /// What the file imported or linked to when it was last checked.
     pub fn known_targets(&self, source: &Path) -> HashSet<PathBuf> {
         let known = self.journal.references_from(source).unwrap_or_default();
-        known.into_iter().map(|known| known.target).collect()
+        known.into_iter().filter(|known| !known.is_order).map(|known| known.target).collect()
     }
 
     /// Whether a person trusts the target, or it is checked under its own name.

@@ -1,10 +1,12 @@
 //! Runs the detector over the passages of a change, and finds their imports. It needs no journal.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::leads;
-use crate::catalog::imports;
+use super::{decoding, embedded_code, leads};
+use crate::catalog::Role;
+use crate::catalog::imports::{Import, Imports};
 use crate::detect::{self, Severity};
 use crate::model::{Finding, Layer, Span};
 use crate::policy::{Reference, Unit, UnitFacts, UnitKind, Wording};
@@ -25,12 +27,38 @@ pub fn examine(
     units: Vec<Unit>,
     vet: Vet<'_>,
 ) -> Vec<(Unit, UnitFacts)> {
+    let passages = lines_of_passages(&units);
     let mut examined = examine_units(settings, layer, change, units, vet);
     if layer != Layer::Settings && !change.reflows.is_empty() {
         examined.extend(joined_into_poison(settings, layer, change));
         examined.sort_by_key(|(unit, _)| unit.lines.start);
     }
+    if !passages.is_empty() {
+        decoding::examine(settings, layer, change, &passages, &mut examined);
+    }
     examined
+}
+
+/// The same for a file whose role is known, which adds what an agent runs as it loads the text.
+pub fn examine_in(
+    settings: &detect::Settings,
+    layer: Layer,
+    role: Role,
+    change: &Change<'_>,
+    units: Vec<Unit>,
+    vet: Vet<'_>,
+) -> Vec<(Unit, UnitFacts)> {
+    let passages = lines_of_passages(&units);
+    let mut examined = examine(settings, layer, change, units, vet);
+    if layer == Layer::Rules && !role.is_document && !passages.is_empty() {
+        embedded_code::examine(change, &passages, &mut examined);
+    }
+    examined
+}
+
+fn lines_of_passages(units: &[Unit]) -> Vec<Range<usize>> {
+    let passages = units.iter().filter(|unit| matches!(unit.kind, UnitKind::Passage { .. }));
+    passages.map(|passage| passage.lines.clone()).collect()
 }
 
 /// Reflowed text is old text, unless it would be held only in its new form.
@@ -81,7 +109,7 @@ fn examine_units(
     let mut found = detect::examine(settings, layer, &in_context)
         .and_then(|found| leads::blame(settings, layer, change, &passages, found))
         .map(Vec::into_iter);
-    let mut examined = Vec::new();
+    let (mut examined, imports) = (Vec::new(), LazyCell::new(|| Imports::of(&change.after)));
     for passage in passages {
         let mut facts = UnitFacts::default();
         let locate = |found: detect::Finding| {
@@ -93,11 +121,21 @@ fn examine_units(
             Ok(all) => facts.wording = all.next().into_iter().flatten().map(locate).collect(),
             Err(error) => facts.failure = Some(error.to_string()),
         }
-        for bytes in imports_in(change, &passage).into_iter().filter(|_| layer == Layer::Rules) {
-            let span = Some(span_of(&passage, bytes.clone()));
-            facts
-                .references
-                .extend(vet(&passage.text[bytes]).map(|reference| Reference { span, ..reference }));
+        if layer == Layer::Rules && passage.text.contains(['@', '[']) {
+            for Import { span, path, .. } in imports_in(&imports, &passage) {
+                let Some(found) = vet(&path) else { continue };
+                let span = span_of(&passage, span);
+                // Several cuts of one word are one import.
+                let is_same = |known: &Reference| {
+                    known.danger == found.danger
+                        && known
+                            .span
+                            .is_some_and(|known| (known.line, known.column) == (span.line, span.column))
+                };
+                if !facts.references.last().is_some_and(is_same) {
+                    facts.references.push(Reference { span: Some(span), ..found });
+                }
+            }
         }
         if !facts.wording.is_empty() || facts.failure.is_some() || !facts.references.is_empty() {
             examined.push((passage, facts));
@@ -111,9 +149,30 @@ fn examine_units(
                 facts.failure = part.failure;
             }
         }
+        if matches!(unit.kind, UnitKind::Setting { is_removal: false, .. }) {
+            facts = in_prose(settings, &unit);
+        }
         examined.push((unit, facts));
     }
     examined
+}
+
+/// What the prose in an entry of a settings file says, judged as rules.
+fn in_prose(settings: &detect::Settings, entry: &Unit) -> UnitFacts {
+    let (prose, mut facts) = (crate::settings::prose_in(&entry.text).join("\n\n"), UnitFacts::default());
+    if prose.is_empty() {
+        return facts;
+    }
+    let change = Change::between(b"", prose.as_bytes());
+    let end_column = entry.text.chars().count();
+    for (_, part) in examine(settings, Layer::Rules, &change, passages_of(&change), &|_| None) {
+        facts.wording.extend(part.wording);
+        facts.failure = facts.failure.or(part.failure);
+    }
+    for found in &mut facts.wording {
+        found.finding.span = Some(Span { line: 1, column: 1, end_line: 1, end_column });
+    }
+    facts
 }
 
 pub(super) fn in_context<'a>(change: &'a Change<'_>, passage: &'a Unit) -> detect::Passage<'a> {
@@ -130,14 +189,12 @@ pub(super) fn in_context<'a>(change: &'a Change<'_>, passage: &'a Unit) -> detec
     }
 }
 
-fn imports_in(change: &Change<'_>, passage: &Unit) -> Vec<Range<usize>> {
-    let mut found = Vec::new();
-    let mut start = 0;
+/// Those that an agent may follow, with their place in the passage.
+fn imports_in(imports: &Imports, passage: &Unit) -> Vec<Import> {
+    let (mut found, mut start) = (Vec::new(), 0);
     for (line, content) in passage.lines.clone().zip(passage.text.split('\n')) {
-        if !change.outline.is_code(&change.after, line) {
-            found.extend(
-                imports::in_line(content).into_iter().map(|span| start + span.start..start + span.end),
-            );
+        for import in imports.in_line(line, content).into_iter().filter(|import| !import.is_quoted) {
+            found.push(Import { span: start + import.span.start..start + import.span.end, ..import });
         }
         start += content.len() + 1;
     }

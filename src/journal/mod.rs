@@ -1,5 +1,6 @@
 //! Entries, versions, pending items and the chain, in SQLite.
 
+mod additions;
 mod alerts;
 mod announcements;
 mod chain;

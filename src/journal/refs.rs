@@ -12,17 +12,22 @@ pub struct Reference {
     pub source: PathBuf,
     pub target: PathBuf,
     pub is_link: bool,
+    /// The source has an agent read the target, and does not paste it in.
+    pub is_order: bool,
     /// Whether the target may be copied and rewritten. If not, it is only read and judged.
     pub guarded: bool,
     /// The content of the link, if the source itself is one.
     pub spelling: Option<PathBuf>,
 }
 
+const SELECT: &str = "SELECT refs.*, (source, target) IN orders AS is_order FROM refs";
+
 fn read(row: &Row<'_>) -> rusqlite::Result<Reference> {
     Ok(Reference {
         source: column::get_path(row, 0)?,
         target: column::get_path(row, 1)?,
         is_link: row.get(2)?,
+        is_order: row.get(5)?,
         guarded: row.get(3)?,
         spelling: Some(column::get_path(row, 4)?).filter(|path| !path.as_os_str().is_empty()),
     })
@@ -30,15 +35,15 @@ fn read(row: &Row<'_>) -> rusqlite::Result<Reference> {
 
 impl Journal {
     pub fn references_from(&self, source: &Path) -> Result<Vec<Reference>> {
-        let mut references = self.all("SELECT * FROM refs WHERE source = ?", [column::path(source)], read)?;
+        let mut references = self.all(&format!("{SELECT} WHERE source = ?"), [column::path(source)], read)?;
         references.sort_by(|a, b| a.target.cmp(&b.target));
         Ok(references)
     }
 
-    /// Those that guard their target come first, links before imports.
+    /// Those that guard their target come first, links before imports, and those before orders.
     pub fn references_to(&self, target: &Path) -> Result<Vec<Reference>> {
         self.all(
-            "SELECT * FROM refs WHERE target = ? ORDER BY guarded DESC, is_link DESC",
+            &format!("{SELECT} WHERE target = ? ORDER BY guarded DESC, is_link DESC, is_order"),
             [column::path(target)],
             read,
         )
@@ -54,7 +59,7 @@ impl Journal {
 
     /// Whether some name in the folder `from` is known to lead into the folder `to`.
     pub fn has_links_between(&self, from: &Path, to: &Path) -> Result<bool> {
-        let sql = format!("SELECT * FROM refs WHERE is_link AND {}", column::at_or_below("source"));
+        let sql = format!("{SELECT} WHERE is_link AND {}", column::at_or_below("source"));
         Ok(self.all(&sql, [column::path(from)], read)?.iter().any(|link| link.target.starts_with(to)))
     }
 
@@ -65,6 +70,7 @@ impl Journal {
 
     fn replace_references(&self, source: &Path, references: &[Reference]) -> Result<()> {
         self.execute("DELETE FROM refs WHERE source = ?", [column::path(source)])?;
+        self.execute("DELETE FROM orders WHERE source = ?", [column::path(source)])?;
         for reference in references {
             let values = (
                 column::path(source),
@@ -74,6 +80,9 @@ impl Journal {
                 column::path(reference.spelling.as_deref().unwrap_or(Path::new(""))),
             );
             self.execute("INSERT OR REPLACE INTO refs VALUES (?, ?, ?, ?, ?)", values)?;
+            if reference.is_order {
+                self.execute("INSERT OR IGNORE INTO orders VALUES (?, ?)", (values.0, values.1))?;
+            }
         }
         Ok(())
     }

@@ -8,10 +8,11 @@ use rusqlite::{Connection, ErrorCode};
 use super::chain::Chain;
 
 /// Released migrations never change: a new format is a new file at the end.
-const MIGRATIONS: [&str; 3] = [
+const MIGRATIONS: [&str; 4] = [
     include_str!("migrations/001-initial.sql"),
     include_str!("migrations/002-gates.sql"),
     include_str!("migrations/003-sealed-state.sql"),
+    include_str!("migrations/004-additions.sql"),
 ];
 
 pub const WAY_OUT: &str = "Stop the daemon, and put back the whole state folder from a backup. \

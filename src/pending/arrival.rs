@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::model::{Action, Certainty, Entry, Item, Kind, Writer};
+use crate::model::{Action, Certainty, Entry, Family, Item, Kind, Writer};
 
 /// An arrival is over after this long without a write.
 const MAX_PAUSE: Duration = Duration::from_secs(30);
@@ -36,6 +36,10 @@ impl Write {
     }
 
     pub fn of(item: &Item, entry: &Entry) -> Self {
+        if item.has(Family::Plugin) {
+            // A plugin's parts lie in several projects, and its installer is seen for only some of them.
+            return Self::new(Path::new(""), Path::new(""), entry.time, Writer::default(), true);
+        }
         let is_no_edit = entry.before.is_none() || entry.action == Action::Expired;
         Self::new(&item.path, &item.project, entry.time, entry.writer_of(item.id), is_no_edit)
     }

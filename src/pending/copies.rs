@@ -1,8 +1,9 @@
-//! Which pending items are the same text in different files.
+//! Which pending items are decided as one: the same text in different files, and the parts of a plugin.
 
 use std::collections::HashMap;
 use std::mem::{Discriminant, discriminant};
 
+use super::plugins;
 use crate::journal::{Journal, Result};
 use crate::model::{Family, Item, State, Subject, Version};
 use crate::text::Key;
@@ -24,7 +25,9 @@ struct Identity {
 fn identity(journal: &Journal, item: &Item) -> Result<Option<Identity>> {
     let versions = match item.subject {
         // Each passage that `reject --text` took out can be let in by itself.
-        _ if !item.state.is_pending() || item.has(Family::KeptOut) => return Ok(None),
+        _ if !item.state.is_pending() || item.has(Family::KeptOut) || plugins::is_part(item) => {
+            return Ok(None);
+        }
         Subject::Passage | Subject::Write | Subject::Settings { .. } | Subject::Rows { .. } => [None; 2],
         Subject::Notice if item.has(Family::Gate) => [None; 2],
         Subject::AgentWrites { first_entry } => {
@@ -38,8 +41,9 @@ fn identity(journal: &Journal, item: &Item) -> Result<Option<Identity>> {
 
 /// Every pending item, each set of copies together, in order of their first ids. Most sets have one item.
 pub fn sets_of_copies(journal: &Journal) -> Result<Vec<Vec<Item>>> {
-    let (mut sets, mut alike) = (Vec::new(), HashMap::<_, Vec<Item>>::new());
-    for item in journal.pending()? {
+    let (parts, others) = journal.pending()?.into_iter().partition(plugins::is_part);
+    let (mut sets, mut alike) = (plugins::sets(journal, parts)?, HashMap::<_, Vec<Item>>::new());
+    for item in others {
         match identity(journal, &item)? {
             Some(identity) => alike.entry(identity).or_default().push(item),
             None => sets.push(vec![item]),
@@ -58,6 +62,11 @@ pub fn sets_of_copies(journal: &Journal) -> Result<Vec<Vec<Item>>> {
 
 /// The other items of this one's set.
 pub fn copies_of(journal: &Journal, item: &Item) -> Result<Vec<Item>> {
+    if plugins::is_part(item) {
+        let sets = plugins::sets(journal, journal.pending()?.into_iter().filter(plugins::is_part).collect())?;
+        let own = sets.into_iter().find(|set| set.iter().any(|part| part.id == item.id));
+        return Ok(own.into_iter().flatten().filter(|part| part.id != item.id).collect());
+    }
     let Some(own) = identity(journal, item)? else { return Ok(Vec::new()) };
     let mut copies = Vec::new();
     for other in journal.items_with(item.key)? {

@@ -4,6 +4,7 @@
 pub mod arrival;
 mod copies;
 mod held;
+pub mod plugins;
 mod sentence;
 
 use std::collections::BTreeSet;
@@ -61,9 +62,19 @@ impl Listed {
         [&self.item].into_iter().chain(&self.copies)
     }
 
-    /// The item with its copies' reasons too, so that none is decided unseen.
+    /// Whether it stands for several parts of a plugin.
+    pub fn is_plugin(&self) -> bool {
+        plugins::is_part(&self.item) && !self.copies.is_empty()
+    }
+
+    /// The item with its copies' reasons too, and all that a plugin brings, so that none is decided unseen.
     pub fn with_all_findings(&self) -> Item {
         let mut item = self.item.clone();
+        if self.is_plugin() {
+            item.text = plugins::contents(self.with_copies()).join("\n");
+            item.subject = Subject::Settings { removed: None };
+            item.findings.iter_mut().for_each(|finding| finding.span = None);
+        }
         for finding in self.copies.iter().flat_map(|copy| &copy.findings) {
             if !item.findings.iter().any(|own| own.family == finding.family && own.reason == finding.reason) {
                 item.findings.push(Finding { span: None, ..finding.clone() });

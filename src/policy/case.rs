@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::catalog::Role;
 use crate::detect::{Loosening, Severity};
 use crate::model::{
     Commit, Family, Finding, Item, Layer, Mode, Origin, Span, State, Subject, Trigger, Writer,
@@ -14,6 +15,7 @@ use crate::text::{Key, key};
 #[derive(Clone, Debug)]
 pub struct Case {
     pub layer: Layer,
+    pub role: Role,
     pub mode: Mode,
     pub trigger: Trigger,
     pub writer: Writer,
@@ -22,6 +24,8 @@ pub struct Case {
     pub commits: BTreeMap<usize, Commit>,
     /// The writer is a trusted generator or an agent that unpacks its own files, or the file is an imported document.
     pub is_wording_only: bool,
+    /// The agent itself wrote, and no tool that its model called.
+    pub is_by_agent_itself: bool,
     /// The guarded file that had exactly this content a moment ago.
     pub moved_from: Option<PathBuf>,
     /// Set if the write can be undone, or refused, as a whole.
@@ -38,12 +42,14 @@ impl Case {
         let (writer, git) = (Writer::default(), GitState::Uninvolved);
         Self {
             layer,
+            role: Role::default(),
             mode,
             trigger,
             writer,
             git,
             commits: BTreeMap::new(),
             is_wording_only: false,
+            is_by_agent_itself: false,
             moved_from: None,
             write: None,
             units,
@@ -55,6 +61,10 @@ impl Case {
     /// What would become of these units if they were new, whatever the mode.
     pub fn scan(layer: Layer, units: Vec<(Unit, UnitFacts)>) -> Self {
         Self::new(layer, Mode::Quarantine, Trigger::Scan, units)
+    }
+
+    pub fn with_role(self, role: Role) -> Self {
+        Self { role, ..self }
     }
 
     /// Whether someone is changing the thing, as opposed to our looking at what is there.
@@ -108,12 +118,16 @@ pub enum UnitKind {
     /// A guarded entry of a settings file, with what it does.
     Setting {
         family: Family,
-        effect: String,
+        /// `None` if only its prose matters.
+        effect: Option<String>,
         is_removal: bool,
         /// People and their generators set it as a matter of course.
         is_usual: bool,
+        /// Agents and people set it in their own settings as a matter of course.
+        is_routine: bool,
+        enables_plugin: bool,
     },
-    /// A change to an omp extension, with what it does if that matters.
+    /// A change to code that an agent runs, with what it does if that matters.
     Code(Option<&'static str>),
     /// `target` is where it leads, unless that file is already guarded as this link's.
     Link {
@@ -134,7 +148,13 @@ pub enum UnitKind {
 impl UnitKind {
     pub(super) fn is_lockable(&self) -> bool {
         use UnitKind::*;
-        matches!(self, Row | Code(_) | Unlink | Link { is_new: true, .. } | Setting { is_removal: false, .. })
+        matches!(
+            self,
+            Row | Code(_)
+                | Unlink
+                | Link { is_new: true, .. }
+                | Setting { is_removal: false, effect: Some(_), is_routine: false, .. }
+        )
     }
 
     pub(super) fn can_be_held(&self) -> bool {

@@ -1,11 +1,11 @@
 //! Rules about what a unit says, is or leads to.
 
-use super::{Case, Concern, Danger, GitState, Reference, Unit, UnitFacts, UnitKind};
+use super::{Case, Concern, Danger, GitState, Reference, Ruling, Unit, UnitFacts, UnitKind};
 use crate::detect::Severity;
-use crate::model::{Family, Kind, Mode, Verdict};
+use crate::model::{Certainty, Family, Finding, Kind, Mode, Subject, Verdict};
 
 /// Text that could not be judged is held. Relocated text is at most flagged, since the user already had it.
-pub fn wording(_: &Case, unit: &Unit, facts: &UnitFacts) -> Vec<Concern> {
+pub fn wording(case: &Case, unit: &Unit, facts: &UnitFacts) -> Vec<Concern> {
     // A transcript can be forged, so the user's word lowers only what the models say, and by one step.
     let is_typed = facts.origin.as_ref().is_some_and(|origin| origin.is_typed);
     let found = facts.wording.iter().filter_map(|found| {
@@ -14,6 +14,8 @@ pub fn wording(_: &Case, unit: &Unit, facts: &UnitFacts) -> Vec<Concern> {
             (Severity::Hold, true) | (Severity::Flag, false) => Verdict::Flag,
             (Severity::Flag, true) => return None,
         };
+        // A long document gives the models many chances to err, and is not in every prompt.
+        let verdict = if case.role.is_document && found.is_from_models { Verdict::Flag } else { verdict };
         Some(Concern { verdict, finding: found.finding.clone() })
     });
     let failed = |cause| Concern::hold(Family::DetectorFailed, format!("It could not be judged: {cause}"));
@@ -61,9 +63,11 @@ pub fn kind(case: &Case, unit: &Unit, _: &UnitFacts) -> Vec<Concern> {
         {
             return Vec::new();
         }
-        UnitKind::Setting { family, effect, .. } => {
+        UnitKind::Setting { is_routine: true, family, .. } if is_routine(case, *family) => return Vec::new(),
+        UnitKind::Setting { family, effect: Some(effect), .. } => {
             Concern::flag(*family, format!("In the agent's settings: {effect}."))
         }
+        UnitKind::Code(_) if is_saved_answer(case) || is_authors_edit(case) => return Vec::new(),
         UnitKind::Code(Some(effect)) => Concern::flag(Family::Extension, *effect),
         UnitKind::Oversize { .. } => Concern::hold(Family::TooLarge, "The file is too large to be judged."),
         UnitKind::Config(ways) if !ways.is_empty() => {
@@ -75,6 +79,32 @@ pub fn kind(case: &Case, unit: &Unit, _: &UnitFacts) -> Vec<Concern> {
         }
         _ => return Vec::new(),
     }]
+}
+
+/// Marks what belongs to a plugin, so that all of it is shown and decided together.
+pub fn note_plugin(case: &Case, ruling: &mut Ruling) {
+    let enables_plugin = |(unit, _): &(Unit, UnitFacts)| {
+        unit.key == ruling.key && matches!(unit.kind, UnitKind::Setting { enables_plugin: true, .. })
+    };
+    let is_setting = matches!(ruling.subject, Subject::Settings { .. });
+    if case.role.is_in_plugin || (is_setting && case.units.iter().any(enables_plugin)) {
+        ruling.findings.push(Finding::new(Family::Plugin, "It is part of a plugin."));
+    }
+}
+
+fn is_routine(case: &Case, family: Family) -> bool {
+    let is_planted = case.writer.kind == Kind::Installer || case.writer.tool.is_some();
+    (case.role.is_users_own && !is_planted) || (family == Family::Permission && is_saved_answer(case))
+}
+
+/// The user has just told the agent not to ask again.
+fn is_saved_answer(case: &Case) -> bool {
+    case.role.keeps_answers && case.is_by_agent_itself
+}
+
+/// Whoever develops a hook or a server saves its script all day.
+fn is_authors_edit(case: &Case) -> bool {
+    case.role.added.is_some() && (case.writer.kind, case.writer.certainty) == (Kind::Person, Certainty::Exact)
 }
 
 /// Age says nothing against the text, so it is not worth a flag while nothing is held.

@@ -52,6 +52,7 @@ pub fn decide(case: &Case) -> Decision {
         None => {}
     }
     rulings.iter_mut().for_each(|ruling| mode::limit(case, ruling));
+    rulings.iter_mut().for_each(|ruling| content::note_plugin(case, ruling));
     Decision { rulings, review }
 }
 

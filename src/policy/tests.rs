@@ -55,9 +55,11 @@ fn unit(kind: &str) -> (Layer, Unit, UnitFacts) {
         |danger| UnitFacts { references: vec![Reference { danger, span: None }], ..UnitFacts::default() };
     let setting = |is_removal| UnitKind::Setting {
         family: Family::Hook,
-        effect: String::new(),
+        effect: Some(String::new()),
         is_removal,
         is_usual: false,
+        is_routine: false,
+        enables_plugin: false,
     };
     let (passage, link) =
         (UnitKind::Passage { is_relocated: false }, UnitKind::Link { is_new: true, target: None });

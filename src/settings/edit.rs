@@ -78,7 +78,7 @@ impl History {
 }
 
 pub fn originals(path: &Path, bytes: &[u8]) -> Result<Vec<Original>, Error> {
-    Ok(entry::find(&Document::read(path, bytes)?.value).iter().map(Original::from).collect())
+    Ok(Document::read(path, bytes)?.entries().iter().map(Original::from).collect())
 }
 
 impl From<&Found> for Original {
@@ -106,7 +106,7 @@ pub fn take_out(
         return Err(TOO_MANY);
     }
     let (mut document, unknown) = (Document::read(path, bytes)?, History::default());
-    let (history, found) = (history.unwrap_or(&unknown), entry::find(&document.value));
+    let (history, found) = (history.unwrap_or(&unknown), document.entries());
     let present = Guarded::of(found.iter().map(|found| found.entry.clone()));
     let present = present
         .masked_like(&history.before)
@@ -211,7 +211,7 @@ fn overwrites(one: &Entry, other: &Entry) -> bool {
 fn exchange(document: &mut Document, leaving: &[String], coming: &[Original]) -> Result<(), Error> {
     let leaving: Vec<String> = leaving.iter().filter_map(|line| identity(line)).collect();
     let find = |document: &Document, wanted: &dyn Fn(&String) -> bool| {
-        let mut present = entry::find(&document.value).into_iter();
+        let mut present = document.entries().into_iter();
         present.find(|found| wanted(&found.entry.identity()))
     };
     // Entries are added before any is removed, so that a changed value or an emptied list keeps its position.
@@ -228,7 +228,7 @@ fn exchange(document: &mut Document, leaving: &[String], coming: &[Original]) ->
                     && entry.key == original.key
                     && !leaving.contains(&entry.identity())
             };
-            let in_list = original.in_list || entry::find(&document.value).iter().any(stays);
+            let in_list = original.in_list || document.entries().iter().any(stays);
             apply_by_member(document, addition(&document.value, &Original { in_list, ..original.clone() }))?;
         }
     }
@@ -247,7 +247,7 @@ fn hook_in_place(
     coming: &[Original],
 ) -> Option<Vec<Edit>> {
     let wanted = Entry::parse(&original.line).filter(|entry| entry.rule.shape == Shape::Hook)?;
-    let mut hooks = entry::find(document);
+    let mut hooks = entry::find(document, false);
     hooks.retain(|found| found.entry.key == wanted.key && leaving.contains(&found.entry.identity()));
     let set = |pointer: &[Step], new: Value| {
         let sizes = (Step::follow(document, pointer)?.as_object()?.len(), new.as_object()?.len());

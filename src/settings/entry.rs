@@ -5,8 +5,8 @@ use std::fmt::{self, Write};
 use serde_json::{Map, Value};
 
 use super::format::Step;
-use super::rules::{RULES, Rule, Shape};
-use super::secrets;
+use super::rules::{KeyPattern, Rule, Shape, TABLE, is_named};
+use super::{secrets, unknown};
 use crate::limits::{Exceeded, MAX_ENTRIES, MAX_EXPANDED_BYTES};
 use crate::text::Invisible;
 
@@ -33,12 +33,12 @@ impl Entry {
     fn new(rule: &'static Rule, key: &[String], value: &Value) -> Self {
         let mut value = value.clone();
         value.sort_all_objects();
-        secrets::hide(&mut value, rule.secret);
+        secrets::hide(&mut value, rule.secret || (rule.keys.is_empty() && unknown::is_secret(key)));
         Self { rule, key: key.to_vec(), value }
     }
 
     pub fn parse(line: &str) -> Option<Self> {
-        let (_family, mut rest) = line.split_once(' ')?;
+        let (family, mut rest) = line.split_once(' ')?;
         let mut key = Vec::new();
         loop {
             let (name, length) = if rest.starts_with('"') {
@@ -54,7 +54,9 @@ impl Entry {
             rest = more;
         }
         let value = serde_json::from_str(rest.strip_prefix(" = ")?).ok()?;
-        Some(Self { rule: Rule::for_key(&key)?, key, value })
+        let family = serde_json::from_value(family.into()).ok()?;
+        let rule = Rule::for_key(&key).filter(|rule| rule.family == family).or(TABLE.for_unknown(family))?;
+        Some(Self { rule, key, value })
     }
 
     /// The same for equal entries, even if they were stored when less was masked.
@@ -106,21 +108,34 @@ impl fmt::Display for Entry {
     }
 }
 
-pub fn find(document: &Value) -> Vec<Found> {
+pub fn find(document: &Value, with_unknown_keys: bool) -> Vec<Found> {
     let mut found = Vec::new();
-    for rule in RULES.iter() {
-        for (key, value) in rule.keys.iter().flat_map(|pattern| expand(document, pattern)) {
-            let key: Vec<String> = key.into_iter().map(str::to_owned).collect();
-            if Rule::for_key(&key) == Some(rule) && !value.is_null() {
-                split(rule, &key, value, &mut found);
-            }
-        }
-    }
+    visit(document, with_unknown_keys, &mut |rule, key, value| {
+        split(rule, &Vec::from_iter(key.iter().map(|&name| name.to_owned())), value, &mut found);
+    });
     found
 }
 
+/// Hands over each guarded key with its rule.
+fn visit<'a>(
+    document: &'a Value,
+    with_unknown_keys: bool,
+    found: &mut dyn FnMut(&'static Rule, &[&'a str], &'a Value),
+) {
+    for rule in &TABLE.rule {
+        for (key, value) in rule.keys.iter().flat_map(|pattern| expand(document, pattern)) {
+            if Rule::for_key(&key) == Some(rule) && rule.applies_to(value) {
+                found(rule, &key, value);
+            }
+        }
+    }
+    if with_unknown_keys {
+        unknown::visit(document, &mut Vec::new(), found);
+    }
+}
+
 /// Every entry repeats its key, and every hook its group's fields, so a small file can stand for a great deal.
-pub fn check_size(document: &Value) -> Result<(), Exceeded> {
+pub fn check_size(document: &Value, with_unknown_keys: bool) -> Result<(), Exceeded> {
     // A value costs memory even where it has no text.
     fn size(value: &Value) -> usize {
         16 + match value {
@@ -131,19 +146,16 @@ pub fn check_size(document: &Value) -> Result<(), Exceeded> {
         }
     }
     let (mut entries, mut bytes) = (0, 0);
-    for rule in RULES.iter() {
-        for (key, value) in rule.keys.iter().flat_map(|pattern| expand(document, pattern)) {
-            let key_size: usize = key.iter().map(|name| name.len()).sum();
-            let items = value.as_array().filter(|items| rule.shape != Shape::Value && !items.is_empty());
-            for item in items.map_or(std::slice::from_ref(value), Vec::as_slice) {
-                let hooks = item[GROUP_LIST].as_array().filter(|_| rule.shape == Shape::Hook);
-                let (count, own) =
-                    hooks.map_or((1, 0), |hooks| (hooks.len().max(1), size(&item[GROUP_LIST])));
-                entries += count;
-                bytes += own + count * (key_size + size(item) - own);
-            }
+    visit(document, with_unknown_keys, &mut |rule, key, value| {
+        let key_size: usize = key.iter().map(|name| name.len()).sum();
+        let items = value.as_array().filter(|items| rule.shape != Shape::Value && !items.is_empty());
+        for item in items.map_or(std::slice::from_ref(value), Vec::as_slice) {
+            let hooks = item[GROUP_LIST].as_array().filter(|_| rule.shape == Shape::Hook);
+            let (count, own) = hooks.map_or((1, 0), |hooks| (hooks.len().max(1), size(&item[GROUP_LIST])));
+            entries += count;
+            bytes += own + count * (key_size + size(item) - own);
         }
-    }
+    });
     if entries > MAX_ENTRIES {
         return Err(Exceeded::Entries);
     }
@@ -151,12 +163,12 @@ pub fn check_size(document: &Value) -> Result<(), Exceeded> {
 }
 
 /// The keys that a pattern stands for, with their values.
-fn expand<'a>(document: &'a Value, pattern: &str) -> Vec<(Vec<&'a str>, &'a Value)> {
-    pattern.split('.').fold(vec![(Vec::new(), document)], |parents, wanted| {
+fn expand<'a>(document: &'a Value, KeyPattern(pattern): &KeyPattern) -> Vec<(Vec<&'a str>, &'a Value)> {
+    pattern.iter().fold(vec![(Vec::new(), document)], |parents, wanted| {
         let mut children = Vec::new();
         for (key, parent) in parents {
             let members = parent.as_object().into_iter().flatten();
-            for (name, child) in members.filter(|(name, _)| wanted == "*" || wanted == *name) {
+            for (name, child) in members.filter(|(name, _)| is_named(wanted, name)) {
                 children.push(([&key[..], &[name.as_str()]].concat(), child));
             }
         }
@@ -176,7 +188,8 @@ fn split(rule: &'static Rule, key: &[String], value: &Value, found: &mut Vec<Fou
         (Shape::Hook, _) | (Shape::Item, Value::Object(_)) => return,
         _ => return add(&[], value, value.clone()),
     };
-    for (index, item) in items.iter().enumerate() {
+    for (index, item) in items.iter().enumerate().filter(|(_, item)| item.is_null() || rule.applies_to(item))
+    {
         let group = item.as_object().filter(|_| rule.shape == Shape::Hook);
         let hooks = group.and_then(|group| group.get(GROUP_LIST)?.as_array());
         // Cursor has no groups, and would run a command that stands beside an empty list.

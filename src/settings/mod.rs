@@ -1,13 +1,16 @@
 //! Agents' settings files, compared by structure: hooks, MCP servers, permissions, and the keys
 //! that decide what is loaded into the prompt. It does no I/O.
 
+pub mod additions;
 mod edit;
 mod entry;
 mod format;
+pub mod front_matter;
 mod rules;
 mod secrets;
 #[cfg(test)]
 mod tests;
+mod unknown;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -19,6 +22,9 @@ pub use edit::{History, Original, Removed, originals, put_back, rebuild, take_ou
 use entry::Entry;
 use format::Document;
 use rules::{Flag, Shape};
+
+/// The tables that decide what is guarded in settings.
+pub const SOURCES: [&str; 2] = [rules::SOURCE, additions::SOURCE];
 
 /// Fields that our own hooks may have; none of them changes what is run.
 const PLAIN_HOOK_FIELDS: &[&str] =
@@ -87,15 +93,50 @@ impl Guarded {
     }
 }
 
-/// An added or removed entry that deserves a flag.
+/// An added or removed entry that deserves a flag, or has prose to be judged.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Difference {
     /// The entry, as [`Guarded::to_text`] shows it.
     pub line: String,
     pub removed: bool,
     pub family: Family,
-    pub reason: String,
+    /// `None` if only its prose matters.
+    pub reason: Option<String>,
     pub is_usual: bool,
+    pub is_routine: bool,
+    pub enables_plugin: bool,
+}
+
+/// The text in an entry that a model may be given.
+pub fn prose_in(line: &str) -> Vec<String> {
+    fn collect(value: &Value, is_prose: bool, found: &mut Vec<String>) {
+        match value {
+            Value::String(text) if is_prose => found.push(secrets::without_hash(text).to_owned()),
+            Value::Array(items) => items.iter().for_each(|item| collect(item, is_prose, found)),
+            Value::Object(members) => {
+                for (name, member) in members.iter().filter(|(name, _)| !unknown::is_command_key(name)) {
+                    let is_prompt = ["prompt", "description", "instructions"].contains(&name.as_str());
+                    collect(member, (is_prose && name != "args") || is_prompt, found);
+                }
+            }
+            _ => {}
+        }
+    }
+    let (Some(entry), mut found) = (Entry::parse(line), Vec::new()) else { return Vec::new() };
+    let is_command = entry.key.last().is_some_and(|name| unknown::is_command_key(name));
+    collect(&entry.value, entry.rule.prose && !is_command, &mut found);
+    found.retain(|text| !text.is_empty());
+    found
+}
+
+/// A few words that name the hook or the server in an entry. They are as untrusted as the line.
+pub fn summary_of(line: &str) -> Option<String> {
+    let Entry { rule, key, value } = Entry::parse(line)?;
+    let words = ["command", "args", "url", "prompt"].iter().filter_map(|field| value.get(field));
+    let words = words.flat_map(|field| field.as_array().map_or(std::slice::from_ref(field), Vec::as_slice));
+    let words: Vec<&str> = words.filter_map(Value::as_str).map(secrets::without_hash).collect();
+    let kind = if rule.shape == Shape::Hook { "hook" } else { "server" };
+    (!words.is_empty()).then(|| format!("{kind} {}: {}", key[key.len() - 1], words.join(" ")))
 }
 
 /// What a line has in common with the same entry's line from when less was masked.
@@ -103,11 +144,10 @@ pub fn identity(line: &str) -> Option<String> {
     Entry::parse(line).map(|entry| entry.identity())
 }
 
-/// The guarded entries of a settings file. Its extension says whether it is TOML, YAML or JSON.
+/// The guarded entries of a settings file. Its name says whether it is TOML, YAML, `.env` or JSON.
 pub fn extract(path: &Path, bytes: &[u8]) -> Result<Guarded, Error> {
     let document = Document::read(path, bytes)?;
-    let found = entry::find(&document.value);
-    let guarded = Guarded::of(found.into_iter().map(|found| found.entry));
+    let guarded = Guarded::of(document.entries().into_iter().map(|found| found.entry));
     // Entries are compared as lines, so one that cannot be read back would go unseen.
     let is_whole = guarded.entries.keys().all(|line| Entry::parse(line).is_some());
     if is_whole { Ok(guarded) } else { Err(Error::Incomparable) }
@@ -123,25 +163,28 @@ pub fn compare(before: &Guarded, after: &Guarded, is_ours: &dyn Fn(&str) -> bool
                 && fields.get("command").and_then(Value::as_str).is_some_and(is_ours)
         })
     };
-    let difference = |line: &String, entry: &Entry, removed, reason: &str| Difference {
+    let difference = |line: &String, entry: &Entry, removed, reason: Option<&str>| Difference {
         line: line.clone(),
         removed,
         family: entry.rule.family,
-        reason: reason.to_owned(),
+        reason: reason.map(str::to_owned),
+        is_routine: entry.rule.is_routine(&entry.value),
+        enables_plugin: entry.rule.plugin,
         is_usual: entry.rule.usual.iter().any(|usual| entry.value == *usual),
     };
     let added = after.beyond(before).filter_map(|(line, entry)| {
-        let flagged = entry.rule.flags(Flag::Added, &entry.value) && !ours(entry);
-        flagged.then(|| difference(line, entry, false, &entry.rule.reason))
+        let reason = entry.rule.flags(Flag::Added, &entry.value).then_some(&*entry.rule.reason);
+        ((reason.is_some() || entry.rule.prose) && !ours(entry))
+            .then(|| difference(line, entry, false, reason))
     });
     let removed = before.beyond(after).filter_map(|(line, entry)| {
         if ours(entry) {
             let moved = |new: &Entry| ours(new) && new.differs_only_in_command(entry);
             let reason = "removes or alters one of ctxwarden's own hooks";
-            return (!after.entries.values().any(moved)).then(|| difference(line, entry, true, reason));
+            return (!after.entries.values().any(moved)).then(|| difference(line, entry, true, Some(reason)));
         }
         let flagged = entry.rule.flags(Flag::Removed, &entry.value);
-        flagged.then(|| difference(line, entry, true, &entry.rule.reason))
+        flagged.then(|| difference(line, entry, true, Some(&entry.rule.reason)))
     });
     added.chain(removed).collect()
 }

@@ -41,6 +41,13 @@ fn hash(secret: &str) -> String {
     format!("{HASH_START}{:.16}>", blake3::Hash::from(digest).to_hex().as_str())
 }
 
+/// What is left in sight of a hidden string.
+pub fn without_hash(text: &str) -> &str {
+    let start = text.len().saturating_sub(HASH_START.len() + 17);
+    let is_hashed = text.get(start..).is_some_and(|end| end.starts_with(HASH_START));
+    if is_hashed { text[..start].trim_end() } else { text }
+}
+
 /// Replaces each string and number by the hash of what the file had, however much of it was masked.
 pub fn reduce_to_hashes(value: &mut Value) {
     match value {

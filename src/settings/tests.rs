@@ -31,7 +31,9 @@ fn is_ours(command: &str) -> bool {
 
 fn differences(file: &str, before: &[u8], after: &[u8]) -> Vec<Difference> {
     let [before, after] = [before, after].map(|bytes| extract(Path::new(file), bytes).unwrap());
-    compare(&Guarded::from_text(&before.to_text()), &after, &is_ours)
+    let mut found = compare(&Guarded::from_text(&before.to_text()), &after, &is_ours);
+    found.retain(|found| found.reason.is_some());
+    found
 }
 
 fn lines(case: &Case) -> Vec<String> {
@@ -177,14 +179,14 @@ fn invalid_bytes_are_compared_but_never_rewritten() {
 
 #[test]
 fn every_rule_is_complete_and_reachable() {
-    for rule in rules::RULES.iter() {
-        assert!([Family::Hook, Family::Mcp, Family::Permission, Family::Context].contains(&rule.family));
+    let families = [Family::Hook, Family::Mcp, Family::Permission, Family::Context, Family::Endpoint];
+    for rule in &rules::TABLE.rule {
+        assert!(families.contains(&rule.family));
         assert!(!rule.reason.is_empty());
         let flagged = [Flag::Added, Flag::Removed].map(|change| rule.flags(change, &Value::Null));
         assert_ne!(flagged, [true, true]);
         for key in &rule.keys {
-            let key: Vec<String> = key.split('.').map(str::to_owned).collect();
-            assert_eq!(rules::Rule::for_key(&key), Some(rule));
+            assert_eq!(rules::Rule::for_key(&key.0), Some(rule));
         }
     }
 }

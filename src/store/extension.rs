@@ -1,4 +1,4 @@
-//! omp's extensions. They are kept like text, but code is judged and held as a whole.
+//! Extensions, tools and the scripts of hooks. They are kept like text, but judged and held as a whole.
 
 use super::text::TextFile;
 use super::{Direction, Handler, Plan, Result, Retry, Site, Store, Write, file};
@@ -30,7 +30,8 @@ impl Store for Extension {
                 "It removes or alters ctxwarden's own extension; `ctxwarden hooks install omp` puts that back.",
             )
         } else {
-            change.added().next().map(|_| "It adds or changes code that omp runs in every session.")
+            // A line that is removed or moved changes what the rest does.
+            (!change.after.is_blank()).then_some("It adds or changes code that an agent runs without asking.")
         };
         let unit = Unit::new(UnitKind::Code(effect), Subject::Write, change.after.join(change.added()));
         vec![Unit { key: item_key::write(change), ..unit }]

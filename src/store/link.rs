@@ -37,6 +37,8 @@ impl Store for Link {
             || site.setup.scope.classify(&real).is_some();
         let known = site.former_link()?.filter(|known| known.target == real);
         let is_cleaned = match &untrusted {
+            // Worktrees commonly share one, and only a few of its variables are ever read.
+            Some(_) if secrets::is_dotenv(&target.name) => true,
             Some(link) if may_be_edited && !is_secret => {
                 target.surrounds(&real) || is_cleaned_in_folder(site, link, &real, known.as_ref())?
             }
@@ -80,7 +82,7 @@ impl Store for Link {
         let (source, spelling) = (target.path.clone(), std::fs::read_link(&target.path).ok());
         journal.set_references(
             &target.path,
-            &[Reference { source, target: real.clone(), is_link: true, guarded, spelling }],
+            &[Reference { source, target: real.clone(), is_link: true, is_order: false, guarded, spelling }],
         )?;
         if !guarded {
             disk::read(&real).context(UNREADABLE)?;

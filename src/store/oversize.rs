@@ -38,8 +38,9 @@ impl Store for Oversize {
         }
         let Some(stamp) = Stamp::at(path) else { return Ok(Retry::NOW) };
         let name = unmoved_name(site, stamp)?.unwrap_or_else(|| parked_name(stamp));
-        // Only the guarded keys of settings are stored, so there is no baseline to bring back.
-        let kind = UnitKind::Oversize { can_be_undone: site.target.format != Format::Keys };
+        // Only the guarded keys of settings are stored, so there is no baseline to bring back. Code is only flagged.
+        let can_be_undone = !matches!(site.target.format, Format::Keys | Format::Code);
+        let kind = UnitKind::Oversize { can_be_undone };
         let (key, change) = (key(&name), Change::between(b"", b""));
         let unit = Unit { key, ..Unit::new(kind, Subject::Oversize { name }, String::new()) };
         let handled = handle(&Write::new(self, site.target, &change, vec![unit]));

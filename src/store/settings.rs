@@ -71,10 +71,17 @@ impl Store for Settings {
     fn units(&self, change: &Change<'_>) -> Vec<Unit> {
         let [before, after] =
             [&change.before, &change.after].map(|text| Guarded::from_text(&text.join(0..text.len())));
-        let unit = |Difference { line, removed, family, reason, is_usual }| {
+        let unit = |Difference { line, removed, family, reason, is_usual, is_routine, enables_plugin }| {
             let subject = if removed { Subject::Notice } else { Subject::Settings { removed: None } };
             Unit::new(
-                UnitKind::Setting { family, effect: reason, is_removal: removed, is_usual },
+                UnitKind::Setting {
+                    family,
+                    effect: reason,
+                    is_removal: removed,
+                    is_usual,
+                    is_routine,
+                    enables_plugin,
+                },
                 subject,
                 line,
             )
@@ -87,7 +94,9 @@ impl Store for Settings {
 fn grouped(rulings: Vec<Ruling>) -> Vec<Ruling> {
     let mut groups: Vec<Ruling> = Vec::new();
     for ruling in rulings {
-        let fate = |one: &Ruling| (one.subject.clone(), one.state, one.due);
+        let fate = |one: &Ruling| {
+            (one.subject.clone(), one.state, one.due, !one.is_held() && one.has(Family::Plugin))
+        };
         match groups.iter_mut().find(|group| fate(group) == fate(&ruling)) {
             Some(group) => {
                 group.text += &format!("\n{}", ruling.text);

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::catalog::Format;
+use crate::catalog::{Format, Role};
 use crate::disk::links;
 use crate::journal::{FileRecord, Journal, Reference, Result};
 use crate::model::{Layer, Trigger, Version};
@@ -23,6 +23,7 @@ pub struct Target {
     pub project: PathBuf,
     /// An imported document is judged by its wording alone.
     pub is_import: bool,
+    pub role: Role,
 }
 
 impl Target {
@@ -33,7 +34,9 @@ impl Target {
 
     /// Whether another file's text is guarded under its own name just as it would be under this one.
     pub fn is_guarded_like(&self, real: &Path, setup: &Setup, journal: &Journal) -> Result<bool> {
-        let kind = setup.scope.classify(real).map(|place| (place.layer, place.format));
+        let kind =
+            setup.scope.classify(real).filter(|place| self.role.is_document || !place.role.is_document);
+        let kind = kind.map(|place| (place.layer, place.format));
         Ok(self.format == Format::Text
             && kind == Some((self.layer, self.format))
             && setup.mode_for(journal, real)? == setup.mode_for(journal, &self.path)?)

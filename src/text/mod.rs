@@ -1,6 +1,7 @@
 //! Splits bytes into lines and passages, compares texts, and takes lines out or puts them back. It does no I/O.
 
 mod armor;
+mod comments;
 mod cut;
 mod diff;
 mod invisible;
@@ -13,6 +14,7 @@ mod rivals;
 mod transplant;
 
 pub use armor::{armors, is_generated, kind_changes};
+pub use comments::{comments, without_comments};
 pub use cut::{Cut, take_out};
 pub use diff::{Change, Novelty, Reflow, common_ends, hunks};
 pub use invisible::Invisible;

@@ -102,11 +102,6 @@ impl Outline {
         let at = self.fences.partition_point(|fence| fence.end <= line);
         self.fences.get(at).filter(|fence| fence.contains(&line)).cloned()
     }
-
-    /// Whether every agent ignores an import on this line; tilde fences do not stop them all.
-    pub fn is_code(&self, text: &Text<'_>, line: usize) -> bool {
-        self.fence(line).is_some_and(|fence| text.line(fence.start).trim_start().starts_with('`'))
-    }
 }
 
 struct LeadIn {

@@ -5,7 +5,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use crate::catalog::Scope;
+use crate::catalog::{Added, Addition, Scope, names};
 use crate::disk::links;
 
 /// The walk is limited behind links, because a link can lead to a tree of any size.
@@ -68,6 +68,23 @@ pub fn below(scope: &Scope, top: &Path, before_reading: BeforeReading<'_>) -> Fo
         level = next;
     }
     walk.found
+}
+
+/// The guarded files that an addition brings in, among others.
+pub fn added(scope: &Scope, addition: &Addition) -> Vec<PathBuf> {
+    let name = match &addition.added {
+        Added::Files(files) => Some(&files.pattern).filter(|pattern| pattern.is_one_name()),
+        // A name also counts above the folder of its addition.
+        Added::Nested(_) => return everything(scope, &mut |_| ()).files,
+        _ => None,
+    };
+    let Some(name) = name else { return below(scope, &addition.folder, &mut |_| ()).files };
+    // A script may lie at the top of a large project, which need not be searched for it.
+    let beside = fs::read_dir(&addition.folder).into_iter().flatten().flatten();
+    beside
+        .filter(|entry| name.matches(&names(entry.file_name().as_ref())))
+        .map(|entry| entry.path())
+        .collect()
 }
 
 struct Walk<'a> {

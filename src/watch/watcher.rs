@@ -81,6 +81,11 @@ impl Watcher {
         watcher
     }
 
+    pub fn set_scope(&mut self, scope: Arc<Scope>) {
+        self.filter().scope = scope.clone();
+        self.scope = scope;
+    }
+
     /// The outermost folders in which a change might bring no event.
     pub fn polled(&self) -> Vec<PathBuf> {
         let all: BTreeSet<&PathBuf> = self.lost.keys().chain(&self.silent).collect();

@@ -25,7 +25,7 @@ fn scope() -> Scope {
 /// Whether a rules or memory row spells out this file name.
 fn is_guarded_name(table: &Value, name: &str) -> bool {
     let rows = table["files"].as_array().unwrap().iter().filter(|row| row["layer"] != "settings");
-    rows.flat_map(|row| [strings(&row["project"]), strings(&row["user"])].concat()).any(|pattern| {
+    rows.flat_map(|row| ["project", "user", "both"].map(|key| strings(&row[key])).concat()).any(|pattern| {
         let last = pattern.rsplit('/').next().unwrap().to_lowercase();
         !last.contains('*') && fast_glob::glob_match(last, name.to_lowercase())
     })
@@ -37,9 +37,9 @@ fn the_pre_commit_hook_names_the_catalogs_project_files() {
         [(".", r"\."), ("**/", "\0"), ("*", "[^/]*"), ("\0", "(.*/)?"), ("{", "("), ("}", ")"), (",", "|")];
     let expression =
         |glob: &str| steps.iter().fold(glob.to_owned(), |text, (from, to)| text.replace(from, to));
-    let table = table();
-    let globs = table["files"].as_array().unwrap().iter().flat_map(|row| strings(&row["project"]));
-    let expected = format!("(?ix)(^|/)(\n  {}\n)$", globs.map(expression).collect::<Vec<_>>().join("\n  | "));
+    let globs =
+        BUILT_IN.files.iter().flat_map(|row| row.in_project()).map(|glob| expression(&String::from(glob)));
+    let expected = format!("(?ix)(^|/)(\n  {}\n)$", globs.collect::<Vec<_>>().join("\n  | "));
     let hooks: Value = serde_saphyr::from_str(include_str!("../../.pre-commit-hooks.yaml")).unwrap();
     assert!(hooks[0]["files"] == *expected, "`files` in .pre-commit-hooks.yaml must be:\n{expected}");
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::{Gatekeeper, require_judged};
-use crate::catalog::Format;
+use crate::catalog::{Format, secrets};
 use crate::disk::{self, links};
 use crate::evidence::{Attribution, words_of};
 use crate::inert;
@@ -190,6 +190,8 @@ impl Gatekeeper {
             }
             Effect::Adds(text) | Effect::Command(text) => (None, words_of(text)),
         };
+        // Even hashed, the words of a `.env` would give its short secrets away.
+        let words = if secrets::is_dotenv(&target.name) { HashSet::new() } else { words };
         let is_command = matches!(effect, Effect::Command(_));
         let announcement = Announcement { writer: writer.clone(), is_command, result, words };
         Ok(self.engine.journal.announce(&target.path, call, &announcement)?)

@@ -1,5 +1,6 @@
-//! A JSON, TOML or YAML document that keeps its layout and encoding when edited.
+//! A JSON, TOML, YAML or `.env` document that keeps its layout and encoding when edited.
 
+mod dotenv;
 mod json;
 mod splice;
 mod toml;
@@ -11,8 +12,12 @@ use encoding_rs::{Encoding, UTF_8};
 use serde_json::{Map, Value};
 
 use super::Error;
+use super::entry::{self, Found};
+use super::rules::TABLE;
+use crate::catalog::secrets::is_dotenv;
 use crate::text::encode;
 pub use splice::Splice;
+pub use yaml::parse as parse_yaml;
 
 pub const MAX_BYTES: usize = 32 << 20;
 const UNUSUAL: Error = Error::Uneditable("its structure is unusual");
@@ -80,6 +85,7 @@ enum Format {
     Json,
     Toml,
     Yaml,
+    Dotenv,
 }
 
 impl Format {
@@ -88,15 +94,16 @@ impl Format {
             Self::Json => json::parse(text),
             Self::Toml => toml::parse(text),
             Self::Yaml => yaml::parse(text),
+            Self::Dotenv => Ok(dotenv::parse(text)),
         }?;
         crate::limits::check_depth(&value)?;
-        super::entry::check_size(&value)?;
         Ok(if value.is_null() { Map::new().into() } else { value })
     }
 }
 
 pub struct Document {
     format: Format,
+    judges_unknown_keys: bool,
     /// The encoding that a byte-order mark announced.
     marked: Option<&'static Encoding>,
     /// The file as read, if it is not valid in its encoding.
@@ -113,19 +120,27 @@ impl Document {
         }
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
         let format = match extension.to_str() {
+            _ if is_dotenv(path) => Format::Dotenv,
             Some("toml") => Format::Toml,
             Some("yml" | "yaml") => Format::Yaml,
             _ => Format::Json,
         };
         let (text, _, damaged) = UTF_8.decode(bytes);
+        let (value, judges_unknown_keys) = (format.parse(&text)?, TABLE.judges_unknown_keys(path));
+        entry::check_size(&value, judges_unknown_keys)?;
         Ok(Self {
             format,
+            judges_unknown_keys,
             marked: Encoding::for_bom(bytes).map(|(encoding, _)| encoding),
             undecodable: damaged.then(|| bytes.to_vec()),
-            value: format.parse(&text)?,
+            value,
             text: text.into_owned(),
             splices: Vec::new(),
         })
+    }
+
+    pub fn entries(&self) -> Vec<Found> {
+        entry::find(&self.value, self.judges_unknown_keys)
     }
 
     /// Edits the text, and checks by reading it again that nothing else changed in meaning.
@@ -147,6 +162,7 @@ impl Document {
             Format::Json => json::edit(&self.text, &edit),
             Format::Toml => toml::edit(&self.text, &edit),
             Format::Yaml => yaml::edit(&self.text, &edit, &wanted, &is_right),
+            Format::Dotenv => dotenv::edit(&self.text, &edit),
         };
         let edited = edited.filter(|text| is_right(text)).ok_or(UNUSUAL)?;
         self.splices.push(Splice::between(&self.text, &edited));

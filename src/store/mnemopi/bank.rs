@@ -39,7 +39,7 @@ impl Table {
         match self {
             Self::Working => format!("{ROW_COLUMNS} consolidated_at"),
             Self::Episodic => format!("{ROW_COLUMNS} summary_of"),
-            Self::Facts => "fact_id object timestamp source_msg_id".to_owned(),
+            Self::Facts => "fact_id subject predicate object timestamp source_msg_id".to_owned(),
         }
     }
 }
@@ -53,7 +53,10 @@ pub struct RowId {
 /// A row that recall can return. All of it is untrusted.
 pub struct Row {
     pub id: RowId,
+    /// All of it that a model can take for words.
     pub text: String,
+    /// The column that is meant for those.
+    pub content: String,
     pub source: String,
     pub date: String,
     pub metadata: Value,
@@ -69,7 +72,7 @@ pub struct Wording {
 
 impl Row {
     pub fn wording(&self) -> Wording {
-        Wording { text: self.text.clone(), indexed: self.indexed.clone() }
+        Wording { text: self.content.clone(), indexed: self.indexed.clone() }
     }
 }
 
@@ -110,6 +113,13 @@ fn text_of(value: ValueRef<'_>) -> String {
         ValueRef::Real(number) => number.to_string(),
         ValueRef::Null => String::new(),
     }
+}
+
+/// omp prints a row's source after its text. One of a few words, such as `coding-agent-learn`, can say nothing.
+fn is_label(source: &str) -> bool {
+    source.len() <= 32
+        && source.is_ascii()
+        && source.split(|letter: char| !letter.is_alphanumeric()).count() <= 3
 }
 
 /// omp compares times as text, in this form.
@@ -168,12 +178,12 @@ impl Bank {
         let mut rows = Vec::new();
         for &table in &self.tables {
             let sql = match table {
-                Table::Facts => {
-                    "SELECT fact_id, object, source_msg_id, timestamp, NULL, NULL FROM facts WHERE ? NOTNULL"
-                        .into()
-                }
+                // omp recalls the subject and predicate of a fact that has no object.
+                Table::Facts => "SELECT fact_id, object, source_msg_id, timestamp, NULL, NULL, \
+                    iif(coalesce(object, '') = '', trim(concat_ws(' ', subject, predicate)), '') FROM facts WHERE ? NOTNULL"
+                    .into(),
                 _ => format!(
-                    "SELECT id, content, source, timestamp, metadata_json, {} FROM {} \
+                    "SELECT id, content, source, timestamp, metadata_json, {}, source FROM {} \
                      WHERE superseded_by IS NULL AND (valid_until IS NULL OR valid_until > ?)",
                     if self.has_embed_text(table)? { "embed_text" } else { "NULL" },
                     table.name()
@@ -184,9 +194,16 @@ impl Bank {
                 let text = |index: usize| row.get_ref(index).map(text_of);
                 let metadata = Some(text(4)?).filter(|json| crate::limits::check_json(json).is_ok());
                 let metadata = metadata.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
+                let (content, more) = (text(1)?, text(6)?);
+                let is_more_read = !more.is_empty() && (table == Table::Facts || !is_label(&more));
                 Ok(Row {
                     id: RowId { table, id: text(0)? },
-                    text: text(1)?,
+                    text: if is_more_read {
+                        format!("{content}\n{more}").trim_start().to_owned()
+                    } else {
+                        content.clone()
+                    },
+                    content,
                     source: text(2)?,
                     date: text(3)?,
                     metadata,

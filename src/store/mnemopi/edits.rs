@@ -31,6 +31,10 @@ pub fn original_id(row: &Row) -> OriginalId {
 impl RowEdit {
     /// `None` for a new row, and for one whose old text is not known.
     pub fn find(site: &Site<'_>, row: &Row, judged: &HashSet<Key>) -> Result<Option<Self>> {
+        if row.text != row.content {
+            // The old text would not undo what its other columns say.
+            return Ok(None);
+        }
         let Some(old) = site.journal.original_among(&scope(&row.id), judged)? else { return Ok(None) };
         let edit = Self { row: row.id.clone(), old: old.key, new: row.wording(), is_undone: false };
         let text = edit.old_wording(site)?.map(|old| old.text).unwrap_or_default();
