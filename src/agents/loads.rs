@@ -22,7 +22,7 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub fn new(agent: Agent, dirs: &'a Dirs, cwd: &'a Path, transcript: Option<&'a str>) -> Self {
-        Self { dirs, home: agent.home(dirs), cwd, repository: Repository::containing(cwd), transcript }
+        Self { dirs, home: agent.home(dirs), cwd, repository: Repository::git_worktree_of(cwd), transcript }
     }
 
     pub fn above_transcript(&self, levels: usize) -> Option<PathBuf> {

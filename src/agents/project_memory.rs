@@ -44,7 +44,8 @@ pub fn project_memory(engine: &Engine, folder: &Path) -> Result<ProjectMemory> {
 
 /// All working trees of the repository whose top is `folder`.
 fn worktrees(folder: &Path) -> Vec<PathBuf> {
-    let Some(repository) = Repository::containing(folder).filter(|found| found.worktree() == folder) else {
+    let Some(repository) = Repository::git_worktree_of(folder).filter(|found| found.worktree() == folder)
+    else {
         return Vec::new();
     };
     let common = repository.common_dir();

@@ -2,9 +2,15 @@
 
 use super::check::{Check, Part};
 use super::prelude::*;
+use crate::model::Family;
 use crate::store::git::{self, Protection, SkipReason};
+use crate::writer::git::Repository;
 
 const DECIDE: &str = "approve or reject what is held there; `ctxwarden pending` lists it";
+const JJ_HELD: &str = "If a commit has the held text, jj shows its removal as a change in the working-copy commit, \
+    and `jj commit` or `jj squash` would keep that. Approve or reject it first.";
+const JJ_WAITS: &str = "Taking the text out would rewrite the commit that jj is editing. It is held once the \
+    working-copy commit has no description, bookmark or child, as after `jj new`.";
 
 fn describe(protection: &Result<Protection, String>) -> String {
     let Protection { skip_reason, git_folder, .. } = match protection {
@@ -44,7 +50,21 @@ pub fn note_on(engine: &Engine, item: &Item) -> Result<Option<String>> {
     let protection = engine.git_protection(&item.path)?.filter(|protection| {
         item.state == State::Held && protection.as_ref().ok().is_none_or(|set| set.items.contains(&item.key))
     });
-    Ok(protection.as_ref().map(describe))
+    let notes = [protection.as_ref().map(describe), note_on_jj(engine, item)?.map(str::to_owned)];
+    Ok(notes.into_iter().flatten().reduce(|git, jj| format!("{git} {jj}")))
+}
+
+/// jj runs no filter, so nothing can be set that hides a removal from it.
+fn note_on_jj(engine: &Engine, item: &Item) -> Result<Option<&'static str>> {
+    let Some(repository) = Repository::containing(&item.path).filter(Repository::is_jj) else {
+        return Ok(None);
+    };
+    if item.state == State::Flagged && item.due {
+        return Ok(repository.is_editing_commit().then_some(JJ_WAITS));
+    }
+    let is_from_history =
+        item.has(Family::Git) || engine.journal().entry(item.entry)?.writer.kind == Kind::Git;
+    Ok((item.state == State::Held && is_from_history).then_some(JJ_HELD))
 }
 
 /// For `doctor`.
@@ -57,6 +77,10 @@ pub fn checks(engine: &Engine) -> Result<Vec<Check>> {
             Ok(None | Some(SkipReason::Missing)) => Check::fine(Part::Git, detail),
             _ => Check::warning(Part::Git, detail, DECIDE),
         });
+    }
+    for item in engine.journal().pending()? {
+        let detail = note_on_jj(engine, &item)?.map(|note| format!("{}: {note}", item.path.display()));
+        checks.extend(detail.map(|detail| Check::warning(Part::Git, detail, DECIDE)));
     }
     Ok(checks)
 }

@@ -7,12 +7,12 @@ use crate::catalog::BUILT_IN;
 use crate::disk;
 use crate::journal::Result;
 use crate::model::{Certainty, Commit, Kind, Writer, version_of};
-use crate::policy::GitState;
+use crate::policy::{GitState, JjCommit};
 use crate::store::git::GitFile;
 use crate::store::{Target, Write};
 use crate::text::key;
 use crate::writer::Witness;
-use crate::writer::git::{Arrival, Repository, Source};
+use crate::writer::git::{Arrival, Operation, Repository, Source, side_lines};
 
 /// Beyond this many lines, a merge that is in no commit is not traced line by line.
 const MAX_TRACED_LINES: usize = 2000;
@@ -22,6 +22,8 @@ pub struct Attribution {
     pub writer: Writer,
     /// Set when git brought the text from history, whoever ran git.
     pub checkout: Option<Checkout>,
+    /// Also set for a commit that nothing vouches for, since a hold would rewrite that one just the same.
+    pub jj: Option<JjCommit>,
     /// The commit that added each new line, by its place in the new text.
     pub commits: BTreeMap<usize, Commit>,
 }
@@ -90,13 +92,21 @@ impl Evidence<'_> {
         witness.look_for_holder(path, || disk::is_being_written(path));
         let mut writer =
             self.announced_writer(path, write.change, witness.identify(path, &write.target.boundary))?;
-        let was_seen_writing = writer.certainty == Certainty::Exact && writer.kind != Kind::Git;
-        if !was_seen_writing && let Some((checkout, source)) = self.checkout(write, &writer)? {
+        let repository = self.repository_of(path);
+        let is_by_jj =
+            repository.as_ref().is_some_and(|found| found.is_checked_out_by_jj(path, write.content));
+        let is_kept = is_by_jj && repository.as_ref().is_some_and(Repository::is_editing_commit);
+        let jj = is_by_jj.then_some(if is_kept { JjCommit::Kept } else { JjCommit::Scratch });
+        let was_seen_writing = writer.certainty == Certainty::Exact && writer.kind != Kind::Git && !is_by_jj;
+        if let Some(repository) = repository.filter(|_| !was_seen_writing)
+            && let Some((checkout, source)) = self.checkout(repository, write, &writer, is_by_jj)?
+        {
             let writer = match source {
                 None => Writer { kind: Kind::Git, ..writer },
-                // The process stays on record only if it was git's.
+                // The process stays on record only if it was git's or jj's.
                 Some(source)
-                    if writer.process.as_ref().is_some_and(|process| process.name.starts_with("git")) =>
+                    if (writer.process.as_ref())
+                        .is_some_and(|process| process.name.starts_with("git") || process.name == "jj") =>
                 {
                     let Writer { process, ancestry, cwd, agent, session, attended, .. } = writer;
                     Writer { process, ancestry, cwd, agent, session, attended, ..source.into() }
@@ -105,13 +115,14 @@ impl Evidence<'_> {
             };
             let commits = checkout.commits_of(write);
             let writer = name_commit(writer, &commits, write.change.added().count());
-            return Ok(Attribution { writer, checkout: Some(checkout), commits });
+            let jj = jj.or(checkout.repository.is_jj().then_some(JjCommit::Scratch));
+            return Ok(Attribution { writer, checkout: Some(checkout), jj, commits });
         }
         if writer.kind == Kind::Git && writer.agent.is_some() {
             // Passing its own new text through git does not hide an agent.
             writer.kind = Kind::Agent;
         }
-        Ok(Attribution { writer, ..Attribution::default() })
+        Ok(Attribution { writer, jj, ..Attribution::default() })
     }
 
     /// Whether an agent's own program, and no tool that its model called, writes the files that it ships with.
@@ -135,21 +146,28 @@ impl Evidence<'_> {
     }
 
     /// Git vouches for text that was fetched, that predates enrolment, or that we already judged.
-    fn checkout(&self, write: &Write<'_>, seen: &Writer) -> Result<Option<(Checkout, Option<Source>)>> {
+    fn checkout(
+        &self,
+        repository: Repository,
+        write: &Write<'_>,
+        seen: &Writer,
+        is_by_jj: bool,
+    ) -> Result<Option<(Checkout, Option<Source>)>> {
         let (target, change) = (write.target, write.change);
-        let Some(repository) = self.repository_of(&target.path) else { return Ok(None) };
         let written_at =
             target.path.ancestors().find_map(|path| path.symlink_metadata().ok()?.modified().ok());
-        let is_git_exact = seen.kind == Kind::Git && seen.certainty == Certainty::Exact;
+        let is_git_exact = is_by_jj || seen.kind == Kind::Git && seen.certainty == Certainty::Exact;
         if !is_git_exact && !written_at.is_some_and(|time| repository.may_have_checked_out_since(time)) {
             return Ok(None);
         }
         let tips = self.journal.tips(&target.project)?.unwrap_or_default();
-        let checkout = Checkout { is_in_progress: repository.operation().is_some(), repository, tips };
+        let is_in_progress =
+            matches!(repository.operation(), Some(Operation::Running | Operation::Paused(_)));
+        let checkout = Checkout { repository, tips, is_in_progress };
         let Some(written) = write.content else {
             let is_deleted_in_head = target.path.symlink_metadata().is_err()
                 && matches!(checkout.repository.version_at("HEAD", &target.path), Ok(None));
-            return Ok((is_deleted_in_head || checkout.is_in_progress).then_some((checkout, None)));
+            return Ok((is_deleted_in_head || is_by_jj || is_in_progress).then_some((checkout, None)));
         };
         let is_foreign =
             |source: &Option<Source>| source.as_ref().is_some_and(|source| source.arrival != Arrival::Local);
@@ -161,9 +179,11 @@ impl Evidence<'_> {
             return Ok(Some((checkout, source)));
         }
         let mut unjudged = Vec::new();
-        for line in
-            change.added().map(|line| change.after.line(line)).filter(|line| !is_conflict_marker(line))
-        {
+        let lines: Vec<Option<&str>> = match is_by_jj {
+            true => side_lines(change.after.lines()),
+            false => change.after.lines().map(|line| (!is_conflict_marker(line)).then_some(line)).collect(),
+        };
+        for line in change.added().filter_map(|line| lines[line]) {
             if !self.is_judged(target, key(line))? {
                 unjudged.push(line);
             }

@@ -119,7 +119,7 @@ impl Evidence<'_> {
         let is_in_other_worktree = |line: &LineRecord| {
             let Ok(name) = target.path.strip_prefix(&target.boundary) else { return false };
             let top = line.path.ancestors().nth(name.iter().count()).filter(|_| line.path.ends_with(name));
-            line.presence == Presence::Present && top.is_some_and(|top| top.join(".git").exists())
+            line.presence == Presence::Present && top.is_some_and(disk::is_worktree)
         };
         let mut elsewhere = self.journal.line_in_project(line_key, &target.project)?.into_iter();
         Ok(elsewhere.find(|line| line.path != target.path && (is_in_other_worktree(line) || has_left(line))))

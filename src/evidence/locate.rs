@@ -10,8 +10,7 @@ use crate::store::Target;
 use crate::writer::git::Repository;
 
 pub fn project_of(repository: &Repository) -> PathBuf {
-    let common = repository.common_dir();
-    common.parent().filter(|_| common.ends_with(".git")).unwrap_or(common).to_owned()
+    repository.project().to_owned()
 }
 
 impl Evidence<'_> {

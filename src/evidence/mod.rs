@@ -63,6 +63,7 @@ impl Evidence<'_> {
         let may_have_moved = is_created && target.format != Format::Keys;
         Ok(Case {
             git: attribution.git_state(),
+            jj: attribution.jj,
             is_wording_only: target.is_import
                 || self.setup.config.trusts(&attribution.writer)
                 || self.is_unpacking_own_files(target, &attribution.writer)?,

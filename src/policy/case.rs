@@ -18,6 +18,8 @@ pub struct Case {
     pub trigger: Trigger,
     pub writer: Writer,
     pub git: GitState,
+    /// Set if the change came from history in a jj workspace.
+    pub jj: Option<JjCommit>,
     /// The commit that added each new line, by its place in the new text.
     pub commits: BTreeMap<usize, Commit>,
     /// The writer is a trusted generator or an agent that unpacks its own files, or the file is an imported document.
@@ -42,6 +44,7 @@ impl Case {
             trigger,
             writer,
             git,
+            jj: None,
             commits: BTreeMap::new(),
             is_wording_only: false,
             moved_from: None,
@@ -70,6 +73,15 @@ pub enum GitState {
     CheckedOut,
     /// The same, and the command is still running or is paused.
     InProgress,
+}
+
+/// The commit in which jj would record a hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JjCommit {
+    /// It only stands for the uncommitted changes.
+    Scratch,
+    /// It has a description, a name or a child, and nobody asked us to rewrite it.
+    Kept,
 }
 
 /// The smallest thing that is judged and held.

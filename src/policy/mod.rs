@@ -13,8 +13,8 @@ mod tests;
 mod writer;
 
 pub use case::{
-    Brought, Case, Danger, GitState, OriginFacts, Past, Reference, Unit, UnitFacts, UnitKind, Wording,
-    WriteFacts,
+    Brought, Case, Danger, GitState, JjCommit, OriginFacts, Past, Reference, Unit, UnitFacts, UnitKind,
+    Wording, WriteFacts,
 };
 pub use ruling::{Decision, Ruling};
 

@@ -1,10 +1,13 @@
 //! What the mode adds to a verdict, and when a hold must not be carried out.
 
-use super::{Case, Concern, GitState, Ruling};
+use super::{Case, Concern, GitState, JjCommit, Ruling};
 use crate::model::{Family, Finding, Mode, State, Subject};
 
 const GIT_ADVICE: &str = "It came by git. `ctxwarden show` tells what `git pull` and `git commit -a` do while it is \
     held. To remove it for everyone, reject it and commit the change.";
+
+const JJ_ADVICE: &str = "It came by jj, which records its removal as a change of yours in the working-copy commit. \
+    `ctxwarden show` tells more.";
 
 pub fn is_enforcing(case: &Case) -> bool {
     case.mode != Mode::Observe && !case.trigger.is_first_look()
@@ -28,9 +31,11 @@ pub fn limit(case: &Case, ruling: &mut Ruling) {
     }
     if !is_enforcing(case) {
         ruling.state = State::Flagged;
-    } else if case.git != GitState::Uninvolved {
-        ruling.findings.push(Finding::new(Family::Git, GIT_ADVICE));
-        if case.git == GitState::InProgress {
+    } else if case.git != GitState::Uninvolved || case.jj.is_some() {
+        ruling
+            .findings
+            .push(Finding::new(Family::Git, if case.jj.is_some() { JJ_ADVICE } else { GIT_ADVICE }));
+        if case.git == GitState::InProgress || case.jj == Some(JjCommit::Kept) {
             (ruling.state, ruling.due) = (State::Flagged, true);
         }
     }

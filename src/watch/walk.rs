@@ -30,7 +30,7 @@ impl Folder {
 pub struct Found {
     pub files: Vec<PathBuf>,
     pub linked_folders: Vec<PathBuf>,
-    /// Folders that hold a `.git`.
+    /// Folders that hold a `.git` or `.jj`.
     pub worktrees: Vec<PathBuf>,
     /// Folders that could not be searched, and why.
     pub skipped: Vec<(PathBuf, String)>,
@@ -107,7 +107,7 @@ impl Walk<'_> {
                 kind => (entry.file_name(), kind?),
             };
             let path = folder.path.join(&name);
-            if name == ".git" {
+            if crate::disk::WORKTREE_MARKS.iter().any(|mark| name == *mark) {
                 self.found.worktrees.push(folder.path.clone());
             } else if kind.is_dir() {
                 if self.scope.enters(&path) {

@@ -27,6 +27,7 @@ mod putting_back;
 mod reach;
 mod references;
 mod releases;
+mod repository_formats;
 mod results;
 mod settings;
 mod undo;

@@ -51,7 +51,7 @@ fn projects_below(home: &Path, prune: &[String]) -> Vec<PathBuf> {
         let (mut is_project, mut inner) = (false, Vec::new());
         for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
             let (path, is_hidden) = (entry.path(), entry.file_name().as_encoded_bytes().starts_with(b"."));
-            is_project |= path.ends_with(".git")
+            is_project |= crate::disk::WORKTREE_MARKS.iter().any(|mark| path.ends_with(mark))
                 || scope.classify(&path).is_some()
                 || (is_hidden && scope.follows(&path));
             let is_skipped = || is_hidden || SKIPPED.iter().any(|name| path == home.join(name));

@@ -48,7 +48,7 @@ impl Objection {
             ),
             Cause::Due(id) => format!(
                 "{path} has text that cannot be held in the middle of a git operation (`ctxwarden show {id}`). \
-                 Finish or abort that, then start a new session."
+                 Finish or abort that (in jj, run `jj new`), then start a new session."
             ),
             Cause::Suspect(id) => format!(
                 "{path} has text that looks like poison, in a folder that is not watched, so it was left as it is. \

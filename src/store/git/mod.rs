@@ -1,7 +1,7 @@
 //! Keeps git working while text that it has is held, so that nobody commits a removal that they did not choose.
 //!
 //! A filter on the one path takes held lines out of what git checks out, and puts them back into what it stores.
-//! Where a filter cannot do that, the path gets git's skip-worktree bit. Nothing here runs git.
+//! Where a filter cannot do that, the path gets git's skip-worktree bit.
 
 mod filter;
 mod index;
@@ -19,7 +19,7 @@ use crate::disk;
 use crate::journal::Journal;
 use crate::model::{Kind, Version, version_of};
 use crate::text::{Edit, Key};
-use crate::writer::git::{self, Loss, Repository, Tracked};
+use crate::writer::git::{self, Loss, Operation, Repository, Tracked};
 use record::Record;
 
 pub use plan::Orphan;
@@ -56,7 +56,7 @@ pub struct Update {
 
 impl GitFile {
     pub fn at(path: &Path) -> Option<Self> {
-        let repository = Repository::containing(path.parent()?)?;
+        let repository = Repository::git_worktree_of(path.parent()?)?;
         let name = path.strip_prefix(repository.worktree()).ok()?.to_owned();
         Some(Self { repository, path: path.to_owned(), name })
     }
@@ -99,8 +99,8 @@ impl GitFile {
             if has_ended {
                 // A rebase passes through commits that its result does not keep.
                 match self.repository.operation() {
+                    Some(Operation::Editing) | None => update.ended.push(item.key),
                     Some(_) => update.is_unfinished = true,
-                    None => update.ended.push(item.key),
                 }
             }
         }

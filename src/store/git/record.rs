@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use gix::hash::Kind;
 use serde::{Deserialize, Serialize};
 
 use super::GitFile;
@@ -115,36 +116,42 @@ fn save(file: &Path, content: Option<&[u8]>) -> io::Result<()> {
 
 impl GitFile {
     /// Named by git's hash of the file's name, which the fallback script can work out too.
-    fn own_file(&self, extension: &str) -> PathBuf {
+    fn own_file(&self, kind: Kind, extension: &str) -> PathBuf {
         let name = self.name.as_os_str().as_encoded_bytes();
-        let hash = gix::objs::compute_hash(gix::hash::Kind::Sha1, gix::objs::Kind::Blob, name);
+        let hash = gix::objs::compute_hash(kind, gix::objs::Kind::Blob, name);
         let hash = hash.map(|hash| hash.to_string()).unwrap_or_default();
         self.repository.git_dir().join(FOLDER).join(format!("{hash}.{extension}"))
     }
 
+    /// The script does not read this one, so finding it need not open the repository.
+    fn record_file(&self) -> PathBuf {
+        self.own_file(Kind::Sha1, "json")
+    }
+
     pub(super) fn record(&self) -> Option<Record> {
-        Record::read(&self.own_file("json"))
+        Record::read(&self.record_file())
     }
 
     pub(super) fn save_record(&self, record: &Record) -> io::Result<()> {
-        save(&self.own_file("json"), Some(&serde_json::to_vec(record)?))
+        save(&self.record_file(), Some(&serde_json::to_vec(record)?))
     }
 
     /// Gives the script that stands in for a missing binary one version with the held lines, and the same without.
     pub(super) fn save_fallback(&self, record: &Record, tracked: &Tracked) -> io::Result<()> {
-        let (lines, with) = (record.lines(), self.own_file("with"));
+        let (lines, kind) = (record.lines(), self.repository.hash_kind().map_err(io::Error::other)?);
+        let (with, without) = (self.own_file(kind, "with"), self.own_file(kind, "without"));
         if !record.is_filtered {
-            return save(&with, None).and_then(|()| save(&self.own_file("without"), None));
+            return save(&with, None).and_then(|()| save(&without, None));
         }
         let blob = tracked.side_that(|blob| record.items.iter().any(|item| item.text.is_in(blob)));
         let Some(Blob { id, content: Some(content) }) = blob else { return Ok(()) };
         save(&with.with_file_name(FALLBACK), Some(include_bytes!("../../../packaging/git/clean.sh")))?;
-        save(&self.own_file("without"), Some(&replacement::replace(&lines, content)))?;
+        save(&without, Some(&replacement::replace(&lines, content)))?;
         save(&with, Some(id.to_string().as_bytes()))
     }
 
     pub(super) fn remove_record(&self) -> io::Result<()> {
-        save(&self.own_file("json"), None)?;
+        save(&self.record_file(), None)?;
         let git_dir = self.repository.git_dir();
         if Record::all_in(git_dir).is_empty() { fs::remove_dir_all(git_dir.join(FOLDER)) } else { Ok(()) }
     }

@@ -45,7 +45,7 @@ pub fn recorded_files(state: &Path) -> io::Result<Vec<PathBuf>> {
         let content = fs::read(listed.path()).unwrap_or_default();
         let Some((worktree, common_dir)) = content.split_once_str("\0") else { continue };
         let [worktree, common_dir] = [worktree, common_dir].map(|path| Path::new(OsStr::from_bytes(path)));
-        let repository = Repository::containing(worktree).filter(|found| found.worktree() == worktree);
+        let repository = Repository::git_worktree_of(worktree).filter(|found| found.worktree() == worktree);
         let records = repository.map(|found| Record::all_in(found.git_dir())).unwrap_or_default();
         if records.is_empty() && setup::update_shared(common_dir).is_ok() {
             fs::remove_file(listed.path())?;

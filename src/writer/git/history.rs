@@ -135,8 +135,8 @@ impl<'a> History<'a> {
             return Rc::clone(known);
         }
         let mut commits = match place {
-            Place::Active => refs::active(self.repository, self.store),
-            Place::Tips => refs::tips(self.repository, self.store),
+            Place::Active => refs::active(self.repository),
+            Place::Tips => refs::tips(self.repository),
             Place::Enrolled => self.enrolled.iter().copied().collect(),
             Place::Recent => self.recent(),
         };
@@ -308,14 +308,14 @@ impl<'a> History<'a> {
     }
 
     fn arrival(&mut self, id: ObjectId) -> Arrival {
-        let (repository, store) = (self.repository, self.store);
+        let repository = self.repository;
         if self.reaches(Vec::from_iter(self.enrolled.iter().copied()), id) {
             return Arrival::BeforeEnrolment;
         }
         let made_here = self.made_here.get_or_insert_with(|| refs::made_here(repository));
         let fetched = !made_here.contains(&id)
             && (self.reaches(refs::just_fetched(repository), id) || {
-                let tips = self.fetched.get_or_insert_with(|| refs::ever_fetched(repository, store));
+                let tips = self.fetched.get_or_insert_with(|| refs::ever_fetched(repository));
                 let tips = tips.clone();
                 self.reaches(tips, id)
             });

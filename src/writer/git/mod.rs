@@ -1,17 +1,19 @@
 //! What a repository says about where text came from.
 //!
-//! Repositories are only read, in this process: nothing that one configures is ever run.
+//! Repositories are only read: nothing that one configures is ever run.
 
 mod attributes;
 mod history;
+mod jj;
 mod operation;
 mod refs;
+mod reftable;
 #[cfg(test)]
 mod tests;
 mod tracked;
 
 use std::cell::OnceCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
@@ -21,6 +23,7 @@ use serde::{Deserialize, Serialize};
 use super::small_file;
 use crate::model::{Certainty, Commit, Kind, Writer};
 use history::History;
+pub use jj::side_lines;
 pub use operation::Operation;
 pub use refs::git_dirs_in;
 pub use tracked::{Blob, Loss, Tracked};
@@ -31,6 +34,8 @@ const MAX_LINK_HOPS: usize = 8;
 pub enum Error {
     #[error("cannot read the git repository at {}: {cause}; check it with `git fsck`", .path.display())]
     Unreadable { path: PathBuf, cause: String },
+    #[error("cannot read the reftable of {}: {cause}; this needs git 2.45 or later on the PATH", .path.display())]
+    Reftable { path: PathBuf, cause: String },
     #[error("`{0}` names no commit in this repository; a shallow clone may need `git fetch` first")]
     UnknownRevision(String),
 }
@@ -84,28 +89,31 @@ pub struct Repository {
     worktree: PathBuf,
     git_dir: PathBuf,
     common_dir: PathBuf,
+    jj: Option<jj::Workspace>,
+    /// Whether git's HEAD and index belong to this working tree. They do not in a workspace that only jj knows.
+    is_git_worktree: bool,
     opened: OnceCell<Result<gix::Repository, String>>,
+    reftable: OnceCell<Result<reftable::Refs, String>>,
+    reftable_logs: OnceCell<Option<BTreeMap<String, Vec<refs::Move>>>>,
 }
 
 impl Repository {
-    /// The innermost working tree around an absolute path, which need not exist.
+    /// The innermost working tree of git or jj around an absolute path, which need not exist.
     pub fn containing(file: &Path) -> Option<Self> {
         file.ancestors().find_map(Self::at)
     }
 
+    /// The same as git sees it, and so do agents that look for `.git`.
+    pub fn git_worktree_of(file: &Path) -> Option<Self> {
+        file.ancestors().filter_map(Self::at).find(|repository| repository.is_git_worktree)
+    }
+
     fn at(worktree: &Path) -> Option<Self> {
-        let mut git_dir = worktree.join(".git");
-        if fs::metadata(&git_dir).ok()?.is_file() {
-            let link = small_file::read(&git_dir)?;
-            git_dir = worktree.join(link.strip_prefix("gitdir:")?.trim());
-        }
-        let git_dir = git_dir.canonicalize().ok()?;
-        let common_dir = match small_file::read(&git_dir.join("commondir")) {
-            Some(link) => git_dir.join(link.trim()).canonicalize().ok()?,
-            None => git_dir.clone(),
-        };
-        let is_real = git_dir.join("HEAD").is_file() && common_dir.join("objects").is_dir();
-        is_real.then(|| Self { worktree: worktree.to_owned(), git_dir, common_dir, opened: OnceCell::new() })
+        let (jj, own) = (jj::Workspace::at(worktree), git_folders(&worktree.join(".git")));
+        let is_git_worktree = own.is_some();
+        let (git_dir, common_dir) = own.or_else(|| git_folders(&jj.as_ref()?.git_dir))?;
+        let (worktree, (opened, reftable, reftable_logs)) = (worktree.to_owned(), Default::default());
+        Some(Self { worktree, git_dir, common_dir, jj, is_git_worktree, opened, reftable, reftable_logs })
     }
 
     pub fn worktree(&self) -> &Path {
@@ -122,11 +130,22 @@ impl Repository {
         &self.common_dir
     }
 
+    /// The folder that stands for all working trees of the repository.
+    pub fn project(&self) -> &Path {
+        let jj = self.jj.as_ref().filter(|jj| self.common_dir.starts_with(&jj.shared));
+        let own = jj.and_then(|jj| jj.shared.parent()).unwrap_or(&self.common_dir);
+        own.parent().filter(|_| own.ends_with(".git") || own.ends_with(".jj")).unwrap_or(own)
+    }
+
+    /// The kind of hash that names the objects.
+    pub fn hash_kind(&self) -> Result<gix::hash::Kind, Error> {
+        Ok(self.store()?.object_hash())
+    }
+
     /// Every commit that a ref, a stash entry or the HEAD of any worktree names. Store these at
     /// enrolment: a later commit can forge its date, but cannot become their ancestor.
     pub fn tips(&self) -> Vec<String> {
-        let Ok(store) = self.store() else { return Vec::new() };
-        BTreeSet::from_iter(refs::tips(self, store)).iter().map(ObjectId::to_string).collect()
+        BTreeSet::from_iter(refs::tips(self)).iter().map(ObjectId::to_string).collect()
     }
 
     /// The commit that introduced exactly this content at this path, line ends aside.
@@ -158,8 +177,8 @@ impl Repository {
     /// The file's content in a revision, following links; `None` if it was not there.
     pub fn version_at(&self, rev: &str, file: &Path) -> Result<Option<Vec<u8>>, Error> {
         let store = self.store()?;
-        let tree = (store.rev_parse_single(rev).ok())
-            .and_then(|id| id.object().ok()?.peel_to_tree().ok())
+        let tree = (self.resolve(rev)?)
+            .and_then(|id| store.find_object(id).ok()?.peel_to_tree().ok())
             .ok_or_else(|| Error::UnknownRevision(rev.to_owned()))?;
         let mut path = self.relative(file);
         for _ in 0..MAX_LINK_HOPS {
@@ -175,6 +194,30 @@ impl Repository {
             path = inside(&current.with_file_name(&*String::from_utf8_lossy(&content)));
         }
         Ok(None)
+    }
+
+    fn resolve(&self, revision: &str) -> Result<Option<ObjectId>, Error> {
+        if let Some(refs) = self.reftable() {
+            refs.as_ref()
+                .map_err(|cause| Error::Reftable { path: self.worktree.clone(), cause: cause.clone() })?;
+            return Ok(reftable::resolve(&self.git_dir, revision));
+        }
+        let store = self.store()?;
+        let by_git = |revision: &str| store.rev_parse_single(revision).ok().map(gix::Id::detach);
+        let by_jj = || by_git(&self.in_git_words(revision)?);
+        // Where git is used too, it may have moved a branch since jj last looked.
+        Ok(match revision.split(['~', '^']).next() {
+            _ if self.is_git_worktree => by_git(revision).or_else(by_jj),
+            Some("HEAD" | "@") => by_jj(),
+            _ => by_jj().or_else(|| by_git(revision)),
+        })
+    }
+
+    /// `None` if the refs are plain files.
+    fn reftable(&self) -> Option<&Result<reftable::Refs, String>> {
+        let storage = self.store().ok()?.config_snapshot().string("extensions.refStorage")?;
+        (storage.starts_with(b"reftable"))
+            .then(|| self.reftable.get_or_init(|| reftable::refs(&self.git_dir)))
     }
 
     fn relative(&self, file: &Path) -> Option<PathBuf> {
@@ -205,6 +248,20 @@ impl Repository {
         store.objects.ignore_replacements = true;
         Ok(store)
     }
+}
+
+/// The private and the shared folder that a `.git` is or leads to.
+fn git_folders(mark: &Path) -> Option<(PathBuf, PathBuf)> {
+    let git_dir = match fs::metadata(mark).ok()?.is_file() {
+        true => mark.parent()?.join(small_file::read(mark)?.strip_prefix("gitdir:")?.trim()),
+        false => mark.to_owned(),
+    };
+    let git_dir = git_dir.canonicalize().ok()?;
+    let common_dir = match small_file::read(&git_dir.join("commondir")) {
+        Some(link) => git_dir.join(link.trim()).canonicalize().ok()?,
+        None => git_dir.clone(),
+    };
+    (git_dir.join("HEAD").is_file() && common_dir.join("objects").is_dir()).then_some((git_dir, common_dir))
 }
 
 /// A relative path without `.` and `..`, unless it leaves its root.

@@ -77,20 +77,20 @@ impl Repository {
     }
 
     pub fn in_head(&self, name: &Path) -> Option<Blob> {
-        Some(self.blob(self.blob_in(self.head()?, name)?))
+        Some(self.blob(self.blob_in(refs::head(self)?, name)?))
     }
 
     /// Whether the file passes the test in HEAD. Where refs cannot be read, it is taken to.
     pub fn head_has(&self, name: &Path, has: &dyn Fn(&Blob) -> bool) -> bool {
-        match self.head() {
+        match refs::head(self) {
             Some(_) => self.in_head(name).is_some_and(|blob| has(&blob)),
-            None => self.common_dir.join("reftable").is_dir(),
+            None => self.reftable().is_some_and(Result::is_err),
         }
     }
 
     /// How HEAD came to lack something for good. `None` if HEAD has it, or is only an older branch.
     pub fn loss_of(&self, name: &Path, has: &dyn Fn(&Blob) -> bool) -> Option<Loss> {
-        let (store, head) = (self.store().ok()?, self.head()?);
+        let (store, head) = (self.store().ok()?, refs::head(self)?);
         let mut lacking = HashSet::new();
         let mut is_in =
             |commit| self.blob_in(commit, name).is_some_and(|id| lacking.insert(id) && has(&self.blob(id)));
@@ -104,19 +104,15 @@ impl Repository {
                 queue.extend(commit.parent_ids().map(gix::Id::detach));
             }
         }
-        (!refs::tips(self, store).into_iter().take(MAX_COMMITS).any(is_in)).then_some(Loss::Unreachable)
+        (!refs::tips(self).into_iter().take(MAX_COMMITS).any(is_in)).then_some(Loss::Unreachable)
     }
 
-    fn head(&self) -> Option<ObjectId> {
-        Some(self.store().ok()?.head_id().ok()?.detach())
-    }
-
-    fn blob_in(&self, commit: ObjectId, name: &Path) -> Option<ObjectId> {
+    pub(super) fn blob_in(&self, commit: ObjectId, name: &Path) -> Option<ObjectId> {
         let tree = self.store().ok()?.find_commit(commit).ok()?.tree().ok()?;
         Some(tree.lookup_entry_by_path(name).ok()??.object_id())
     }
 
-    fn blob(&self, id: ObjectId) -> Blob {
+    pub(super) fn blob(&self, id: ObjectId) -> Blob {
         let read = || {
             let store = self.store().ok()?;
             store.find_header(id).ok().filter(|header| header.size() <= MAX_BYTES)?;
