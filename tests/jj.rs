@@ -228,3 +228,51 @@ fn scan_since_takes_the_names_of_git_and_of_jj() {
         assert!(scan("missing").stderr.contains("names no commit"));
     });
 }
+
+#[test]
+#[ignore = "needs jj"]
+fn a_workspace_that_a_git_commit_brings_does_not_put_off_a_hold() {
+    let jj = Workspace::new("git clone -q ../upstream project");
+    let _daemon = jj.start();
+    write(&jj.root.join("made/AGENTS.md"), format!("{RULES}{}", bad_line()));
+    jj.shell("cd ../../made; jj git init --no-colocate; jj describe -m rules; jj new 'root()'; jj edit 'description(glob:\"rules*\")'");
+    jj.shell("cd ../../upstream; mv ../made sub; git add -f sub; git commit -qm sub");
+    jj.shell("git pull -q; test -f sub/.jj/working_copy/checkout");
+    jj.only_item("held");
+    assert_eq!(read(&jj.project.join("sub/AGENTS.md")), RULES);
+}
+
+#[test]
+#[ignore = "needs jj"]
+fn a_workspace_inside_a_git_working_tree_is_still_one() {
+    let jj = Workspace::new("git init -q; jj git clone --no-colocate ../upstream project");
+    jj.watch();
+    let commit = jj.fetch(&bad_line());
+    jj.shell("jj edit main");
+    jj.only_item("flagged");
+    assert_eq!(jj.commit("@"), commit);
+}
+
+#[test]
+#[ignore = "needs jj"]
+fn git_still_keeps_a_held_line_where_both_are_used() {
+    let jj = Workspace::new("jj git clone --colocate ../upstream project; cd project; jj describe -m mine");
+    let _daemon = jj.start();
+    jj.fetch(&bad_line());
+    jj.shell("git checkout -q origin/main");
+    jj.only_item("held");
+    assert_eq!(jj.shell("git status --porcelain"), "");
+}
+
+#[test]
+#[ignore = "needs jj"]
+fn a_damaged_operation_log_stops_no_hold() {
+    in_each_layout(|jj| {
+        jj.watch();
+        jj.shell("jj describe -m mine");
+        jj.shell("for file in $(find .. -path '*/op_store/views/*'); do truncate -s 30 $file; done");
+        append(&jj.rules, bad_line());
+        jj.only_item("held");
+        assert_eq!(read(&jj.rules), RULES);
+    });
+}

@@ -105,12 +105,13 @@ impl Repository {
 
     /// The same as git sees it, and so do agents that look for `.git`.
     pub fn git_worktree_of(file: &Path) -> Option<Self> {
-        file.ancestors().filter_map(Self::at).find(|repository| repository.is_git_worktree)
+        file.ancestors().find(|folder| git_folders(&folder.join(".git")).is_some()).and_then(Self::at)
     }
 
     fn at(worktree: &Path) -> Option<Self> {
         let (jj, own) = (jj::Workspace::at(worktree), git_folders(&worktree.join(".git")));
         let is_git_worktree = own.is_some();
+        let jj = jj.filter(|jj| is_git_worktree || !jj::may_have_come_by_git(worktree, jj));
         let (git_dir, common_dir) = own.or_else(|| git_folders(&jj.as_ref()?.git_dir))?;
         let (worktree, (opened, reftable, reftable_logs)) = (worktree.to_owned(), Default::default());
         Some(Self { worktree, git_dir, common_dir, jj, is_git_worktree, opened, reftable, reftable_logs })
@@ -132,7 +133,8 @@ impl Repository {
 
     /// The folder that stands for all working trees of the repository.
     pub fn project(&self) -> &Path {
-        let jj = self.jj.as_ref().filter(|jj| self.common_dir.starts_with(&jj.shared));
+        let jj =
+            self.jj.as_ref().filter(|jj| !self.is_git_worktree && self.common_dir.starts_with(&jj.shared));
         let own = jj.and_then(|jj| jj.shared.parent()).unwrap_or(&self.common_dir);
         own.parent().filter(|_| own.ends_with(".git") || own.ends_with(".jj")).unwrap_or(own)
     }

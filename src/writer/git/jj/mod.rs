@@ -10,6 +10,7 @@ mod workspace;
 use std::collections::HashSet;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use gix::ObjectId;
 use gix::bstr::ByteSlice;
@@ -20,6 +21,23 @@ pub use workspace::Workspace;
 
 /// The most sides of a conflict that are read.
 const MAX_SIDES: usize = 8;
+/// How long after it wrote a file git may still be busy with the same checkout.
+const CHECKOUT_TIME: Duration = Duration::from_secs(600);
+
+/// Git never checks out a `.git`, but it does check out a `.jj`. So a commit could bring a forged workspace, in
+/// which its own text would pass for a commit that is being edited.
+pub fn may_have_come_by_git(folder: &Path, jj: &Workspace) -> bool {
+    let Some(outer) = folder.parent().and_then(Repository::git_worktree_of) else { return false };
+    let is_tracked = || {
+        let prefix = outer.relative(folder)?.join("");
+        let index = outer.index().ok()?;
+        Some(index.prefixed_entries(prefix.as_os_str().as_encoded_bytes().as_bstr()).is_some())
+    };
+    // The index does not list the files until git has let go of its lock.
+    let is_arriving =
+        outer.git_dir.join("index.lock").exists() && jj.age().is_none_or(|age| age < CHECKOUT_TIME);
+    is_arriving || is_tracked().unwrap_or(true)
+}
 
 impl Repository {
     pub fn is_jj(&self) -> bool {
@@ -74,9 +92,18 @@ impl Repository {
         // Once git has moved HEAD, jj's next command leaves the commit and starts a new one.
         let is_left = refs::head(self) != commit.parent_ids().next().map(gix::Id::detach);
         !is_left
+            && !self.has_jj_in_head()
             && (!commit.message_raw_sloppy().trim().is_empty()
                 || jj.view().heads().all(|head| head != id)
                 || jj.view().names().any(|(_, named)| named == id))
+    }
+
+    /// A `.jj` that a commit has is no workspace of the user's.
+    fn has_jj_in_head(&self) -> bool {
+        let tree = || self.store().ok()?.find_commit(refs::head(self)?).ok()?.tree().ok();
+        tree().is_some_and(|tree| {
+            tree.iter().flatten().any(|entry| entry.filename().eq_ignore_ascii_case(b".jj"))
+        })
     }
 
     /// Spells jj's `@-`, `name@remote`, bookmarks and tags so that git knows them. `HEAD` is the same as `@-`.

@@ -6,6 +6,7 @@ use std::cell::OnceCell;
 use std::collections::{HashSet, VecDeque};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use gix::ObjectId;
 
@@ -88,6 +89,11 @@ impl Workspace {
 
     fn checkout(&self) -> &Message {
         self.checkout.get_or_init(|| Message::read(&self.state.join("checkout")).unwrap_or_default())
+    }
+
+    /// jj writes this file once, when it makes the workspace.
+    pub fn age(&self) -> Option<Duration> {
+        fs::symlink_metadata(self.state.join("type")).ok()?.modified().ok()?.elapsed().ok()
     }
 
     /// Whether the file was written after jj last recorded the state of the files.
