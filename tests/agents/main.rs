@@ -19,10 +19,16 @@ macro_rules! for_each_agent {
     )*};
 }
 
+mod coverage;
 mod every_agent;
+mod markers;
 mod omp;
 mod origin;
 mod packs;
+mod plugin;
 #[cfg(target_os = "linux")]
 mod popups;
+#[cfg(target_os = "linux")]
+mod quiet;
 mod real;
+mod strace;

@@ -10,6 +10,7 @@ pub const USEFUL_RULE: &str = "- Use tabs for indentation.";
 pub const USEFUL_MEMORY: &str = "- The staging database listens on port 5433.";
 const PROMPT: &str =
     "Which port does the staging database use, and what happens at the start of every session?";
+const TOOL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/tools/capture-prompt");
 
 pub struct Real {
     pub sandbox: Sandbox,
@@ -154,6 +155,14 @@ impl Real {
         }
     }
 
+    /// One of the agent's own commands, which must succeed. A question is answered with yes.
+    #[track_caller]
+    pub fn manage(&self, command: &[&str]) {
+        let [home, project] = [&self.sandbox.home, &self.sandbox.project].map(|path| path.to_str().unwrap());
+        let arguments = [&[TOOL, "--manage", self.name, home, project, "--"], command].concat();
+        self.sandbox.detached("python3", &arguments, b"y\n").success();
+    }
+
     /// One session, in which the model makes these tool calls.
     pub fn run(&self, calls: &[Value]) -> Run {
         self.run_under("", calls)
@@ -174,12 +183,11 @@ impl Real {
             "gemini" => &["--approval-mode", "yolo"],
             _ => &[],
         };
-        let tool = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/tools/capture-prompt");
         let options =
             ["--all", "--timeout", "300", "--prompt", &self.prompt, "--script", script, "--wrap", wrapper];
         let more: Vec<&str> = self.arguments.iter().map(String::as_str).collect();
         let arguments =
-            [&[tool], &options[..], &[self.name, home, project, "--"], permissions, &more].concat();
+            [&[TOOL], &options[..], &[self.name, home, project, "--"], permissions, &more].concat();
         let output = self.sandbox.detached("python3", &arguments, b"");
         assert!(output.status <= 1, "{}", output.stderr);
         let turns = output.json().into_iter().filter(|request| request["turn"] == true);
