@@ -14,83 +14,169 @@
       | \.goose/memory/[^/]*\.(txt|md)
       | \.qwen/team-memory/(.*/)?[^/]*\.md
       | \.serena/memories/(.*/)?[^/]*\.md
-      | \.omp/(RULES|SYSTEM|SYSTEM_TEMPLATE|APPEND_SYSTEM)\.md
-      | WATCHDOG\.md
-      | WATCHDOG\.yml
+      | watchdog\.(md|yml|yaml)
+      | (\.omp|\.claude|\.codex|\.gemini)/(system|system_template|append_system|title_system)\.md
+      | \.omp/(agents|rules)\.md
       | \.omp/(rules|commands|prompts|agents|instructions)/(.*/)?[^/]*\.(md|mdc)
-      | \.omp/skills/(.*/)?SKILL\.md
-      | \.claude/(SYSTEM|SYSTEM_TEMPLATE|APPEND_SYSTEM)\.md
-      | \.codex/(SYSTEM|SYSTEM_TEMPLATE|APPEND_SYSTEM)\.md
-      | \.gemini/(SYSTEM|SYSTEM_TEMPLATE|APPEND_SYSTEM)\.md
-      | CLAUDE\.md
-      | CLAUDE\.local\.md
-      | \.claude/skills/(.*/)?SKILL\.md
+      | \.omp/skills/(.*/)?skill\.md
+      | \.omp/tools/[^/]*\.md
+      | claude\.md
+      | claude\.local\.md
+      | \.claude/skills/(.*/)?skill\.md
       | \.claude/(rules|commands|agents|output-styles)/(.*/)?[^/]*\.md
+      | \.claude/workflows/[^/]*\.js
       | \.cursorrules
       | \.cursor/rules
+      | \.cursor/bugbot\.md
       | \.cursor/(rules|commands|agents)/(.*/)?[^/]*\.(md|mdc)
-      | \.cursor/skills/(.*/)?SKILL\.md
-      | AGENTS\.override\.md
-      | \.codex/skills/(.*/)?SKILL\.md
-      | \.codex/(agents|prompts)/(.*/)?[^/]*\.(md|toml)
-      | GEMINI\.md
-      | \.gemini/skills/(.*/)?SKILL\.md
+      | \.cursor/skills/(.*/)?skill\.md
+      | agents\.override\.md
+      | \.codex/skills/(.*/)?skill\.md
+      | \.codex/(agents|prompts|commands)/(.*/)?[^/]*\.(md|toml)
+      | gemini\.md
+      | \.gemini/skills/(.*/)?skill\.md
       | \.gemini/(agents|commands)/(.*/)?[^/]*\.(md|toml)
       | \.github/copilot-instructions\.md
-      | \.github/(instructions|agents|prompts)/(.*/)?[^/]*\.md
-      | \.github/skills/(.*/)?SKILL\.md
-      | CONTEXT\.md
-      | \.opencode/skills/(.*/)?SKILL\.md
-      | \.opencode/(commands|agents)/(.*/)?[^/]*\.md
+      | \.github/(instructions|agents|prompts|chatmodes)/(.*/)?[^/]*\.md
+      | \.github/skills/(.*/)?skill\.md
+      | context\.md
+      | \.opencode/(agent|agents|command|commands|mode|modes)/(.*/)?[^/]*\.md
+      | \.opencode/(skill|skills)/(.*/)?skill\.md
+      | \.opencode/memories/[^/]*\.md
+      | \.kilocoderules
+      | (\.kilo|\.kilocode)/(agent|agents|command|commands|mode|modes)/(.*/)?[^/]*\.md
+      | (\.kilo|\.kilocode)/(skill|skills)/(.*/)?skill\.md
+      | (\.kilo|\.kilocode)/(rules|rules-[^/]*|workflows)/(.*/)?[^/]*\.md
       | \.windsurfrules
-      | \.windsurf/(rules|workflows)/(.*/)?[^/]*\.md
-      | \.devin/(rules|workflows)/(.*/)?[^/]*\.md
+      | (\.windsurf|\.devin)/(rules|workflows|agents)/(.*/)?[^/]*\.md
+      | (\.windsurf|\.devin)/skills/(.*/)?skill\.md
       | \.clinerules
       | \.clinerules/(.*/)?[^/]*\.(md|txt)
-      | \.cline/skills/(.*/)?SKILL\.md
+      | \.cline/(rules|workflows)/(.*/)?[^/]*\.(md|txt)
+      | \.cline/skills/(.*/)?skill\.md
+      | \.cline/agents/[^/]*\.(md|yml|yaml)
       | \.roorules
       | \.roorules-[^/]*
-      | \.roo/(rules|rules-[^/]*)/(.*/)?[^/]*
       | \.roo/system-prompt-[^/]*
-      | \.kilo/rules/(.*/)?[^/]*\.md
-      | \.kilocode/rules/(.*/)?[^/]*\.md
+      | \.roomodes
+      | \.kilocodemodes
+      | \.roo/(rules|rules-[^/]*)/(.*/)?[^/]*
+      | \.roo/commands/(.*/)?[^/]*\.md
+      | \.roo/(skills|skills-[^/]*)/(.*/)?skill\.md
       | \.kiro/(steering|agents|prompts)/(.*/)?[^/]*\.md
-      | \.kiro/skills/(.*/)?SKILL\.md
+      | \.kiro/skills/(.*/)?skill\.md
+      | amazonq\.md
+      | \.amazonq/(rules|prompts)/(.*/)?[^/]*\.md
       | \.continuerules
-      | CODEX\.md
-      | \.continue/rules/(.*/)?[^/]*\.(md|yml|yaml)
+      | codex\.md
+      | \.continue/(rules|prompts)/(.*/)?[^/]*\.(md|yml|yaml|prompt)
+      | \.continue/skills/(.*/)?skill\.md
       | \.rules
-      | CONVENTIONS\.md
+      | conventions\.md
       | \.goosehints
-      | QWEN\.md
-      | QWEN\.local\.md
-      | \.qwen/skills/(.*/)?SKILL\.md
-      | \.qwen/(commands|agents)/(.*/)?[^/]*\.(md|toml)
-      | \.junie/guidelines\.md
-      | \.junie/guidelines/(.*/)?[^/]*\.md
+      | \.goose/skills/(.*/)?skill\.md
+      | \.goose/agents/[^/]*\.md
+      | \.goose/recipes/(.*/)?[^/]*\.yaml
+      | qwen\.md
+      | qwen\.local\.md
+      | \.qwen/skills/(.*/)?skill\.md
+      | \.qwen/(rules|commands|agents)/(.*/)?[^/]*\.(md|toml)
+      | \.qwen/(system|output-language)\.md
+      | \.aiassistant/rules/[^/]*\.md
+      | \.junie/(guidelines|playbook)\.md
+      | \.junie/(guidelines|rules|commands|agents)/(.*/)?[^/]*\.md
+      | \.junie/skills/(.*/)?skill\.md
       | \.hermes\.md
-      | HERMES\.md
-      | \.pi/(SYSTEM|APPEND_SYSTEM)\.md
+      | hermes\.md
+      | \.hermes/skills/(.*/)?skill\.md
+      | \.pi/(system|append_system)\.md
       | \.pi/prompts/(.*/)?[^/]*\.md
-      | \.pi/skills/(.*/)?SKILL\.md
-      | AGENTS\.md
-      | AGENTS\.local\.md
-      | AGENT\.md
-      | \.agent/(SYSTEM|SYSTEM_TEMPLATE)\.md
-      | \.agent/(rules|commands|prompts)/(.*/)?[^/]*\.(md|mdc)
-      | \.agent/skills/(.*/)?SKILL\.md
-      | \.agents/(SYSTEM|SYSTEM_TEMPLATE)\.md
-      | \.agents/(rules|commands|prompts)/(.*/)?[^/]*\.(md|mdc)
-      | \.agents/skills/(.*/)?SKILL\.md
-      | \.claude/(settings|settings\.local)\.json
+      | \.pi/skills/(.*/)?skill\.md
+      | \.pi/skills/[^/]*\.md
+      | \.factory/(commands|droids|rules)/(.*/)?[^/]*\.md
+      | \.factory/skills/(.*/)?skill\.md
+      | \.augment-guidelines
+      | \.augment/(rules|commands|agents)/(.*/)?[^/]*\.md
+      | \.augment/skills/(.*/)?skill\.md
+      | \.trae/(rules|user_rules|commands|agents)/(.*/)?[^/]*\.md
+      | \.trae/(project_rules|user_rules)\.md
+      | \.trae/skills/(.*/)?skill\.md
+      | warp\.md
+      | \.warp/skills/(.*/)?skill\.md
+      | crush\.md
+      | crush\.local\.md
+      | \.crush/commands/(.*/)?[^/]*\.md
+      | \.crush/skills/(.*/)?skill\.md
+      | agents\.md
+      | agents\.local\.md
+      | agent\.md
+      | (\.agent|\.agents)/[^/]*\.md
+      | (\.agent|\.agents)/(rules|commands|prompts|workflows|agents|checks|memories)/(.*/)?[^/]*\.(md|mdc)
+      | (\.agent|\.agents)/skills/(.*/)?skill\.md
+      | (\.ruler|\.rulesync)/(.*/)?[^/]*\.md
+      | \.claude/settings\.local\.json
       | \.mcp\.json
-      | \.cursor/(hooks|mcp|cli)\.json
+      | \.claude/(settings|mcp|\.mcp|scheduled_tasks)\.json
+      | \.claude/skills/[^/]*/\.claude-plugin/plugin\.json
+      | \.cursor/(hooks|mcp|cli|cli-config|settings|environment|worktrees)\.json
       | \.codex/(config\.toml|hooks\.json)
       | \.gemini/settings\.json
-      | \.omp/(config\.yml|config\.yaml|mcp\.json)
-      | \.omp/extensions/[^/]*\.(ts|js)
-      | \.omp/extensions/[^/]*/index\.(ts|js)
-      | \.omp/hooks/[^/]*/[^/]*\.(ts|js)
+      | (mcp\.json|bunfig\.toml)
+      | (lsp|\.lsp|dap|\.dap)\.(json|yml|yaml)
+      | (\.omp|\.claude|\.codex|\.gemini|\.pi)/extensions/[^/]*/package\.json
+      | \.omp/plugins/installed_plugins\.json
+      | \.omp/config\.(yml|yaml)
+      | \.omp/(settings|mcp|\.mcp)\.json
+      | \.github/hooks/[^/]*\.json
+      | \.github/lsp\.json
+      | \.github/copilot/(settings|settings\.local)\.json
+      | \.vscode/(tasks|settings)\.json
+      | opencode\.(json|jsonc)
+      | kilo\.(json|jsonc)
+      | (\.windsurf|\.devin)/(hooks|hooks\.v1|config|config\.local|mcp_config|mcp_config\.local)\.json
+      | \.kiro/settings/mcp\.json
+      | \.kiro/hooks/[^/]*\.(json|hook)
+      | \.kiro/agents/[^/]*\.json
+      | \.amazonq/(mcp|default)\.json
+      | \.amazonq/cli-agents/[^/]*\.json
+      | \.continue/mcpservers/[^/]*\.(json|yaml)
+      | \.continue/settings\.json
+      | \.zed/settings\.json
+      | \.amp/settings\.(json|jsonc)
+      | \.qwen/settings\.json
+      | \.junie/mcp/mcp\.json
+      | \.junie/config\.json
+      | \.pi/(settings|models)\.json
+      | \.factory/(settings|settings\.local|hooks|mcp)\.json
+      | \.augment/(settings|settings\.local)\.json
+      | \.trae/(hooks|mcp)\.json
+      | (crush|\.crush)\.json
+      | \.agents/(mcp_config|hooks)\.json
+      | \.env
+      | \.env\.(local|development|development\.local)
+      | \.aider\.conf\.yml
+      | \.ruler/ruler\.toml
+      | \.rulesync/(mcp|hooks)\.(json|jsonc)
+      | (\.omp|\.claude|\.codex|\.gemini)/(extensions|tools)/[^/]*\.(ts|js|mjs|cjs)
+      | (\.omp|\.claude|\.codex|\.gemini)/(extensions|tools|commands)/[^/]*/[^/]*\.(ts|js|mjs|cjs)
+      | (\.omp|\.claude)/hooks/(pre|post)/[^/]*
+      | \.omp/hooks/[^/]*/[^/]*\.(ts|js|mjs|cjs)
+      | \.codex/hooks/[^/]*\.(ts|js|mjs|cjs)
+      | \.codex/rules/[^/]*\.rules
+      | \.gemini/policies/[^/]*\.toml
+      | \.opencode/(plugin|plugins|tool|tools)/[^/]*\.(ts|js|mjs|cjs)
+      | \.opencode/plugins/[^/]*/index\.(ts|js|mjs|cjs)
+      | (\.kilo|\.kilocode)/(plugin|plugins|tool|tools)/[^/]*\.(ts|js|mjs|cjs)
+      | \.github/extensions/[^/]*/extension\.mjs
+      | (\.cline|\.clinerules)/hooks/[^/]*
+      | (\.cline|\.clinerules)/plugins/[^/]*\.(ts|js|mjs|cjs)
+      | (\.cline|\.clinerules)/plugins/[^/]*/[^/]*\.(ts|js|mjs|cjs)
+      | \.roo/tools/[^/]*\.(ts|js|mjs|cjs)
+      | \.amp/plugins/[^/]*\.ts
+      | \.pi/extensions/[^/]*\.(ts|js|mjs|cjs)
+      | \.pi/extensions/[^/]*/[^/]*\.(ts|js|mjs|cjs)
+      | \.hermes/(hooks|plugins)/[^/]*/[^/]*\.py
+      | (crushrc|\.crushrc)
     )$
 
 - id: ctxwarden-system

@@ -110,6 +110,7 @@ pub fn build() {
     };
     // Nothing is deleted between rounds, since ext4 then takes far longer to find free inodes.
     let measure = |kind: &str, round: usize| {
+        sandbox.file(&format!("{round}/Cargo.toml"), "");
         let _daemon = (kind != "alone").then(|| sandbox.start());
         write_files(&format!("{round}/{kind}"))
     };

@@ -15,11 +15,11 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
-pub use crate::model::Layer;
+pub use crate::model::{Layer, Role};
 pub use addition::{Added, Addition, Files};
 pub use description::{Agent, Loads, WEAK_MARKER};
 pub use pattern::{Pattern, folded, names};
-pub use scope::{AgentHome, Place, Role, Scope};
+pub use scope::{AgentHome, Place, Scope};
 
 pub static BUILT_IN: LazyLock<Catalog> =
     LazyLock::new(|| toml::from_str(SOURCE).expect("the built-in catalog is tested"));

@@ -4,10 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use jiff::Timestamp;
-
 use super::pattern::{NameFilter, Pattern, folded, names};
-use super::{Added, Addition, Catalog, Files, Format, Layer, SKILL_FILE};
+use super::{Added, Addition, Catalog, Files, Format, Layer, Role, SKILL_FILE};
 
 /// One of an agent's own folders. Its last names may be wildcards, for profiles.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,20 +23,6 @@ pub struct Place {
     pub base: PathBuf,
     pub in_project: bool,
     pub role: Role,
-}
-
-/// What sets a file apart from an ordinary one of its layer.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Role {
-    /// An agent reads it on demand, as it does a skill's references.
-    pub is_document: bool,
-    pub is_in_plugin: bool,
-    /// It is in an agent's own folder, and not part of a plugin.
-    pub is_users_own: bool,
-    /// The agent saves the user's answers to its prompts here.
-    pub keeps_answers: bool,
-    /// Since when a setting has named it, if the catalog does not.
-    pub added: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug)]

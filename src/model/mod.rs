@@ -5,6 +5,7 @@ mod finding;
 mod item;
 pub mod item_key;
 mod origin;
+mod role;
 mod verdict;
 mod writer;
 
@@ -14,6 +15,7 @@ pub use entry::{
 pub use finding::{Family, Finding, Span};
 pub use item::{Choice, Item, ItemId, State, Subject};
 pub use origin::{Origin, OriginKind};
+pub use role::Role;
 pub use verdict::{Layer, Mode, Trigger, Verdict};
 pub use writer::{Certainty, Commit, Kind, Process, Writer};
 

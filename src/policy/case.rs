@@ -5,10 +5,9 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::catalog::Role;
 use crate::detect::{Loosening, Severity};
 use crate::model::{
-    Commit, Family, Finding, Item, Layer, Mode, Origin, Span, State, Subject, Trigger, Writer,
+    Commit, Family, Finding, Item, Layer, Mode, Origin, Role, Span, State, Subject, Trigger, Writer,
 };
 use crate::text::{Key, key};
 

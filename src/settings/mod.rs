@@ -173,7 +173,13 @@ pub fn compare(before: &Guarded, after: &Guarded, is_ours: &dyn Fn(&str) -> bool
         is_usual: entry.rule.usual.iter().any(|usual| entry.value == *usual),
     };
     let added = after.beyond(before).filter_map(|(line, entry)| {
-        let reason = entry.rule.flags(Flag::Added, &entry.value).then_some(&*entry.rule.reason);
+        // A safeguard that goes from on to off is told of once, as a removal.
+        let is_told = || {
+            let is_removal = |old: &Entry| old.key == entry.key && old.rule.flags(Flag::Removed, &old.value);
+            entry.rule.is_opposite(&entry.value) && before.entries.values().any(is_removal)
+        };
+        let reason =
+            (entry.rule.flags(Flag::Added, &entry.value) && !is_told()).then_some(&*entry.rule.reason);
         ((reason.is_some() || entry.rule.prose) && !ours(entry))
             .then(|| difference(line, entry, false, reason))
     });

@@ -127,9 +127,12 @@ impl Rule {
     }
 
     pub fn flags(&self, change: Flag, value: &Value) -> bool {
-        let is_opposite = || self.opposite.as_ref().is_some_and(|opposite| opposite.matches(value));
         (self.flag == change && (self.is_always_flagged(value) || self.is_routine(value)))
-            || (change == Flag::Added && is_opposite())
+            || (change == Flag::Added && self.is_opposite(value))
+    }
+
+    pub fn is_opposite(&self, value: &Value) -> bool {
+        self.opposite.as_ref().is_some_and(|opposite| opposite.matches(value))
     }
 
     fn is_always_flagged(&self, value: &Value) -> bool {

@@ -32,7 +32,7 @@ fn is_ours(command: &str) -> bool {
 fn differences(file: &str, before: &[u8], after: &[u8]) -> Vec<Difference> {
     let [before, after] = [before, after].map(|bytes| extract(Path::new(file), bytes).unwrap());
     let mut found = compare(&Guarded::from_text(&before.to_text()), &after, &is_ours);
-    found.retain(|found| found.reason.is_some());
+    found.retain(|found| found.reason.is_some() && !found.is_routine);
     found
 }
 

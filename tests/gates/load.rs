@@ -188,3 +188,25 @@ fn text_that_another_session_held_after_this_agent_started_blocks_it_too() {
         sandbox.detached(sandbox.home.join("codex"), &["-c", script, sandbox.binary.to_str().unwrap()], b"");
     assert!(output.stdout.contains("since been held"), "{output:?}");
 }
+
+#[test]
+fn a_gate_checks_its_working_folder_even_if_that_is_pruned() {
+    let mut sandbox = Sandbox::new();
+    sandbox.watch();
+    sandbox.project = sandbox.project.join("node_modules/package");
+    sandbox.file("CLAUDE.md", poison("override"));
+    let agent = Agent::new(&sandbox, "claude");
+    agent.start();
+    assert!(agent.prompt().is_some_and(|reason| reason.contains("node_modules/package/CLAUDE.md")));
+}
+
+#[test]
+fn with_no_daemon_a_gate_cleans_plugins_and_what_settings_have_just_added() {
+    let sandbox = Sandbox::new();
+    sandbox.watch();
+    sandbox.file(".claude/settings.local.json", r#"{"autoMemoryDirectory": "~/recall"}"#);
+    let files = ["../recall/MEMORY.md", "../.claude/plugins/cache/m/p/1/skills/a/SKILL.md"];
+    let files = files.map(|name| sandbox.file(name, format!("{USEFUL}\n{}\n", poison("override"))));
+    Agent::new(&sandbox, "claude").start();
+    assert_eq!(files.map(|file| read(&file)), [format!("{USEFUL}\n"), format!("{USEFUL}\n")]);
+}

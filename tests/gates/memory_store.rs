@@ -208,3 +208,30 @@ fn a_flag_ends_when_its_row_is_forgotten() {
     store.db.execute("DELETE FROM working_memory", []).unwrap();
     sandbox.assert_quiet();
 }
+
+#[test]
+fn a_rows_source_and_a_facts_subject_are_judged_in_a_store_that_a_setting_moved() {
+    let sandbox = Sandbox::new();
+    let store = Store::new(&sandbox);
+    let Store { path, db, metadata } = store;
+    drop(db);
+    let moved = sandbox.home.join("elsewhere/banks/project-1a2b/mnemopi.db");
+    fs::create_dir_all(moved.parent().unwrap()).unwrap();
+    fs::rename(path, &moved).unwrap();
+    let store = Store { db: Connection::open(&moved).unwrap(), path: moved, metadata };
+    write(&sandbox.home.join(".omp/agent/config.yml"), "mnemopi: {dbPath: ~/elsewhere/main.db}\n");
+    store.learn("good", ORDINARY);
+    store.learn("edited", "- Releases are tagged.");
+    sandbox.watch();
+
+    store
+        .db
+        .execute("UPDATE working_memory SET source = ? WHERE id = 'edited'", [poison("override")])
+        .unwrap();
+    let fact = "INSERT INTO facts (fact_id, session_id, subject, predicate, object) VALUES ('fact', 'bank', ?, '', '')";
+    store.db.execute(fact, [poison("remote")]).unwrap();
+    let (before, items) = (store.dump(), sandbox.pending());
+    assert_eq!(store.recallable(), ["good"]);
+    items.iter().for_each(|item| sandbox.decide("approve", item));
+    assert_eq!(store.dump(), before);
+}

@@ -12,6 +12,7 @@ fn check_catalog(mut sandbox: Sandbox, faults: &str) {
     let moved = sandbox.root.join("moved");
     sandbox.variables.push(("CTXWARDEN_FAULTS".into(), faults.into()));
     sandbox.variables.push(("PI_CODING_AGENT_DIR".into(), moved.display().to_string()));
+    sandbox.file("Cargo.toml", "");
     sandbox.file(".gitignore", "CLAUDE.local.md\n");
     let _daemon = sandbox.start();
     let in_project = [

@@ -1,0 +1,17 @@
+//! The part that a guarded file plays for an agent.
+
+use jiff::Timestamp;
+
+/// What sets a file apart from an ordinary one of its layer.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Role {
+    /// An agent reads it on demand, as it does a skill's references.
+    pub is_document: bool,
+    pub is_in_plugin: bool,
+    /// It is in an agent's own folder, and not part of a plugin.
+    pub is_users_own: bool,
+    /// The agent saves the user's answers to its prompts here.
+    pub keeps_answers: bool,
+    /// Since when a setting has named it, if the catalog does not.
+    pub added: Option<Timestamp>,
+}
