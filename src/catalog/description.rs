@@ -16,6 +16,10 @@ pub struct Agent {
     /// Its folder under the home.
     pub folder: &'static str,
     pub programs: Names,
+    /// Other programs have its name, so that counts only if it is exact and the name of an installed command.
+    pub has_common_name: bool,
+    /// Arguments that show one of those other programs, if they come first.
+    pub namesakes: Names,
     /// Part of the script's path when a runtime starts it from its package.
     pub packages: Names,
     /// Variables that it sets for its children.

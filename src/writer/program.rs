@@ -25,6 +25,8 @@ pub enum Role {
 
 const SHELLS: &str = "sh bash dash zsh fish ksh mksh ash tcsh csh nu elvish xonsh pwsh";
 const RUNTIMES: &str = "node nodejs bun bun.exe deno python pypy";
+/// The options of a runtime that take the next argument as their value.
+const RUNTIME_OPTIONS: &str = "-X -W -r --require --import --loader --preload --env-file --conditions";
 const FILE_TOOLS: &str = "cat tee sed cp mv echo printf touch dd install ln rm truncate sponge";
 const BYSTANDERS: &str =
     "ctxwarden git sleep less more tail head grep rg fd find ls ps top htop watch tmux: screen";
@@ -67,6 +69,11 @@ fn stem(path: &str) -> &str {
     name.trim_start_matches('-').trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.')
 }
 
+/// On macOS, Python runs as `Python.app/Contents/MacOS/Python`.
+fn is_runtime(path: &str) -> bool {
+    listed(RUNTIMES, &stem(path).to_lowercase())
+}
+
 /// The facts about a process that last until it runs another program.
 pub struct Program {
     pub name: String,
@@ -95,8 +102,45 @@ impl Program {
     }
 
     pub fn has_argument(&self, any_of: &[&str]) -> bool {
-        let mut names = (self.arguments.iter().skip(1)).filter_map(|word| word.split('=').next());
+        let mut names = self.own_arguments().iter().filter_map(|word| word.split('=').next());
         names.any(|name| any_of.contains(&name))
+    }
+
+    /// The arguments after the program's name, or after its script if a runtime runs it.
+    fn own_arguments(&self) -> &[String] {
+        self.arguments.get(self.script_index().unwrap_or(0) + 1..).unwrap_or_default()
+    }
+
+    /// Where a runtime's script or module is among the arguments.
+    fn script_index(&self) -> Option<usize> {
+        self.arguments.first().filter(|command| is_runtime(command))?;
+        let is_script = |pair: &[String]| {
+            !pair[1].starts_with('-') && pair[1] != "run" && !listed(RUNTIME_OPTIONS, &pair[0])
+        };
+        Some(self.arguments.windows(2).position(is_script)? + 1)
+    }
+
+    fn is_agent(&self, agent: &Agent, command: &str) -> bool {
+        let script = self.script_index().map(|index| self.arguments[index].as_str());
+        let mut paths = [self.name.as_str(), command].into_iter().chain(script);
+        if paths.clone().any(|path| agent.packages.iter().any(|package| path.contains(package))) {
+            return true;
+        }
+        if !agent.has_common_name {
+            return paths.any(|path| agent.programs.contains(&stem(path)));
+        }
+        let is_exact =
+            |path: &str| path.rsplit('/').next().is_some_and(|name| agent.programs.contains(&name));
+        // A script that was found on `PATH` has an absolute path, and a module's name has a dot.
+        let is_installed = |script: &&str| {
+            script.starts_with('/')
+                || script.contains("bin/")
+                || !script.contains('/') && script.contains('.')
+        };
+        let is_namesake =
+            self.own_arguments().first().is_some_and(|first| agent.namesakes.contains(&&**first));
+        !is_namesake
+            && [self.name.as_str(), command].into_iter().chain(script.filter(is_installed)).any(is_exact)
     }
 
     /// What git was asked to do, past its own options.
@@ -124,7 +168,7 @@ impl Program {
             listed("-e -p --eval --print", word) || (!word.starts_with("--") && word.ends_with('c'))
         };
         let mut options = self.arguments.iter().skip(1).take_while(|word| word.starts_with('-'));
-        if !(listed(RUNTIMES, command) || listed(SHELLS, command)) || options.any(is_inline) {
+        if !(is_runtime(command) || listed(SHELLS, command)) || options.any(is_inline) {
             return None;
         }
         let path = operands[1..].iter().find(|word| **word != "run")?;
@@ -151,18 +195,12 @@ impl Program {
     fn recognise(&self, typed_at: impl Fn() -> bool) -> Role {
         let operands = self.operands();
         let command = operands.first().copied().unwrap_or(&self.name);
-        let script = (operands.get(1).copied()).filter(|_| listed(RUNTIMES, stem(command)));
+        let script = (operands.get(1).copied()).filter(|_| is_runtime(command));
         let paths = [Some(self.name.as_str()), Some(command), script];
         let paths = || paths.into_iter().flatten();
         let named = |list| paths().any(|path| listed(list, &stem(path).to_lowercase()));
 
-        let is_agent = |agent: &&Agent| {
-            paths().any(|path| {
-                agent.programs.contains(&stem(path))
-                    || agent.packages.iter().any(|package| path.contains(package))
-            })
-        };
-        if let Some(agent) = BUILT_IN.agents.iter().find(is_agent) {
+        if let Some(agent) = BUILT_IN.agents.iter().find(|agent| self.is_agent(agent, command)) {
             return Role::Agent(agent);
         }
         let after_runtime = script.and_then(|_| installing(&operands[1..]));

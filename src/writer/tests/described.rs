@@ -89,6 +89,56 @@ fn names_each_sort_of_writer() {
 }
 
 #[test]
+fn each_agent_is_known_however_it_is_installed() {
+    let python = "/opt/homebrew/Frameworks/Python.framework/Resources/Python.app/Contents/MacOS/Python";
+    for (text, label) in [
+        (&*format!("TTY=1 {python} /opt/homebrew/bin/aider"), "aider"),
+        (&format!("TTY=1 {python} /opt/homebrew/bin/aider --message x"), "aider (unattended)"),
+        ("TTY=1 python3 -X utf8 -m aider", "aider"),
+        ("TTY=1 python3.12 /h/.local/bin/hermes", "hermes"),
+        ("TTY=1 python -m hermes_cli.main gateway run", "hermes (unattended)"),
+        ("HERMES_SESSION_ID=one sh -c x < TTY=1 hermes", "hermes (session one)"),
+        ("PI_CODING_AGENT=true sh -c x < openclaw-gateway", "openclaw (unattended)"),
+        ("TTY=1 node /usr/lib/node_modules/openclaw/openclaw.mjs tui", "openclaw"),
+        ("OPENCLAW_SHELL=exec sh -c x", "openclaw (unattended)"),
+        ("TTY=1 pi", "pi"),
+        ("TTY=1 node /usr/local/bin/pi -p x", "pi (unattended)"),
+        ("TTY=1 node --require a.js /n/@mariozechner/pi-coding-agent/dist/cli.js", "pi"),
+        ("TTY=1 bun run /n/@oh-my-pi/pi-coding-agent/src/cli.ts", "omp"),
+        ("TTY=1 /h/.amp/bin/amp -x hello", "amp (unattended)"),
+        ("TTY=1 node /n/@sourcegraph/amp/dist/main.js", "amp"),
+        ("CLAUDECODE=1 AMP_CURRENT_THREAD_ID=T-1 sh -c x", "amp (session T-1, unattended)"),
+        ("TTY=1 goose session", "goose"),
+        ("TTY=1 kiro-cli chat --no-interactive x", "kiro (unattended)"),
+        ("TTY=1 /n/node_modules/cline/bin/.cline", "cline"),
+        ("OPENCODE=1 sh -c x < TTY=1 kilo run x", "kilo (unattended)"),
+        ("TTY=1 node /a/.bin/cn -p x", "continue (unattended)"),
+        ("TTY=1 junie --task=x", "junie (unattended)"),
+    ] {
+        assert_eq!(described(text, "ctxwarden run"), (Kind::Agent, label.into()), "{text}");
+    }
+}
+
+#[test]
+fn a_program_whose_name_is_like_an_agents_is_no_agent() {
+    for text in [
+        "python3 pi",
+        "python3 -m pi",
+        "python3 /home/pi/pi.py",
+        "node scripts/amp",
+        "node /n/node_modules/@ampproject/toolbox-cli/index.js",
+        "/home/pi/bin/pi3",
+        "amp2 a.md",
+        "ampere",
+        "goose up",
+        "hermes -emit-binary a.js",
+        "PI_CODING_AGENT_DIR=/a HERMES_HOME=/b make pi",
+    ] {
+        assert_eq!(described(text, "ctxwarden run").0, Kind::Process, "{text}");
+    }
+}
+
+#[test]
 fn values_that_the_daemon_inherited_are_no_evidence() {
     let daemon = "CLAUDECODE=1 CLAUDE_CODE_SESSION_ID=one ctxwarden run";
     let sibling = "CLAUDECODE=1 CLAUDE_CODE_SESSION_ID=one sh -c x";
