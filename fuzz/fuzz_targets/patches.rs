@@ -8,6 +8,10 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let (patch, present) = input.split_once('\u{1}').unwrap_or((&input, "a\nb\nc\n"));
     for file in parse_patch(patch) {
         assert!(patch.contains(file.path.to_str().unwrap()));
+        // A replacement may join parts of lines.
+        if matches!(*file.edit, Edit::Replace(_)) {
+            continue;
+        }
         let (Effect::Becomes(Some(result)) | Effect::Adds(result)) = file.edit.effect_on(present) else {
             continue;
         };

@@ -14,10 +14,11 @@ const MAX_BRANCH_LENGTH = 8_000_000;
 const WAY_OUT = "Run `ctxwarden doctor`, or delete ctxwarden.js from omp's extensions folder.";
 
 const MEMORY_TOOLS = new Set(["learn", "retain", "memory_edit", "manage_skill"]);
-const FILE_TOOLS = new Set(["write", "edit", "apply_patch", "bash"]);
+const FILE_TOOLS = new Set(["write", "edit", "apply_patch", "ast_edit", "bash"]);
 // Only for when ctxwarden cannot say what is guarded.
 const LIKELY_GUARDED =
   /(^|\/)((agents|claude|gemini)(\.local|\.override)?\.md|\.(omp|agents?|claude|codex|cursor|gemini)\/.*\.mdc?)$/i;
+const NAMES_FILE = /^\s*(\[|\*\*\* |MV\s|<SM:EDIT)/i;
 const OPENER = /^(# Memory Guidance|<memories>|Project decision memory \(sharpshooter\)\..*)\r?$/m;
 const NEXT_SECTION = /^## (Auto-Learn \(experimental\)|MCP Tool Routes|MCP Server Instructions|User Instructions)$/gm;
 
@@ -142,14 +143,38 @@ function unsavedBranch(session) {
   }
 }
 
+function namesLikelyGuarded(input) {
+  const headers = String(input?.input ?? "").split("\n").filter(line => NAMES_FILE.test(line));
+  const renames = [input?.edits].flat().map(edit => edit?.rename);
+  const names = [input?.path, input?.paths, input?.file, input?.new_name, headers, renames].flat();
+  const plain = name => unescape(String(name ?? "")).replace(/[\t\r\n]/g, "");
+  const parts = name => name.split(/[[\]"'#?:=~*>]|\bMV\s/).map(part => part.trim());
+  return names.map(plain).flatMap(name => [name, ...parts(name)]).some(name => LIKELY_GUARDED.test(name));
+}
+
+/**
+ * `ast_edit` may be given folders and patterns, and only stages its changes. Its result names the files,
+ * so the later call that applies the newest staged edit is judged as that edit to those files.
+ */
+function withStagedEdit(event, staged) {
+  const { type, toolName, input, details, isError } = event;
+  const isDone = type === "tool_result" && !isError;
+  if (toolName === "ast_edit" && isDone && details?.totalReplacements > 0) {
+    staged.push({ ops: input?.ops, paths: details.files });
+  }
+  const verb = toolName === "write" && /xd:\/\/(resolve|reject)/i.exec(input?.path)?.[1].toLowerCase();
+  const newest = verb && (isDone ? staged.pop() : staged.at(-1));
+  return newest && verb === "resolve" ? { ...event, toolName: "ast_edit", input: newest } : event;
+}
+
 async function gateTool({ type, toolName, toolCallId, input }, ctx) {
-  if (!MEMORY_TOOLS.has(toolName) && !FILE_TOOLS.has(toolName)) return undefined;
+  const isRename = toolName === "lsp" && input?.action === "rename_file";
+  if (!MEMORY_TOOLS.has(toolName) && !FILE_TOOLS.has(toolName) && !isRename) return undefined;
   const branch = type === "tool_call" ? unsavedBranch(ctx?.sessionManager) : undefined;
   const answer = await ask({ type, toolName, toolCallId, input, branch }, ctx);
   if (type !== "tool_call") return undefined;
   if (answer.block) return { block: true, reason: answer.reason };
-  const paths = [input?.path, input?.paths].flat();
-  if (answer.failure && (MEMORY_TOOLS.has(toolName) || paths.some(path => LIKELY_GUARDED.test(path ?? "")))) {
+  if (answer.failure && (MEMORY_TOOLS.has(toolName) || namesLikelyGuarded(input))) {
     const reason = `ctxwarden could not judge this write (${answer.failure}), so it is refused. Tell the user: ${WAY_OUT}`;
     return { block: true, reason };
   }
@@ -158,8 +183,10 @@ async function gateTool({ type, toolName, toolCallId, input }, ctx) {
 
 export default async function ctxwarden(pi) {
   pi.on("before_agent_start", filterPrompt);
-  pi.on("tool_call", (event, ctx) => gateTool({ ...event, type: "tool_call" }, ctx));
-  pi.on("tool_result", (event, ctx) => gateTool({ ...event, type: "tool_result" }, ctx));
+  const staged = [];
+  for (const type of ["tool_call", "tool_result"]) {
+    pi.on(type, (event, ctx) => gateTool(withStagedEdit({ ...event, type }, staged), ctx));
+  }
   // omp reads its rules and memory only once this returns.
   await ask({ type: "load" }, { cwd: pi.cwd });
 }

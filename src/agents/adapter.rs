@@ -6,8 +6,10 @@ pub use serde_json::{Value, json};
 
 pub use super::call::{Call, Event};
 pub use super::edits::FileEdit;
-pub use super::hook_settings::{HookFormat, HookSettings, TIMEOUT_SECONDS, switched_off};
+pub use super::hook_settings::{HookFormat, TIMEOUT_SECONDS};
 pub use super::loads::Session;
+pub use super::spelling::Base;
+pub use super::switches::Survey;
 pub use crate::dirs::Dirs;
 use crate::engine::gate::Zone;
 use crate::model::ItemId;
@@ -16,8 +18,12 @@ pub trait Adapter: Sync {
     fn profile(&self) -> &'static Profile;
     /// The folder that holds the user's settings for it.
     fn home(&self, dirs: &Dirs) -> PathBuf;
+    /// Reports whatever keeps it from running a gate that is in place.
+    fn find_switches(&self, survey: &mut Survey);
     /// The files and folders of memory whose place depends on the project.
     fn memory(&self, session: &Session) -> Vec<PathBuf>;
+    /// The files that its write tools may take this path for. They are absolute, and may still hold `..`.
+    fn files_named(&self, spelling: &str, base: Base) -> Vec<PathBuf>;
     /// What a call does to files, if it is to one of the agent's own memory tools.
     fn memory_edits(&self, call: &Call, dirs: &Dirs) -> Option<Vec<FileEdit>>;
     /// What goes to standard output. It must never say "allow", which would skip the user's permission prompt.

@@ -1,24 +1,20 @@
 //! One call of a hook, read from any agent's payload.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::edits::{Edit, FileEdit, Replacement};
-use super::{Agent, patch};
+use super::edits::FileEdit;
+use super::spelling::Base;
+use super::{Agent, tools};
 use crate::catalog::imports;
 use crate::dirs::Dirs;
 use crate::disk::links;
 use crate::model::{Certainty, Kind, Writer};
 use crate::text::{Key, key};
 use crate::writer::{self};
-
-/// The words of a shell command that are tried as paths.
-const MAX_WORDS: usize = 512;
-const MAX_PATH_BYTES: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Event {
@@ -49,12 +45,6 @@ pub fn text<'a>(value: &'a Value, names: &[&str]) -> Option<&'a str> {
 
 pub fn list(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
-}
-
-/// The words that could be paths, each once.
-pub fn path_words(command: &str) -> BTreeSet<&str> {
-    let words = command.split(|letter: char| letter.is_whitespace() || "'\"`;|&<>()=,\\".contains(letter));
-    words.filter(|word| word.contains('.') && word.len() <= MAX_PATH_BYTES).take(MAX_WORDS).collect()
 }
 
 impl Call {
@@ -131,84 +121,31 @@ impl Call {
         }
     }
 
-    /// What the tool does to files, with absolute paths.
+    /// What the tool does to files, with absolute paths. A path that may stand for several files gives an edit for each.
     pub fn edits(&self, dirs: &Dirs) -> Vec<FileEdit> {
-        let mut edits = self.agent.0.memory_edits(self, dirs).unwrap_or_else(|| self.file_tool_edits());
-        for path in edits.iter_mut().flat_map(|edit| edit.source.iter_mut().chain([&mut edit.path])) {
-            *path = self.absolute(dirs, path);
+        if let Some(edits) = self.agent.0.memory_edits(self, dirs) {
+            let absolute = |edit: FileEdit| FileEdit { path: self.absolute(dirs, &edit.path), ..edit };
+            return edits.into_iter().map(absolute).collect();
+        }
+        let base = Base { dirs, cwd: &self.cwd };
+        let mut edits = Vec::new();
+        for edit in tools::edits(self.tool().unwrap_or("Edit"), self.input()) {
+            let files = |path: &Path| {
+                let spelling = path.to_string_lossy();
+                match edit.is_command() && !spelling.contains("://") {
+                    true => base.without_dots(&base.expanded(&spelling)),
+                    false => self.agent.files_named(&spelling, base),
+                }
+            };
+            let sources = edit.source.as_deref().map(files).unwrap_or_default();
+            let source = sources.iter().find(|source| source.exists()).or(sources.first());
+            let at = |path| FileEdit { path, source: source.cloned(), ..edit.clone() };
+            edits.extend(files(&edit.path).into_iter().map(at));
         }
         edits
-    }
-
-    /// The agents' file and shell tools have inputs of much the same shape, so one reader serves them all.
-    fn file_tool_edits(&self) -> Vec<FileEdit> {
-        let input = self.input();
-        match self.tool().unwrap_or("Edit").to_lowercase().as_str() {
-            "bash" | "shell" | "run_shell_command" => command_edits(input),
-            "delete" => paths(input).map(|path| FileEdit::new(path, Edit::Delete)).collect(),
-            "write" | "edit" | "multiedit" | "write_file" | "replace" | "apply_patch" => file_edits(input),
-            _ => Vec::new(),
-        }
     }
 
     pub fn absolute(&self, dirs: &Dirs, path: &Path) -> PathBuf {
         imports::resolve(&path.to_string_lossy(), &self.cwd.join("-"), &dirs.home)
     }
-}
-
-fn paths(input: &Value) -> impl Iterator<Item = &str> {
-    let named = text(input, &["file_path", "path"]).into_iter();
-    named.chain(list(&input["paths"]).filter_map(Value::as_str)).collect::<BTreeSet<_>>().into_iter()
-}
-
-fn command_edits(input: &Value) -> Vec<FileEdit> {
-    let command = text(input, &["command", "cmd"]).unwrap_or_default();
-    if command.contains("apply_patch") && command.contains("*** Begin Patch") {
-        return patch::parse(command);
-    }
-    let named = |word: &str| word.replacen("$HOME", "~", 1).replacen("${HOME}", "~", 1);
-    let shared = Arc::new(Edit::Command(command.to_owned()));
-    let edit = |word| FileEdit::new(named(word), shared.clone());
-    path_words(command).into_iter().map(edit).collect()
-}
-
-fn file_edits(input: &Value) -> Vec<FileEdit> {
-    let patch = text(input, &["command", "input", "patch"]).or(input.as_str());
-    if let Some(edits) = patch.map(patch::parse).filter(|edits| !edits.is_empty()) {
-        return edits;
-    }
-    let replacement = |step: &Value| {
-        Some(Replacement {
-            old: step["old_string"].as_str()?.to_owned(),
-            new: step["new_string"].as_str()?.to_owned(),
-            is_everywhere: step["replace_all"] == true
-                || step["allow_multiple"] == true
-                || step["expected_replacements"].as_u64() > Some(1),
-        })
-    };
-    let steps: Vec<Replacement> = list(&input["edits"]).chain([input]).filter_map(replacement).collect();
-    let edit = match input["content"].as_str().or(input["contents"].as_str()) {
-        Some(content) => Edit::Whole(content.to_owned()),
-        None if !steps.is_empty() => Edit::Replace(steps),
-        None => Edit::Adds(
-            all_text(input).lines().map(|line| line.trim_start_matches('+')).collect::<Vec<_>>().join("\n"),
-        ),
-    };
-    let edit = Arc::new(edit);
-    paths(input).map(|path| FileEdit::new(path, edit.clone())).collect()
-}
-
-/// Every string in a tool's input that is not a path, for an input of a shape that we do not know.
-fn all_text(value: &Value) -> String {
-    let parts: Vec<String> = match value {
-        Value::String(text) => return text.clone(),
-        Value::Array(items) => items.iter().map(all_text).collect(),
-        Value::Object(fields) => fields
-            .iter()
-            .filter(|(name, _)| !name.contains("path"))
-            .map(|(_, value)| all_text(value))
-            .collect(),
-        _ => Vec::new(),
-    };
-    parts.join("\n")
 }

@@ -1,7 +1,7 @@
 //! Claude Code.
 
 use super::adapter::*;
-use super::variable;
+use super::{spelling, switches, variable};
 
 pub const EVENTS: &[(&str, Event)] = &[
     ("SessionStart", Event::Start),
@@ -25,10 +25,6 @@ impl Adapter for Claude {
                 is_named: false,
                 is_grouped: true,
                 version: None,
-                trust_step: None,
-                obstacle: |path, settings| {
-                    (settings.value["disableAllHooks"] == true).then(|| switched_off("disableAllHooks", path))
-                },
             }),
             events: EVENTS,
             payload_marker: None,
@@ -41,6 +37,10 @@ impl Adapter for Claude {
         variable("CLAUDE_CONFIG_DIR").unwrap_or_else(|| dirs.home.join(".claude"))
     }
 
+    fn find_switches(&self, survey: &mut Survey) {
+        switches::claude::find(survey);
+    }
+
     fn memory(&self, session: &Session) -> Vec<PathBuf> {
         let root = session.repository.as_ref().and_then(|repository| repository.common_dir().parent());
         let root = root.unwrap_or(session.cwd).to_string_lossy();
@@ -48,6 +48,10 @@ impl Adapter for Claude {
         let folders =
             [session.home.join("projects").join(name)].into_iter().chain(session.above_transcript(1));
         folders.map(|folder| folder.join("memory")).collect()
+    }
+
+    fn files_named(&self, spelling: &str, base: Base) -> Vec<PathBuf> {
+        vec![base.expanded(spelling::trimmed(spelling))]
     }
 
     fn memory_edits(&self, _: &Call, _: &Dirs) -> Option<Vec<FileEdit>> {

@@ -1,6 +1,7 @@
 //! Cursor.
 
 use super::adapter::*;
+use super::spelling;
 
 pub struct Cursor;
 
@@ -17,8 +18,6 @@ impl Adapter for Cursor {
                 is_named: false,
                 is_grouped: false,
                 version: Some(1),
-                trust_step: None,
-                obstacle: |_, _| None,
             }),
             events: &[
                 ("beforeSubmitPrompt", Event::Prompt),
@@ -37,8 +36,15 @@ impl Adapter for Cursor {
         dirs.home.join(".cursor")
     }
 
+    fn find_switches(&self, _: &mut Survey) {}
+
     fn memory(&self, _: &Session) -> Vec<PathBuf> {
         Vec::new()
+    }
+
+    fn files_named(&self, spelling: &str, base: Base) -> Vec<PathBuf> {
+        let path = spelling::trimmed(spelling);
+        vec![base.expanded(spelling::file_url(path).as_deref().unwrap_or(path))]
     }
 
     fn memory_edits(&self, _: &Call, _: &Dirs) -> Option<Vec<FileEdit>> {

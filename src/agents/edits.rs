@@ -17,6 +17,16 @@ pub struct FileEdit {
     pub source: Option<PathBuf>,
     /// Shared, because one call may name many files.
     pub edit: Arc<Edit>,
+    pub search: Search,
+}
+
+/// How an agent looks below its working folder for the file that was meant, if none is at the path.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Search {
+    Never,
+    ByEnding,
+    ByName,
+    ForConflict,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -44,7 +54,26 @@ pub struct Replacement {
 
 impl FileEdit {
     pub fn new(path: impl Into<PathBuf>, edit: impl Into<Arc<Edit>>) -> Self {
-        Self { path: path.into(), source: None, edit: edit.into() }
+        Self { path: path.into(), source: None, edit: edit.into(), search: Search::Never }
+    }
+
+    pub fn sought(self, search: Search) -> Self {
+        Self { search, ..self }
+    }
+
+    /// A move writes the edited text to one file and deletes another.
+    pub fn moved(self, to: Option<&str>) -> Vec<Self> {
+        let Some(to) = to else { return vec![self] };
+        let written = Self { source: Some(self.path.clone()), ..Self::new(to, self.edit) };
+        vec![written, Self::new(self.path, Edit::Delete).sought(self.search)]
+    }
+
+    pub fn is_command(&self) -> bool {
+        matches!(*self.edit, Edit::Command(_))
+    }
+
+    pub fn needs_search(&self) -> bool {
+        self.search == Search::ForConflict || (self.search != Search::Never && !self.path.exists())
     }
 }
 

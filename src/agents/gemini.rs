@@ -1,8 +1,9 @@
 //! Gemini CLI.
 
 use super::adapter::*;
-use super::call::list;
-use super::{Obstacle, read_content, variable};
+use super::{read_content, spelling, switches, variable};
+
+const MAX_DECODINGS: usize = 4;
 
 pub struct Gemini;
 
@@ -20,8 +21,6 @@ impl Adapter for Gemini {
                 is_named: true,
                 is_grouped: true,
                 version: None,
-                trust_step: None,
-                obstacle,
             }),
             events: &[
                 ("SessionStart", Event::Start),
@@ -39,6 +38,10 @@ impl Adapter for Gemini {
         variable("GEMINI_CLI_HOME").unwrap_or_else(|| dirs.home.clone()).join(".gemini")
     }
 
+    fn find_switches(&self, survey: &mut Survey) {
+        switches::gemini::find(survey);
+    }
+
     fn memory(&self, session: &Session) -> Vec<PathBuf> {
         let Session { home, cwd, .. } = session;
         let projects = read_content(&home.join("projects.json")).ok().flatten().unwrap_or_default();
@@ -47,6 +50,23 @@ impl Adapter for Gemini {
         let name = name.or(cwd.file_name().map(Path::new)).unwrap_or(cwd);
         let folders = [home.join("tmp").join(name)].into_iter().chain(session.above_transcript(2));
         folders.map(|folder| folder.join("memory")).collect()
+    }
+
+    fn files_named(&self, spelling: &str, base: Base) -> Vec<PathBuf> {
+        let path = spelling.replace('\0', "");
+        let first = path.split(['/', '\\']).next().unwrap_or_default();
+        let is_literal = base.cwd.join(&path).exists() || (first != "@" && base.cwd.join(first).exists());
+        let mentioned = path.strip_prefix('@').filter(|_| !is_literal);
+        let path = mentioned.map_or(&*path, |rest| rest.trim_start_matches(['/', '\\']));
+        // It decodes the whole path each time that it resolves it, which differs from tool to tool.
+        let decode = |path: &PathBuf| {
+            Some(spelling::unescaped(&path.to_string_lossy()).into()).filter(|decoded| decoded != path)
+        };
+        let start = base.without_dots(&base.cwd.join(path)).remove(0);
+        let mut files: Vec<PathBuf> =
+            std::iter::successors(Some(start), decode).take(MAX_DECODINGS + 1).collect();
+        files.reverse();
+        files
     }
 
     fn memory_edits(&self, _: &Call, _: &Dirs) -> Option<Vec<FileEdit>> {
@@ -60,14 +80,4 @@ impl Adapter for Gemini {
             Reply::Pass | Reply::Withhold(_) => None,
         }
     }
-}
-
-fn obstacle(path: &Path, settings: &HookSettings) -> Option<Obstacle> {
-    let config = &settings.value["hooksConfig"];
-    if config["enabled"] == false {
-        return Some(switched_off("hooksConfig.enabled", path));
-    }
-    list(&config["disabled"])
-        .any(|name| name == "ctxwarden")
-        .then(|| switched_off("hooksConfig.disabled", path))
 }

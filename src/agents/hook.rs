@@ -8,14 +8,16 @@ use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 
 use super::adapter::{GateForm, Loading, Reply};
-use super::call::{Call, Event, path_words};
+use super::call::{Call, Event};
 use super::edits::{Edit, FileEdit};
 use super::loads::Session;
 use super::path_filter::PathFilter;
-use super::{Agent, load_gate, read_content};
+use super::spelling::Base;
+use super::tools::path_words;
+use super::{Agent, load_gate, read_content, search};
 use crate::dirs::Dirs;
 use crate::disk::links;
-use crate::engine::gate::Gatekeeper;
+use crate::engine::gate::{Effect, Gatekeeper};
 use crate::inert;
 use crate::text::decoded;
 
@@ -52,9 +54,12 @@ pub fn answer(dirs: &Dirs, agent: Agent, input: &str) -> Answer {
         return pass;
     }
     let filter = PathFilter::new(dirs, if is_load { call.folders() } else { Vec::new() });
-    edits.retain(
-        |edit| if is_command(edit) { filter.names(&edit.path) } else { filter.may_be_guarded(&edit.path) },
-    );
+    edits.retain(|edit| match *edit.edit {
+        Edit::Command(_) => filter.names(&edit.path),
+        // A file that was deleted is missing for a good reason.
+        Edit::Delete if event == Event::AfterTool => filter.may_be_guarded(&edit.path),
+        _ => filter.may_be_guarded(&edit.path) || edit.needs_search(),
+    });
     if edits.is_empty() && !is_load {
         return pass;
     }
@@ -74,7 +79,7 @@ pub fn answer(dirs: &Dirs, agent: Agent, input: &str) -> Answer {
     let (_, call, edits, filter) = &*job;
     let (reply, has_alerts) = result.unwrap_or_else(|error| {
         let is_at_stake = match event {
-            Event::BeforeTool => edits.iter().any(|edit| !is_command(edit) && filter.is_guarded(&edit.path)),
+            Event::BeforeTool => edits.iter().any(|edit| !edit.is_command() && filter.is_guarded(&edit.path)),
             // The extension withholds the memory instead.
             Event::Prompt if matches!(agent.profile().loading, Loading::Filtered(_)) => false,
             Event::Prompt => load_gate::loads_text(dirs, &filter.scope, call),
@@ -83,10 +88,6 @@ pub fn answer(dirs: &Dirs, agent: Agent, input: &str) -> Answer {
         (failure(agent, event, &error, is_at_stake), false)
     });
     Answer { agent, event, reply, has_alerts }
-}
-
-fn is_command(edit: &FileEdit) -> bool {
-    matches!(*edit.edit, Edit::Command(_))
 }
 
 fn failure(agent: Agent, event: Event, error: &anyhow::Error, is_at_stake: bool) -> Reply {
@@ -115,7 +116,10 @@ fn unreadable(dirs: &Dirs, agent: Agent, input: &str, error: &anyhow::Error) -> 
     let named = input.split("path\"").skip(1).filter_map(|rest| rest.split('"').nth(1));
     let patched = input.split(" File: ").skip(1).filter_map(|rest| rest.split(['\\', '"']).next());
     let mut names = path_words(input).into_iter().chain(named).chain(patched);
-    let names_guarded = input.len() >= MAX_INPUT_BYTES || names.any(|name| filter.names(Path::new(name)));
+    let cwd = std::env::current_dir().unwrap_or_default();
+    let is_named =
+        |name| agent.files_named(name, Base { dirs, cwd: &cwd }).iter().any(|path| filter.names(path));
+    let names_guarded = input.len() >= MAX_INPUT_BYTES || names.any(is_named);
     let reply = failure(agent, event, error, event == Event::BeforeTool && names_guarded);
     Answer { agent, event, reply, has_alerts: false }
 }
@@ -127,6 +131,7 @@ fn work(dirs: &Dirs, call: &Call, edits: &[FileEdit], filter: &PathFilter) -> Re
     let elsewhere = elsewhere.filter_map(|path| links::resolve(path.parent()?).ok());
     let folders: Vec<PathBuf> = call.folders().into_iter().chain(elsewhere).collect();
     let keeper = Gatekeeper::open(dirs, &folders, &filter.homes)?;
+    let edits = &search::with_found_files(&keeper.engine, &call.cwd, edits)?;
     let reply = match call.event {
         Event::BeforeTool => before_tool(&keeper, call, edits),
         Event::AfterTool => after_tool(&keeper, call, edits),
@@ -138,14 +143,25 @@ fn work(dirs: &Dirs, call: &Call, edits: &[FileEdit], filter: &PathFilter) -> Re
 fn before_tool(keeper: &Gatekeeper, call: &Call, edits: &[FileEdit]) -> Result<Reply> {
     let text_of = |path: &Path| anyhow::Ok(decoded(&read_content(path)?.unwrap_or_default()));
     let mut passed = Vec::new();
-    for FileEdit { path, source, edit } in edits {
+    for FileEdit { path, source, edit, .. } in edits {
         let Some(target) = keeper.before_write(path)? else { continue };
         if passed.is_empty() {
             call.wait_for_transcript();
         }
         let (present, writer) = (text_of(path)?, call.writer());
-        let effect = edit.effect_on(source.as_deref().map(text_of).transpose()?.as_ref().unwrap_or(&present));
-        if let Some(reason) = keeper.judge_write(&target, &present, &effect, &writer)? {
+        let start = source.as_deref().map(text_of).transpose()?;
+        let effect = match (edit.effect_on(start.as_ref().unwrap_or(&present)), &start) {
+            (Effect::Adds(text), Some(moved)) => Effect::Adds(format!("{moved}\n{text}")),
+            (effect, _) => effect,
+        };
+        // The agent may find the file elsewhere, or make it in the same call.
+        let refusal = match source.as_deref().is_some_and(|source| !source.exists()) {
+            true => {
+                keeper.refuse_unjudged(&target, "the file that it moves here cannot be found", &writer)?
+            }
+            false => keeper.judge_write(&target, &present, &effect, &writer)?,
+        };
+        if let Some(reason) = refusal {
             return Ok(Reply::Refuse(reason));
         }
         passed.push((target, present, effect, writer));

@@ -1,16 +1,13 @@
 //! Our entries in an agent's JSON settings. Everything else keeps its bytes, comments included.
 
-use std::path::Path;
-
 use anyhow::{Context, Result};
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstRootNode};
 use serde_json::Value;
 
+use super::Agent;
 use super::call::Event;
-use super::{Agent, Obstacle};
 use crate::hook_install::parse_hook;
-use crate::inert;
 
 /// Longer than our own deadline, since an agent lets through whatever times out.
 pub const TIMEOUT_SECONDS: u32 = 30;
@@ -23,6 +20,24 @@ pub struct Found {
     pub position: (usize, usize),
     pub matcher: Option<String>,
     pub command: String,
+    /// The whole entry.
+    pub hook: Value,
+}
+
+impl Found {
+    /// An agent does not wait for a hook that is marked `async`, skips one with an `if`, and so on.
+    fn runs_as_installed(&self, format: &HookFormat) -> bool {
+        let is_harmless = |(name, value): (&String, &Value)| match name.as_str() {
+            "type" => value == "command",
+            "timeout" => value.as_u64() >= Some(format.timeout.into()),
+            "async" => value == false,
+            name => {
+                ["command", "matcher", "name", "description", "statusMessage", "failClosed"].contains(&name)
+            }
+        };
+        self.hook.as_object().into_iter().flatten().all(is_harmless)
+            && (!format.is_grouped || self.hook["type"].is_string())
+    }
 }
 
 /// How one agent's settings spell a hook.
@@ -38,14 +53,6 @@ pub struct HookFormat {
     pub is_grouped: bool,
     /// The `version` that the file must state.
     pub version: Option<u32>,
-    /// What the user must do after each change to our hooks.
-    pub trust_step: Option<&'static str>,
-    /// What keeps the agent from running hooks that are in place.
-    pub obstacle: fn(&Path, &HookSettings) -> Option<Obstacle>,
-}
-
-pub fn switched_off(key: &str, path: &Path) -> Obstacle {
-    Obstacle::new(format!("`{key}` in {} switches it off", inert::path(path)), "take that out")
 }
 
 /// The events that we hook, each with the tools that it is limited to.
@@ -87,6 +94,7 @@ impl HookSettings {
                         position: (index, inner),
                         matcher: group["matcher"].as_str().map(str::to_owned),
                         command: command.to_owned(),
+                        hook: hook.clone(),
                     }));
                 }
             }
@@ -102,7 +110,9 @@ impl HookSettings {
                 (&*hook.event, hook.matcher.as_deref(), &*hook.command) == (event, matcher, command)
             })
         };
-        found.len() == events.len() && events.iter().all(has)
+        found.len() == events.len()
+            && events.iter().all(has)
+            && found.iter().all(|hook| hook.runs_as_installed(format))
     }
 
     /// Takes out our hooks, and the lists that held nothing else.

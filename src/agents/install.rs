@@ -1,13 +1,13 @@
 //! Puts a gate into an agent, takes it out, and tells whether it works.
 
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
 use super::adapter::GateForm;
 use super::hook_settings::HookSettings;
-use super::{Agent, read_content};
+use super::{Agent, Obstacle, read_content, switches};
 use crate::dirs::Dirs;
 use crate::engine::{Engine, Rewrite, change_gate_unjournalled};
 use crate::hook_install::{extension_source, hook_command, own_binary, parse_extension, parse_hook};
@@ -17,51 +17,49 @@ use crate::inert;
 pub enum Gate {
     Installed,
     Missing,
-    Broken(Obstacle),
-}
-
-/// Why a gate does not work. With no cause, only a step of its installation is left.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Obstacle {
-    pub cause: Option<String>,
-    pub fix: String,
-}
-
-impl Obstacle {
-    pub fn new(cause: String, fix: &str) -> Self {
-        Self { cause: Some(cause), fix: fix.to_owned() }
-    }
+    /// With each thing that is in its way.
+    Broken(Vec<Obstacle>),
 }
 
 impl Agent {
+    /// Whether the gate works, as far as the user's and the system's settings decide.
     pub fn gate(self, dirs: &Dirs) -> Result<Gate> {
+        self.gate_in(dirs, &[])
+    }
+
+    /// Whether the gate also works for a session that starts in any of these folders.
+    pub fn gate_in(self, dirs: &Dirs, projects: &[PathBuf]) -> Result<Gate> {
         let path = self.gate_file(dirs);
         let Some(bytes) = read_content(&path)? else { return Ok(Gate::Missing) };
-        let (binary, is_complete, obstacle) = if let GateForm::Hooks(format) = &self.profile().gate_form {
+        let (binary, is_complete, hooks) = if let GateForm::Hooks(format) = &self.profile().gate_form {
             let settings = match parse_settings(&path, &bytes) {
                 Ok(settings) => settings,
-                Err(error) => return Ok(Gate::Broken(Obstacle::new(format!("{error:#}"), "correct it"))),
+                Err(error) => {
+                    return Ok(Gate::Broken(vec![Obstacle::new(&path, format!("{error:#}"), "correct it")]));
+                }
             };
-            let Some((binary, _)) = settings.ours().first().and_then(|hook| parse_hook(&hook.command)) else {
+            let hooks = settings.ours();
+            let Some((binary, _)) = hooks.first().and_then(|hook| parse_hook(&hook.command)) else {
                 return Ok(Gate::Missing);
             };
             let is_complete = settings.is_complete(self, format, &hook_command(&binary, self.name())?);
-            (binary, is_complete, (format.obstacle)(&path, &settings))
+            (binary, is_complete, hooks)
         } else {
             let Some(binary) = parse_extension(&bytes) else { return Ok(Gate::Missing) };
             let is_complete = extension_source(&binary).as_bytes() == bytes;
-            (binary, is_complete, None)
+            (binary, is_complete, Vec::new())
+        };
+        let can_run = binary.metadata().is_ok_and(|file| file.permissions().mode() & 0o111 != 0);
+        let damage = if can_run {
+            (!is_complete)
+                .then(|| format!("it was altered in {}, or is from another release", inert::path(&path)))
+        } else {
+            Some(format!("it calls {}, which cannot be run", inert::path(&binary)))
         };
         let fix = format!("run `ctxwarden hooks install {}`", self.name());
-        let can_run = binary.metadata().is_ok_and(|file| file.permissions().mode() & 0o111 != 0);
-        let cause = if !can_run {
-            format!("it calls {}, which cannot be run", inert::path(&binary))
-        } else if !is_complete {
-            format!("it was altered in {}, or is from another release", inert::path(&path))
-        } else {
-            return Ok(obstacle.map_or(Gate::Installed, Gate::Broken));
-        };
-        Ok(Gate::Broken(Obstacle::new(cause, &fix)))
+        let mut obstacles = Vec::from_iter(damage.map(|cause| Obstacle::new(&path, cause, &fix)));
+        obstacles.extend(switches::survey(self, dirs, &hooks, projects));
+        Ok(if obstacles.is_empty() { Gate::Installed } else { Gate::Broken(obstacles) })
     }
 
     /// Returns sentences on what changed and what is left to do.
@@ -78,14 +76,13 @@ impl Agent {
         } else {
             format!("The gate for {name} is already in {shown}.")
         }];
-        let step = match (self.gate(engine.dirs())?, &self.profile().gate_form) {
-            (Gate::Broken(Obstacle { cause: Some(cause), fix }), _) => Some(format!("{cause}; {fix}")),
-            (Gate::Broken(Obstacle { fix, .. }), _) => Some(fix),
-            // Trust in an earlier command does not carry over.
-            (_, GateForm::Hooks(format)) if is_new => format.trust_step.map(str::to_owned),
-            _ => None,
+        let step = |Obstacle { cause, fix, .. }| match cause {
+            Some(cause) => format!("{cause}; {fix}"),
+            None => fix,
         };
-        said.extend(step.map(|step| format!("Left to do: {step}.")));
+        if let Gate::Broken(obstacles) = self.gate(engine.dirs())? {
+            said.extend(obstacles.into_iter().map(|obstacle| format!("Left to do: {}.", step(obstacle))));
+        }
         Ok(said)
     }
 

@@ -2,6 +2,7 @@
 
 mod adapter;
 mod call;
+mod coverage;
 mod edits;
 mod hook;
 mod hook_settings;
@@ -11,12 +12,18 @@ mod loads;
 mod patch;
 mod path_filter;
 mod project_memory;
+mod projects;
+mod search;
+mod spelling;
+mod switches;
+mod tools;
 
 mod claude;
 mod codex;
 mod cursor;
 mod gemini;
 mod omp;
+mod omp_paths;
 mod omp_prompt;
 
 use std::path::PathBuf;
@@ -28,10 +35,13 @@ use crate::disk::read_content;
 use adapter::{Adapter, Profile};
 
 pub use adapter::Reply;
+pub use coverage::{Coverage, coverage};
 pub use hook::{MAX_INPUT_BYTES, answer};
-pub use install::{Gate, Obstacle};
+pub use install::Gate;
 pub use load_gate::clear_for_start;
 pub use project_memory::project_memory;
+pub use projects::known_projects;
+pub use switches::Obstacle;
 #[cfg(feature = "fuzzing")]
 pub use {call::Call, edits::Edit, patch::parse as parse_patch};
 
@@ -83,6 +93,13 @@ impl Agent {
     fn home(self, dirs: &Dirs) -> PathBuf {
         let folder = crate::catalog::expand_home(&self.0.home(dirs), &dirs.home);
         std::path::absolute(&folder).unwrap_or(folder)
+    }
+
+    fn files_named(self, path: &str, base: spelling::Base) -> Vec<PathBuf> {
+        let mut files: Vec<PathBuf> =
+            self.0.files_named(path, base).iter().flat_map(|file| base.without_dots(file)).collect();
+        files.dedup();
+        files
     }
 
     fn gate_file(self, dirs: &Dirs) -> PathBuf {

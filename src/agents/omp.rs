@@ -5,7 +5,7 @@ use std::fs;
 use super::adapter::*;
 use super::call::{list, text};
 use super::edits::Edit;
-use super::{Agent, omp_prompt, variable};
+use super::{Agent, omp_paths, omp_prompt, switches, variable};
 use crate::catalog::{self, SKILL_FILE};
 use crate::model::ItemId;
 use crate::store::mnemopi::omp_lessons;
@@ -32,11 +32,11 @@ impl Adapter for Omp {
     }
 
     fn home(&self, dirs: &Dirs) -> PathBuf {
-        let base = dirs.home.join(variable("PI_CONFIG_DIR").unwrap_or(".omp".into()));
-        match user_profile() {
-            Some(profile) => base.join("profiles").join(profile).join("agent"),
-            None => variable("PI_CODING_AGENT_DIR").unwrap_or_else(|| base.join("agent")),
-        }
+        home_with(dirs, &variable)
+    }
+
+    fn find_switches(&self, survey: &mut Survey) {
+        switches::omp::find(survey);
     }
 
     fn memory(&self, session: &Session) -> Vec<PathBuf> {
@@ -54,6 +54,10 @@ impl Adapter for Omp {
             places.extend(folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name))));
         }
         places
+    }
+
+    fn files_named(&self, spelling: &str, base: Base) -> Vec<PathBuf> {
+        omp_paths::files_named(spelling, base)
     }
 
     fn memory_edits(&self, call: &Call, dirs: &Dirs) -> Option<Vec<FileEdit>> {
@@ -78,20 +82,30 @@ impl Adapter for Omp {
     }
 }
 
-fn user_profile() -> Option<PathBuf> {
-    variable("OMP_PROFILE").or_else(|| variable("PI_PROFILE"))
+/// omp's own folder, given a way to look up variables.
+pub fn home_with(dirs: &Dirs, variable: &dyn Fn(&str) -> Option<PathBuf>) -> PathBuf {
+    let name = variable("PI_CONFIG_DIR").unwrap_or(".omp".into());
+    let base = dirs.home.join(name.strip_prefix("/").unwrap_or(&name));
+    match user_profile(variable) {
+        Some(profile) => base.join("profiles").join(profile).join("agent"),
+        None => variable("PI_CODING_AGENT_DIR").unwrap_or_else(|| base.join("agent")),
+    }
+}
+
+fn user_profile(variable: &dyn Fn(&str) -> Option<PathBuf>) -> Option<PathBuf> {
+    variable("OMP_PROFILE").or_else(|| variable("PI_PROFILE")).filter(|name| name != Path::new("default"))
 }
 
 fn memories(dirs: &Dirs) -> PathBuf {
     let state = variable("XDG_STATE_HOME").map(|state| state.join("omp"));
-    let state = match user_profile() {
+    let state = match user_profile(&variable) {
         Some(profile) => state.map(|state| state.join("profiles").join(profile)),
         None => state.filter(|_| variable("PI_CODING_AGENT_DIR").is_none()),
     };
     state.filter(|state| state.is_dir()).unwrap_or_else(|| Agent(&Omp).home(dirs)).join("memories")
 }
 
-fn lessons(dirs: &Dirs, cwd: &Path) -> PathBuf {
+pub fn lessons(dirs: &Dirs, cwd: &Path) -> PathBuf {
     omp_lessons(&memories(dirs), cwd)
 }
 

@@ -5,7 +5,7 @@ use super::check::Part::{self, Coverage, Gates, Notifications, Service};
 use super::prelude::*;
 use super::service::WITHOUT_MANAGER;
 use super::status;
-use crate::agents::Obstacle;
+use crate::agents::{Obstacle, known_projects};
 use crate::daemon::control::Health;
 use crate::{alert, service};
 
@@ -22,7 +22,9 @@ pub fn examine(dirs: &Dirs) -> Vec<Check> {
     };
     let health = control::ask(dirs, Request::Status);
     let mut checks = or_failed(Service, service(dirs, &health).map(|check| vec![check]));
-    match Engine::open(dirs) {
+    let engine = Engine::open(dirs);
+    let projects = known_projects(engine.as_ref().ok());
+    match engine {
         Ok(engine) => {
             checks.extend(or_failed(Coverage, coverage(&engine, health.ok().flatten().as_ref())));
             checks.extend(or_failed(Notifications, notifications(&engine)));
@@ -30,7 +32,7 @@ pub fn examine(dirs: &Dirs) -> Vec<Check> {
         }
         Err(error) => checks.extend(or_failed(Coverage, Err(error))),
     }
-    checks.extend(gates(dirs));
+    checks.extend(gates(dirs, &projects));
     checks.push(journal(dirs));
     checks
 }
@@ -153,20 +155,21 @@ fn notifications(engine: &Engine) -> Result<Vec<Check>> {
     Ok(checks)
 }
 
-fn gates(dirs: &Dirs) -> Vec<Check> {
+fn gates(dirs: &Dirs, projects: &[PathBuf]) -> Vec<Check> {
     let check = |agent: &Agent| {
         let (name, fix) = (agent.name(), format!("run `ctxwarden hooks install {}`", agent.name()));
-        match agent.gate(dirs) {
+        let failed = |obstacle: Obstacle| {
+            Check::failed(Gates, format!("the gate in {name} {}", obstacle.effect()), obstacle.fix)
+        };
+        vec![match agent.gate_in(dirs, projects) {
             Ok(Gate::Installed) => Check::fine(Gates, format!("{name} has its gate")),
             Ok(Gate::Missing) => Check::warning(Gates, format!("{name} has no gate"), fix),
-            Ok(Gate::Broken(Obstacle { cause, fix })) => {
-                let cause = cause.map_or(" yet".to_owned(), |cause| format!(": {cause}"));
-                Check::failed(Gates, format!("the gate in {name} does not work{cause}"), fix)
-            }
+            Ok(Gate::Broken(obstacles)) => return obstacles.into_iter().map(failed).collect(),
             Err(error) => Check::failed(Gates, format!("{name}: {error:#}"), format!("mend that, and {fix}")),
-        }
+        }]
     };
-    let checks: Vec<Check> = Agent::ALL.iter().filter(|agent| agent.is_present(dirs)).map(check).collect();
+    let checks: Vec<Check> =
+        Agent::ALL.iter().filter(|agent| agent.is_present(dirs)).flat_map(check).collect();
     if checks.is_empty() { vec![Check::fine(Gates, "no agent that takes a gate was found")] } else { checks }
 }
 

@@ -1,6 +1,7 @@
 //! `status`: shows what is guarded. It never says "protected" over partial coverage.
 
 use super::prelude::*;
+use crate::agents::{self, Coverage};
 use crate::daemon::control::Health;
 use crate::journal::Gap;
 use crate::pending;
@@ -37,6 +38,7 @@ pub fn run(context: &Context) -> Result<Exit> {
     let (held, flagged, unreviewed) =
         (number(State::Held), number(State::Flagged), number(State::Unreviewed));
     let polled = health.as_ref().map(|health| health.polled.clone()).unwrap_or_default();
+    let agents = agents::coverage(&engine, ready)?;
 
     if context.json {
         output::json(&json!({
@@ -50,6 +52,7 @@ pub fn run(context: &Context) -> Result<Exit> {
             "files": files,
             "pending": {"held": held, "flagged": flagged, "unreviewed": unreviewed},
             "gaps": gaps,
+            "agents": agents.iter().map(|agent| agent_json(agent, is_holding)).collect::<Vec<_>>(),
         }))?;
         return Ok(Exit::findings_if(!is_covered));
     }
@@ -63,6 +66,12 @@ pub fn run(context: &Context) -> Result<Exit> {
             paint(YELLOW, format!("Paused until {}. End it with `ctxwarden resume`.", local_time(time)))
         }
         _ if !is_holding => paint(YELLOW, "Observing only: nothing is held."),
+        _ if agents.iter().any(|agent| !agent.is_watched) => {
+            paint(YELLOW, "Running, but an agent's folder is not watched. Add it with `ctxwarden setup`.")
+        }
+        _ if agents.iter().any(|agent| !agent.obstacles().is_empty()) => {
+            paint(YELLOW, "Files are guarded, but a gate is off. See `ctxwarden doctor`.")
+        }
         _ => paint(GREEN, "Protected."),
     })?;
     say(format!("  mode     {}", word(&mode)))?;
@@ -76,8 +85,60 @@ pub fn run(context: &Context) -> Result<Exit> {
     }
     let hint = if held + flagged + unreviewed > 0 { "; see `ctxwarden pending`" } else { "" };
     say(format!("  pending  {held} held, {flagged} flagged, {unreviewed} unreviewed{hint}"))?;
+    let width = agents.iter().map(|agent| agent.name.len()).max().unwrap_or(0);
+    for (index, agent) in agents.iter().enumerate() {
+        let label = if index == 0 { "agents" } else { "" };
+        say(format!("  {label:<8} {:<width$}  {}", agent.name, summary(agent, is_holding)))?;
+        for obstacle in agent.obstacles() {
+            let step = obstacle.cause.is_none().then(|| format!(". {}", obstacle.fix));
+            let effect = inert::line(&format!("its gate {}{}", obstacle.effect(), step.unwrap_or_default()));
+            say(format!("  {:<8} {:<width$}  {}", "", "", paint(RED, effect)))?;
+        }
+    }
     for gap in &gaps {
         say(format!("  {}      {}: {}", paint(RED, "gap"), inert::line(&gap.path), inert::line(&gap.cause)))?;
     }
     Ok(Exit::findings_if(!is_covered))
+}
+
+/// How fully an agent is covered, in plain words.
+fn summary(agent: &Coverage, is_holding: bool) -> String {
+    let files = if agent.is_watched { "files watched" } else { "files not watched" };
+    let gate = match &agent.gate {
+        Some(Gate::Installed) => "gate working".to_owned(),
+        Some(Gate::Missing) => format!("gate not installed (`ctxwarden hooks install {}`)", agent.name),
+        Some(Gate::Broken(_)) => "gate off".to_owned(),
+        None if agent.is_watched && is_holding => {
+            "no gate exists for it, so poison is removed only after the write".to_owned()
+        }
+        None => "no gate exists for it".to_owned(),
+    };
+    let lines = if agent.is_traced { "can" } else { "cannot" };
+    format!("{files}; {gate}; its lines {lines} be traced to a transcript")
+}
+
+fn agent_json(agent: &Coverage, is_holding: bool) -> Value {
+    let gate = match agent.gate {
+        Some(Gate::Installed) => "working",
+        Some(Gate::Missing) => "missing",
+        Some(Gate::Broken(_)) => "off",
+        None => "none",
+    };
+    let obstacles = agent.obstacles().iter().map(|obstacle| {
+        json!({
+            "cause": obstacle.cause.as_deref().unwrap_or("its installation is not finished"),
+            "file": obstacle.file.as_deref().map(Path::to_string_lossy),
+            "project": obstacle.project.as_deref().map(Path::to_string_lossy),
+            "fix": obstacle.fix,
+        })
+    });
+    json!({
+        "name": agent.name,
+        "folders": agent.folders.iter().map(|folder| folder.to_string_lossy()).collect::<Vec<_>>(),
+        "watched": agent.is_watched,
+        "gate": gate,
+        "obstacles": obstacles.collect::<Vec<_>>(),
+        "traced": agent.is_traced,
+        "summary": summary(agent, is_holding),
+    })
 }

@@ -144,6 +144,11 @@ pub fn identity(line: &str) -> Option<String> {
     Entry::parse(line).map(|entry| entry.identity())
 }
 
+/// All of a settings file. The variables of a `.env` are under the key `dotenv`.
+pub fn parse(path: &Path, bytes: &[u8]) -> Result<Value, Error> {
+    Ok(Document::read(path, bytes)?.value)
+}
+
 /// The guarded entries of a settings file. Its name says whether it is TOML, YAML, `.env` or JSON.
 pub fn extract(path: &Path, bytes: &[u8]) -> Result<Guarded, Error> {
     let document = Document::read(path, bytes)?;

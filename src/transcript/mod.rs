@@ -29,6 +29,11 @@ use saved::Saved;
 
 const FORMATS: [&Format; 4] = [&claude::FORMAT, &codex::FORMAT, &gemini::FORMAT, &omp::FORMAT];
 
+/// Whether we can read the transcripts of the agent with this name.
+pub fn is_readable(agent: &str) -> bool {
+    FORMATS.iter().any(|format| format.agent == agent)
+}
+
 /// One thing that the agent was told or read. Its own words and the echoes of its writes are not steps.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Step {

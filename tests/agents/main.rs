@@ -31,4 +31,6 @@ mod popups;
 #[cfg(target_os = "linux")]
 mod quiet;
 mod real;
+mod spellings;
 mod strace;
+mod switches;

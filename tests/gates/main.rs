@@ -12,5 +12,8 @@ mod memory_store;
 mod omp;
 mod packaging;
 mod sources;
+mod spellings;
+mod status;
+mod switches;
 mod transcripts;
 mod write;

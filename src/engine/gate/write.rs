@@ -104,7 +104,7 @@ impl Gatekeeper {
     }
 
     /// It raises no item, because no approval would make such a file one that can be checked.
-    fn refuse_unjudged(&self, target: &Target, cause: &str, writer: &Writer) -> Result<Option<String>> {
+    pub fn refuse_unjudged(&self, target: &Target, cause: &str, writer: &Writer) -> Result<Option<String>> {
         if self.engine.mode_for(&target.path)? == Mode::Observe {
             return Ok(None);
         }
