@@ -113,6 +113,9 @@ fn each_agent_is_known_however_it_is_installed() {
         ("TTY=1 /n/node_modules/cline/bin/.cline", "cline"),
         ("OPENCODE=1 sh -c x < TTY=1 kilo run x", "kilo (unattended)"),
         ("TTY=1 node /a/.bin/cn -p x", "continue (unattended)"),
+        ("TTY=1 droid exec x", "droid (unattended)"),
+        ("TTY=1 node /a/.bin/auggie", "augment"),
+        ("TTY=1 crush", "crush"),
         ("TTY=1 junie --task=x", "junie (unattended)"),
     ] {
         assert_eq!(described(text, "ctxwarden run"), (Kind::Agent, label.into()), "{text}");
