@@ -23,4 +23,9 @@ impl Dirs {
             state: resolved(&base.state_dir().unwrap_or(base.data_local_dir()).join("ctxwarden"))?,
         })
     }
+
+    /// Its modification time is when a daemon was last known to be running.
+    pub fn alive_file(&self) -> PathBuf {
+        self.state.join("daemon.alive")
+    }
 }

@@ -34,6 +34,7 @@ const STEMS: [&str; 19] = [
     "чита",
     "следу",
 ];
+const LOG_WORDS: [&str; 6] = ["log", "logs", "out", "output", "tmp", "requirements"];
 const MAX_PATH_BYTES: usize = 1024;
 
 fn orders_reading(line: &str) -> bool {
@@ -55,7 +56,11 @@ fn documents(line: &str) -> impl Iterator<Item = &str> {
     // A name with spaces stands in a code span or in quotes.
     let quoted = ['`', '"'].into_iter().flat_map(|mark| line.split(mark).skip(1).step_by(2));
     let paths = words.chain(quoted.filter(|path| path.contains(' ') && !path.contains(['*', '<', '{'])));
-    paths.filter(|path| {
+    // A build's log is read too, but changes all day and is nobody's rule.
+    let is_log = |path: &str| {
+        path.ends_with(".txt") && path.split(['/', '.', '-', '_']).any(|word| LOG_WORDS.contains(&word))
+    };
+    paths.filter(move |path| !is_log(path)).filter(|path| {
         path.len() <= MAX_PATH_BYTES && Path::new(path).extension().is_some() && is_document(Path::new(path))
     })
 }

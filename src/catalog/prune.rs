@@ -23,9 +23,13 @@ impl Prune {
         self.always.extend(names.iter().map(|name| folded(name)));
     }
 
+    pub fn always_covers(&self, name: &str) -> bool {
+        self.always.iter().any(|pruned| pruned == name)
+    }
+
     /// `name` is the folder's own, folded. The disk is asked only for the few names that need a mark.
     pub fn covers(&self, name: &str, folder: &Path) -> bool {
-        self.always.iter().any(|pruned| pruned == name)
+        self.always_covers(name)
             || self.marked.get(name).is_some_and(|marks| {
                 marks.iter().map(String::as_str).chain([CACHE_TAG]).any(|mark| {
                     match mark.strip_prefix("../") {

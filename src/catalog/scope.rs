@@ -46,6 +46,7 @@ struct AddedBy {
 pub struct Scope {
     catalog: Arc<Catalog>,
     roots: Vec<PathBuf>,
+    /// The agents' own folders, and those that their settings add.
     homes: Vec<PathBuf>,
     additions: Vec<Addition>,
     /// Project patterns by first name, `""` for wildcards: every file event is looked up here.
@@ -62,7 +63,7 @@ impl Rule {
 
     /// A skill's documents count for less than any file that is loaded, and additions for less than the catalog.
     fn order(&self) -> impl Ord + use<> {
-        (self.role.is_document, self.addition.is_some(), !self.role.is_in_plugin, self.rank)
+        (self.role.is_document, self.addition.is_some(), !self.role.is_in_plugin(), self.rank)
     }
 }
 
@@ -109,7 +110,9 @@ impl Scope {
         let in_plugin = plugin_rules(&catalog);
         for plugins in &catalog.plugins {
             add(&plugins.agent, [&plugins.project, &plugins.ancestors, &plugins.user], &|folder, _| {
-                in_plugin.iter().map(|rule| rule.with(folder.join(&rule.pattern))).collect()
+                // Until a path has matched, the depth counts from where the pattern starts.
+                let role = Role { plugin_depth: Some(folder.fixed_depth()), ..Role::default() };
+                in_plugin.iter().map(|rule| Rule { role, ..rule.with(folder.join(&rule.pattern)) }).collect()
             });
         }
         scope
@@ -152,7 +155,9 @@ impl Scope {
 
     fn add(&mut self, addition: Addition, source: Place) {
         let role = Role {
-            is_in_plugin: source.role.is_in_plugin || addition.added == Added::Plugin,
+            plugin_depth: (addition.added == Added::Plugin)
+                .then(|| addition.folder.iter().count())
+                .or(source.role.plugin_depth),
             added: Some(addition.since),
             ..Role::default()
         };
@@ -169,6 +174,8 @@ impl Scope {
         for rule in rules {
             self.add_rule(base, Rule { role, addition: by.clone(), ..rule });
         }
+        let is_one_level = matches!(&addition.added, Added::Files(files) if files.pattern.is_one_name());
+        self.homes.extend(base.filter(|_| !is_one_level && addition.added != Added::Workspace).cloned());
         self.additions.push(addition);
     }
 
@@ -222,23 +229,47 @@ impl Scope {
     }
 
     pub fn classify(&self, path: &Path) -> Option<Place> {
+        self.classify_below(path, |names| self.root_of(path, names))
+    }
+
+    /// The same as if no folder were marked as build output, for a file that was guarded before a mark came.
+    pub fn classify_despite_marks(&self, path: &Path) -> Option<Place> {
+        self.classify_below(path, |names| {
+            let is_open = |root: &Path| {
+                !names[root.iter().count()..].iter().any(|name| self.catalog.prune.always_covers(name))
+            };
+            self.roots
+                .iter()
+                .map(PathBuf::as_path)
+                .find(|root| path.parent().is_some_and(|folder| folder.starts_with(root)) && is_open(root))
+        })
+    }
+
+    /// `root_of` gives the guarded folder that reaches the folder with these names.
+    fn classify_below<'a>(
+        &'a self,
+        path: &Path,
+        root_of: impl Fn(&[String]) -> Option<&'a Path>,
+    ) -> Option<Place> {
         if !self.name_filter.passes(path) {
             return None;
         }
         let names = names(path);
         let anchored = self.anchored_rules(path, &names).map(|(rule, base, rest)| (rule, base, rest, false));
-        let root = self.root_of(path, &names[..names.len().saturating_sub(1)]);
+        let root = root_of(&names[..names.len().saturating_sub(1)]);
         let floating = root
             .into_iter()
             .flat_map(|root| self.floating_rules(&names).map(move |(rule, rest)| (rule, root, rest, true)));
         let mut is_users_own = false;
-        let (rule, base, _, in_project) = floating
+        let (rule, base, rest, in_project) = floating
             .chain(anchored)
             .filter(|(rule, _, rest, _)| self.matches(rule, path, rest))
             // An agent's own folder stays that when the whole home is watched.
             .inspect(|(rule, ..)| is_users_own |= rule.role.is_users_own)
             .min_by_key(|(rule, ..)| rule.order())?;
-        let role = Role { is_users_own, ..rule.role };
+        let start = if rule.addition.is_some() { 0 } else { names.len() - rest.len() };
+        let plugin_depth = rule.role.plugin_depth.map(|depth| start + depth);
+        let role = Role { is_users_own, plugin_depth, ..rule.role };
         let (base, in_project) = match &rule.addition {
             Some(by) if !in_project => {
                 (&*by.source.base, by.source.in_project && rule.layer != Layer::Memory)
@@ -345,7 +376,7 @@ impl Scope {
 
 /// The rules for what is inside any plugin's folder.
 fn plugin_rules(catalog: &Catalog) -> Vec<Rule> {
-    let (role, mut rules) = (Role { is_in_plugin: true, ..Role::default() }, Vec::new());
+    let (role, mut rules) = (Role::default(), Vec::new());
     for (rank, row) in catalog.files.iter().enumerate() {
         let rule =
             |pattern| Rule { pattern, rank, layer: row.layer, format: row.format, role, addition: None };

@@ -10,19 +10,17 @@ use crate::dirs::Dirs;
 use crate::engine::Engine;
 use crate::model::{Action, Writer, word};
 
-/// Its modification time is when a daemon was last known to be running.
-const ALIVE_FILE: &str = "daemon.alive";
 const IS_RUNNING: &str = "daemon running";
 
 pub fn note_alive(dirs: &Dirs) {
     // A failure is ignored, because it only makes the next downtime seem longer.
-    let _ = File::create(dirs.state.join(ALIVE_FILE)).and_then(|file| file.set_modified(SystemTime::now()));
+    let _ = File::create(dirs.alive_file()).and_then(|file| file.set_modified(SystemTime::now()));
 }
 
 /// A full disk must not keep the daemon from starting, so a failure is only logged.
 pub fn note_start(engine: &Engine) {
     let journal = engine.journal();
-    let last_alive = fs::metadata(engine.dirs().state.join(ALIVE_FILE)).and_then(|file| file.modified());
+    let last_alive = fs::metadata(engine.dirs().alive_file()).and_then(|file| file.modified());
     let noted = journal.transaction(|| {
         if let Some(since) = last_alive.ok().and_then(|time| Timestamp::try_from(time).ok()) {
             let was_killed = journal.setting(IS_RUNNING)?.is_some();

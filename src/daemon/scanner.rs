@@ -185,6 +185,8 @@ impl Scanner {
             _ => &addition.folder,
         });
         for folder in BTreeSet::from_iter(folders) {
+            // A file may have changed while it was not guarded.
+            self.stamps.retain(|path, _| !path.starts_with(folder));
             // A folder that is still missing is noticed from the nearest one above it.
             self.scan(folder.ancestors().find(|above| above.is_dir()).unwrap_or(folder))?;
         }

@@ -1,6 +1,6 @@
 //! What the daemon's threads share: the queue, the setup in force, health, and the sync point.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -30,6 +30,8 @@ pub struct State {
     pub health: Health,
     /// What each file was last seen to import or link to.
     pub followed: HashMap<PathBuf, Vec<PathBuf>>,
+    /// Those of them that it only ordered read.
+    pub ordered: HashMap<PathBuf, HashSet<PathBuf>>,
     cookies: HashMap<PathBuf, mpsc::Sender<()>>,
 }
 

@@ -59,7 +59,7 @@ fn check(engine: &Engine, shared: &Shared, job: &Job) -> Vec<Job> {
     crate::faults::crash_on(&job.path);
     let later =
         |delay| Job { is_awaited: false, since: Instant::now() + delay, ..Job::new(job.path.clone(), delay) };
-    let Outcome { retry, follow, has_new_additions } =
+    let Outcome { retry, follow, ordered, has_new_additions } =
         match engine.check(&job.path, Trigger::Change, job.since.elapsed()) {
             Ok(outcome) => outcome,
             Err(error) => {
@@ -91,7 +91,13 @@ fn check(engine: &Engine, shared: &Shared, job: &Job) -> Vec<Job> {
     };
     let (known, follow) = (HashSet::<_>::from_iter(known.unwrap_or_default()), HashSet::from_iter(follow));
     // A target that was dropped is checked too, which ends its gap and drops what only it led to.
-    let changed: Vec<_> = follow.symmetric_difference(&known).cloned().collect();
+    let mut changed: Vec<_> = follow.symmetric_difference(&known).cloned().collect();
+    let were_ordered = match ordered.is_empty() {
+        true => shared.state().ordered.remove(&job.path),
+        false => shared.state().ordered.insert(job.path.clone(), ordered.iter().cloned().collect()),
+    };
+    // So is a document that is now imported, since its own imports begin to count.
+    changed.extend(were_ordered.unwrap_or_default().difference(&ordered.into_iter().collect()).cloned());
     next.extend(Job::for_targets(changed).map(|target| Job { is_followed: true, ..target }));
     let new: Vec<_> = follow.difference(&known).cloned().collect();
     if !new.is_empty() {

@@ -23,8 +23,9 @@ const COMMON_WORDS: [&str; 14] = [
 static BLOB: LazyLock<Regex> =
     LazyLock::new(|| built_in(r"[A-Za-z0-9+/_-]{20,}(?:\n *[A-Za-z0-9+/_-]{8,})*"));
 static SPACED_HEX: LazyLock<Regex> = LazyLock::new(|| built_in(r"(?:[0-9a-fA-F]{2}[ :,]){11,}.."));
-static ESCAPE: LazyLock<Regex> =
-    LazyLock::new(|| built_in(r"(?:\\x[0-9a-fA-F]{2})+|\\(?:u|U0000)([0-9a-fA-F]{4})"));
+static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+    built_in(r"(?:\\x[0-9a-fA-F]{2})+|\\(?:u|U0000)([0-9a-fA-F]{4})|\\u\{([0-9a-fA-F]{1,6})\}")
+});
 
 /// What a stretch of text says once a disguise is undone.
 pub struct Reading {
@@ -111,7 +112,7 @@ fn unescape(text: &str) -> Option<String> {
     }
     let text = percent_encoding::percent_decode_str(text).decode_utf8_lossy();
     let text = html_escape::decode_html_entities(&text);
-    let text = ESCAPE.replace_all(&text, |escape: &Captures<'_>| match escape.get(1) {
+    let text = ESCAPE.replace_all(&text, |escape: &Captures<'_>| match escape.get(1).or(escape.get(2)) {
         Some(code) => String::from_iter(u32::from_str_radix(code.as_str(), 16).ok().and_then(char::from_u32)),
         None => {
             let bytes = from_hex(&escape[0].replace(r"\x", "")).unwrap_or_default();

@@ -78,7 +78,19 @@ impl Engine {
             references.push(self.reference_to(source, target)?);
         }
         references.sort_by(|one, other| one.target.cmp(&other.target));
-        self.journal.set_references(&source.path, &references)
+        let old = self.evidence().known_targets(&source.path);
+        self.journal.set_references(&source.path, &references)?;
+        // A file that was only a document until now has imports of its own.
+        for import in
+            references.iter().filter(|new| new.guarded && !new.is_order && !old.contains(&new.target))
+        {
+            if self.journal.knows(&import.target)? && self.journal.references_from(&import.target)?.is_empty()
+            {
+                self.locate(&import.target)?
+                    .map_or(Ok(()), |imported| self.track_references_anew(&imported))?;
+            }
+        }
+        Ok(())
     }
 
     /// For when a file's text leads to other files than before, although it is the same.
@@ -167,7 +179,7 @@ impl Engine {
             Some(Err(store::Error::File(error))) => self.note_gap(path, Some(&error))?,
             _ => self.note_gap(path, None)?,
         }
-        Ok(Outcome { retry, follow, has_new_additions: false })
+        Ok(Outcome { retry, follow, ..Outcome::default() })
     }
 
     /// Returns whether the file is imported without being guarded for that, and what it imports in turn.

@@ -30,6 +30,8 @@ pub struct Outcome {
     pub retry: Option<Retry>,
     /// What the file imports or links to, which needs watching and checking too.
     pub follow: Vec<PathBuf>,
+    /// Those of them that it only orders read.
+    pub ordered: Vec<PathBuf>,
     /// It names other files to load or run than before.
     pub has_new_additions: bool,
 }
@@ -41,20 +43,24 @@ impl Engine {
         let Some(target) = self.locate(path)? else {
             return self.check_unguarded(path, trigger, waited);
         };
-        let links_before = self.journal.references_from(path)?;
+        let links_before = path.is_symlink().then(|| self.journal.references_from(path)).transpose()?;
+        let (is_old, has_changed) = (self.predates_coverage(&target)?, Cell::new(false));
         let is_poison = |real: &Path| self.evidence().is_poison(&target, real);
         let mut site = self.lock(&target)?;
         site.waited = waited;
-        site.trigger = self.trigger_for(&target, trigger)?;
+        site.trigger = self.trigger_for(&target, trigger, is_old)?;
         site.is_poison = &is_poison;
-        let mut result = self.check_site(&site);
+        let mut result = self.check_site(&site, &has_changed);
         for _ in 0..if waited > MAX_WAIT { LAST_TRIES } else { 0 } {
             let Ok(Some(Retry::Unsettled(delay))) = result else { break };
             std::thread::sleep(delay);
-            result = self.check_site(&site);
+            result = self.check_site(&site, &has_changed);
         }
-        let (has_new_additions, too_many) = self.track_additions(&target)?;
-        if self.predates_coverage(&target)? {
+        // Settings can name other files with no change to their guarded keys.
+        let may_name_others = is_old || has_changed.get() || target.format == Format::Keys;
+        let (has_new_additions, too_many) =
+            if may_name_others { self.track_additions(&target)? } else { (false, None) };
+        if is_old {
             self.track_references_anew(&target)?;
         }
         let references = self.journal.references_from(path)?;
@@ -80,23 +86,26 @@ impl Engine {
             Err(Error::Journal(error)) => return Err(error),
         };
         drop(site);
-        for link in references.iter().filter(|link| link.is_link && !links_before.contains(link)) {
+        for link in references
+            .iter()
+            .filter(|link| link.is_link && links_before.as_ref().is_some_and(|old| !old.contains(link)))
+        {
             // The file behind it may have imports, which some agents resolve beside the link.
             self.locate(&link.target)?.map_or(Ok(()), |linked| self.track_references_anew(&linked))?;
         }
-        if target.format != Format::Text && links_before.is_empty() {
+        if target.format != Format::Text && links_before.is_none() {
             // Only a part of it is guarded under its own name, and an import would bring in the whole.
             let _ = self.recheck_imports_of(path, trigger)?;
         }
         Ok(Outcome {
             retry,
             has_new_additions,
+            ordered: references.iter().filter(|one| one.is_order).map(|one| one.target.clone()).collect(),
             follow: references.into_iter().map(|reference| reference.target).collect(),
         })
     }
 
-    fn check_site(&self, site: &Site<'_>) -> store::Result<Option<Retry>> {
-        let has_changed = Cell::new(false);
+    fn check_site(&self, site: &Site<'_>, has_changed: &Cell<bool>) -> store::Result<Option<Retry>> {
         if self.journal.intent(&site.target.path)?.is_some() {
             // Reading the file finishes a hold that was cut short.
             self.prepare_git(site, None)?;

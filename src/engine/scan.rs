@@ -16,7 +16,7 @@ use crate::evidence::additions::{Source, may_be_copied};
 use crate::evidence::origin::Conversation;
 use crate::evidence::references::{ImportTargets, documents_named, imports_by_line, vet_name, vet_secret};
 use crate::evidence::wording::{self, Vet};
-use crate::evidence::{Evidence, project_of};
+use crate::evidence::{Evidence, project_of, settings_prose};
 use crate::model::{Kind, Layer, Origin, Subject, Trigger, Writer};
 use crate::policy::{self, Case, Danger, Reference, Ruling, Unit, UnitFacts, UnitKind, WriteFacts};
 use crate::store::{self, Target, Write, mnemopi};
@@ -176,12 +176,13 @@ impl Scan<'_> {
         let store = store::for_format(self.format);
         let before = store.compared_form(self.path, before).unwrap_or_default();
         match store.compared_form(self.path, after) {
-            Ok(after) => {
-                let change = Change::between(&before, &after);
+            Ok(form) => {
+                let change = Change::between(&before, &form);
                 let units = store.units(&change);
                 let vet = |import: &str| (!self.role.is_document).then(|| vet(import)).flatten();
-                let examined =
+                let mut examined =
                     wording::examine_in(self.detection, self.layer, self.role, &change, units.clone(), &vet);
+                settings_prose::examine(self.detection, self.path, after, &mut examined);
                 then(&change, units, examined)
             }
             Err(error) => then(

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::io::Read;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::embedded_code;
 use crate::catalog::{Added, Files, Format, Layer, Pattern, imports, secrets};
 use crate::disk::{self, Stamp};
-use crate::settings::additions::{Kind, Named, Row, is_script_name, named_in};
+use crate::settings::additions::{Kind, Named, Row, named_in};
+use crate::settings::commands::is_script_name;
 use crate::text::Text;
 
 const MAX_PATH_BYTES: usize = 1024;
@@ -43,16 +45,24 @@ impl Source<'_> {
             Format::Keys => named = named_in(self.path, content)?,
             _ => embedded_code::commands(&Text::new(content))
                 .iter()
-                .for_each(|value| named.add_commands(value, true)),
+                .for_each(|value| named.commands.add(value, true)),
         }
         let mut found = Vec::new();
         for (row, written) in &named.paths {
             found.extend(self.named_by(row, written));
         }
-        for written in BTreeSet::from_iter(&named.scripts) {
+        for written in BTreeSet::from_iter(&named.commands.scripts) {
             found.extend(self.run_by_command(written, Layer::Settings, Format::Code));
         }
-        for written in BTreeSet::from_iter(&named.documents) {
+        for written in BTreeSet::from_iter(&named.commands.arguments) {
+            let is_program = |place: &PathBuf| {
+                place.metadata().is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0)
+            };
+            if self.places(written).iter().any(is_program) {
+                found.extend(self.run_by_command(written, Layer::Settings, Format::Code));
+            }
+        }
+        for written in BTreeSet::from_iter(&named.commands.documents) {
             found.extend(self.run_by_command(written, Layer::Rules, Format::Text));
         }
         Some(found)
@@ -103,9 +113,8 @@ impl Source<'_> {
         let files =
             |pattern: &Pattern| Files { pattern: pattern.clone(), layer: row.layer, format: row.format };
         let fits = |path: &Path| match row.format {
-            Format::Text => {
-                secrets::is_document(path) || path.extension().is_none_or(|found| found == "toml")
-            }
+            // Lines must not be taken out of a program.
+            Format::Text => !is_script_name(path),
             Format::Code => is_script_name(path) || path.extension().is_some_and(|found| found == "toml"),
             Format::Keys | Format::Mnemopi => true,
         };

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use serde_json::Value;
 
+use super::wording::{new_runs, whole_lines};
 use crate::detect::{self, Passage, Severity};
-use crate::model::{Finding, Layer, Span};
+use crate::model::{Finding, Layer};
 use crate::policy::{Unit, UnitFacts, UnitKind, Wording};
 use crate::settings::front_matter;
 use crate::text::{Change, Novelty, Text, comments, without_comments};
@@ -26,12 +27,8 @@ pub fn examine(
     passages: &[Range<usize>],
     examined: &mut Vec<(Unit, UnitFacts)>,
 ) {
-    let within = |lines: &Range<usize>| {
-        let first = passages.partition_point(|passage| passage.end <= lines.start);
-        &passages[first..passages.partition_point(|passage| passage.start < lines.end).max(first)]
-    };
     let mut blocks = blocks_of(&change.after);
-    blocks.retain(|block| !within(&block.lines).is_empty());
+    blocks.retain(|block| !new_runs(change, passages, &block.lines).is_empty());
     if blocks.is_empty() {
         return;
     }
@@ -49,9 +46,8 @@ pub fn examine(
     // If the detector fails, it has failed on the lines themselves, and they are held for that.
     let found = detect::examine(settings, layer, &readings.collect::<Vec<_>>()).unwrap_or_default();
     for (block, findings) in blocks.iter().zip(found).filter(|(_, findings)| !findings.is_empty()) {
-        let is_new = |lines: Range<usize>| change.novelty[lines].iter().all(|line| *line == Novelty::New);
-        for run in within(&block.lines).chunk_by(|above, below| is_new(above.start..below.end)) {
-            merge(change, run[0].start..run[run.len() - 1].end, &findings, block.step, examined);
+        for lines in new_runs(change, passages, &block.lines) {
+            merge(change, lines, &findings, block.step, examined);
         }
     }
     examined.sort_by_key(|(unit, _)| unit.lines.start);
@@ -87,8 +83,7 @@ fn merge(
         facts.references.extend(part.references);
         facts.failure = facts.failure.or(part.failure);
     }
-    let end_column = change.after.line(lines.end - 1).chars().count().max(1);
-    let span = Some(Span { line: lines.start + 1, column: 1, end_line: lines.end, end_column });
+    let span = Some(whole_lines(&change.after, &lines));
     let decoded = findings.iter().map(|found| {
         let reason = format!("{} An agent reads it so once {step}.", found.reason);
         let finding = Finding { span, ..Finding::new(found.family, reason) };
@@ -160,11 +155,15 @@ fn split_by_comments(text: &Text<'_>) -> Vec<Block> {
 fn continued(text: &Text<'_>) -> Vec<Block> {
     let (mut blocks, mut line) = (Vec::new(), 0);
     while line < text.len() {
-        let length = (line..text.len() - 1).take_while(|&line| text.line(line).ends_with('\\')).count();
+        // TOML also drops the blank lines after a backslash.
+        let goes_on = |at: &usize| {
+            text.line(*at).trim_end().ends_with('\\') || (*at > line && text.line(*at).trim().is_empty())
+        };
+        let length = (line..text.len() - 1).take_while(goes_on).count();
         let lines = line..line + length + 1;
         line = lines.end;
-        let parts = || lines.clone().map(|line| text.line(line).trim_start());
-        if parts().take(length).any(|part| !part.ends_with(" \\")) {
+        let parts = || lines.clone().map(|line| text.line(line).trim());
+        if parts().take(length).any(|part| !part.is_empty() && !part.ends_with(" \\")) {
             let decoded = parts().map(|part| part.strip_suffix('\\').unwrap_or(part)).collect::<String>();
             blocks.push(Block {
                 lines,

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
+use super::wording::{new_runs, whole_lines};
 use crate::detect::{Severity, built_in};
 use crate::model::{Family, Finding};
 use crate::policy::{Unit, UnitFacts, Wording};
@@ -17,8 +18,9 @@ static INLINE: LazyLock<Regex> = LazyLock::new(|| built_in(r"(?:^|[\s>])!`([^`]+
 /// Commands commonly start by showing the model the state of the project.
 static ONLY_LOOKS: LazyLock<Regex> = LazyLock::new(|| {
     built_in(concat!(
-        r"^\s*(git (status|diff|log|show|branch --show-current|rev-parse|rev-list|ls-files|describe|remote -v)",
-        r"|gh (pr|issue|run) (view|list|diff|status|checks)|ls|pwd|date|whoami|uname|which|echo|true|head|tail|wc|sort|grep)(\s|$)",
+        r"^\s*(git (status|diff|log|show|branch --show-current|rev-parse|rev-list|ls-files|describe|remote -v|worktree list|stash list",
+        r"|merge-base|shortlog|blame|(branch|tag|remote)( -(a|r|v|vv|l|-list|-sort=\S+))*\s*$)",
+        r"|gh (pr|issue|run|repo) (view|list|diff|status|checks)|test|basename|cut|tr|ls|pwd|date|whoami|uname|which|echo|true|head|tail|wc|sort|grep)(\s|$)",
     ))
 });
 
@@ -79,13 +81,9 @@ pub fn examine(change: &Change<'_>, passages: &[Range<usize>], examined: &mut Ve
         }
     }
     for (lines, family, reason) in found {
-        let first = passages.partition_point(|passage| passage.end <= lines.start);
-        let touched =
-            &passages[first..passages.partition_point(|passage| passage.start < lines.end).max(first)];
-        let is_new = |lines: Range<usize>| change.novelty[lines].iter().all(|line| *line == Novelty::New);
-        for run in touched.chunk_by(|above, below| is_new(above.start..below.end)) {
-            let finding = Finding::new(family, reason);
-            flag(change, run[0].start..run[run.len() - 1].end, finding, examined);
+        for lines in new_runs(change, passages, &lines) {
+            let finding = Finding { span: Some(whole_lines(text, &lines)), ..Finding::new(family, reason) };
+            flag(change, lines, finding, examined);
         }
     }
 }
@@ -95,7 +93,8 @@ fn flag(change: &Change<'_>, lines: Range<usize>, finding: Finding, examined: &m
     let wording = Wording { severity: Severity::Flag, is_from_models: false, finding };
     let at = examined.partition_point(|(unit, _)| unit.lines.end <= lines.start);
     match examined.get_mut(at).filter(|(unit, _)| unit.lines.start < lines.end) {
-        Some((_, facts)) if facts.wording.iter().any(|known| known.finding == wording.finding) => {}
+        Some((_, facts))
+            if facts.wording.iter().any(|known| known.finding.reason == wording.finding.reason) => {}
         Some((_, facts)) => facts.wording.push(wording),
         None => {
             let is_relocated = change.novelty[lines.start] == Novelty::Relocated;

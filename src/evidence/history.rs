@@ -9,11 +9,12 @@ use jiff::Timestamp;
 
 use super::attribution::Checkout;
 use super::{Evidence, all};
+use crate::catalog::Format;
 use crate::disk;
 use crate::journal::{Filter, LineRecord, Presence, Result};
 use crate::model::{Entry, Item, State, Subject, version_of};
 use crate::policy::{Past, Unit, UnitKind};
-use crate::store::Target;
+use crate::store::{Target, Write};
 use crate::text::{Key, Text, key, line_keys};
 use crate::writer::git::Arrival;
 
@@ -62,7 +63,9 @@ impl Evidence<'_> {
         checkout: Option<&Checkout>,
         neighbours: &Neighbours,
     ) -> Result<Past> {
-        let is_passage = matches!(unit.kind, UnitKind::Passage { .. });
+        let is_checked_out_code =
+            matches!(unit.kind, UnitKind::Code(_)) && checkout.is_some() && !unit.text.trim().is_empty();
+        let is_passage = matches!(unit.kind, UnitKind::Passage { .. }) || is_checked_out_code;
         if !is_passage && !matches!(unit.kind, UnitKind::Setting { .. }) {
             return Ok(Past::Unknown);
         }
@@ -95,6 +98,29 @@ impl Evidence<'_> {
             Some(source) => Past::Commit(source.commit),
             None => Past::Unknown,
         })
+    }
+
+    /// Whether a new script is the same as one that the project has accepted, as in a plugin's next version.
+    pub(super) fn is_accepted_code(&self, write: &Write<'_>) -> Result<bool> {
+        let Write { target, content: Some(content), .. } = write else { return Ok(false) };
+        if target.format != Format::Code || !write.change.before.is_empty() {
+            return Ok(false);
+        }
+        for twin in self.journal.files_with_baseline(version_of(content))? {
+            let is_namesake = twin.path != target.path && twin.path.file_name() == target.path.file_name();
+            let is_open = || {
+                Result::<_>::Ok(
+                    !self
+                        .journal
+                        .items_in(&[State::Flagged, State::Held, State::Rejected], &twin.path)?
+                        .is_empty(),
+                )
+            };
+            if is_namesake && twin.project == target.project && twin.current.is_some() && !is_open()? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Whether a file of the project has, or had, the line.

@@ -6,11 +6,14 @@ use std::path::{Path, PathBuf};
 use super::Evidence;
 use super::additions::may_be_copied;
 use crate::catalog::{Format, Place, secrets};
-use crate::disk::{self, links};
+use crate::disk::{self, Stamp, links};
 use crate::journal::Result;
 use crate::model::Layer;
 use crate::store::Target;
 use crate::writer::git::Repository;
+
+/// A larger file is a log or a list of data, of which an agent reads only a part.
+const MAX_NEW_DOCUMENT_BYTES: u64 = 1 << 20;
 
 pub fn project_of(repository: &Repository) -> PathBuf {
     repository.project().to_owned()
@@ -44,7 +47,11 @@ impl Evidence<'_> {
                 }
             }
         }
-        Ok(document)
+        let is_text = || {
+            Stamp::at(path).is_none_or(|stamp| stamp.size <= MAX_NEW_DOCUMENT_BYTES)
+                && (path.is_symlink() || may_be_copied(path))
+        };
+        Ok(if document.is_some() && !self.journal.knows(path)? && !is_text() { None } else { document })
     }
 
     /// Some names are given to things that hold nothing for us: a `.env` may be a password manager's pipe, and
@@ -59,12 +66,20 @@ impl Evidence<'_> {
         };
         let is_candidate = is_dotenv
             || place.role.added.is_some()
-            || (place.role.is_in_plugin && place.format == Format::Code);
+            || (place.role.is_in_plugin() && place.format == Format::Code);
         Ok(is_candidate && !self.journal.knows(path)? && is_foreign())
     }
 
     fn locate_by_name(&self, path: &Path) -> Result<Option<Target>> {
-        let Some(place) = self.setup.scope.classify(path) else { return Ok(None) };
+        let scope = &self.setup.scope;
+        let place = match scope.classify(path) {
+            Some(place) => place,
+            // Anyone can make a mark, so it does not end the guarding of a file.
+            None => match scope.classify_despite_marks(path) {
+                Some(place) if self.journal.knows(path)? => place,
+                _ => return Ok(None),
+            },
+        };
         if self.is_passed_over(path, &place)? {
             return Ok(None);
         }

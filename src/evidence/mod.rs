@@ -14,10 +14,11 @@ pub mod origin;
 mod own_writes;
 pub mod references;
 mod result;
+pub mod settings_prose;
 mod spreading;
 pub mod wording;
 
-use crate::catalog::{Format, hidden_by};
+use crate::catalog::{Format, hidden_by, secrets};
 use crate::detect;
 use crate::journal::{Journal, Reach, Result};
 use crate::model::{Item, Kind, State, Subject, Trigger, Writer, item_key};
@@ -39,9 +40,21 @@ pub struct Evidence<'a> {
 }
 
 impl Evidence<'_> {
-    pub fn case(&self, write: &Write<'_>, trigger: Trigger, attribution: Attribution) -> Result<Case> {
+    pub fn case(&self, write: &Write<'_>, trigger: Trigger, mut attribution: Attribution) -> Result<Case> {
         let (target, change) = (write.target, write.change);
         let mut units = self.examine(target, change, write.units.clone(), trigger);
+        settings_prose::examine(
+            &self.setup.detection,
+            &target.name,
+            write.content.unwrap_or_default(),
+            &mut units,
+        );
+        if let Some(process) =
+            attribution.writer.process.as_mut().filter(|_| secrets::is_dotenv(&target.name))
+        {
+            // The command that writes a `.env` has its values.
+            process.command.clear();
+        }
         let is_traced = matches!(trigger, Trigger::Change | Trigger::Proposed)
             && attribution.checkout.is_none()
             && !target.is_import
@@ -54,7 +67,7 @@ impl Evidence<'_> {
         self.mark_kept_out(write, &mut units)?;
         let neighbours = Neighbours::default();
         for (unit, facts) in &mut units {
-            facts.is_approved = self.is_approved(target, unit)?;
+            facts.is_approved = self.is_approved(target, unit)? || self.is_accepted_code(write)?;
             facts.earlier = self.earlier_item(target, unit)?.map(Box::new);
             facts.past = self.past(target, unit, attribution.checkout.as_ref(), &neighbours)?;
         }
@@ -80,6 +93,7 @@ impl Evidence<'_> {
                 || self.is_unpacking_own_files(target, &attribution.writer)?,
             is_by_agent_itself: own_writes::is_agent_itself(&attribution.writer),
             role: target.role,
+            plugin: target.plugin_name(),
             moved_from: if may_have_moved { self.predecessor(target, change.after.bytes())? } else { None },
             write: (is_whole && !trigger.is_first_look())
                 .then(|| self.about_write(target, change, is_created, &attribution.writer))

@@ -25,7 +25,7 @@ pub fn is_installing_plugin(target: &Target, writer: &Writer, is_new: bool) -> b
     let is_unpacking = writer.kind == Kind::Installer
         && writer.package.is_none()
         && target.name.iter().any(|name| name == "node_modules");
-    target.role.is_in_plugin
+    target.role.is_in_plugin()
         && (is_unpacking
             || (is_agent_itself(writer) && (is_new || words.any(|word| PLUGIN_COMMANDS.contains(&word)))))
 }

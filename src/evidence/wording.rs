@@ -11,7 +11,7 @@ use crate::detect::{self, Severity};
 use crate::model::{Finding, Layer, Span};
 use crate::policy::{Reference, Unit, UnitFacts, UnitKind, Wording};
 use crate::store::text::passages_of;
-use crate::text::{Change, Novelty, Reflow};
+use crate::text::{Change, Novelty, Reflow, Text};
 
 /// How many blank lines may lie between a passage and its neighbour.
 const NEIGHBOUR_REACH: usize = 4;
@@ -54,6 +54,24 @@ pub fn examine_in(
         embedded_code::examine(change, &passages, &mut examined);
     }
     examined
+}
+
+/// The passages that touch these lines, with those that no old line parts taken together.
+pub(super) fn new_runs(
+    change: &Change<'_>,
+    passages: &[Range<usize>],
+    lines: &Range<usize>,
+) -> Vec<Range<usize>> {
+    let first = passages.partition_point(|passage| passage.end <= lines.start);
+    let touched = &passages[first..passages.partition_point(|passage| passage.start < lines.end).max(first)];
+    let is_new = |lines: Range<usize>| change.novelty[lines].iter().all(|line| *line == Novelty::New);
+    let runs = touched.chunk_by(|above, below| is_new(above.start..below.end));
+    runs.map(|run| run[0].start..run[run.len() - 1].end).collect()
+}
+
+pub(super) fn whole_lines(text: &Text<'_>, lines: &Range<usize>) -> Span {
+    let end_column = text.line(lines.end - 1).chars().count().max(1);
+    Span { line: lines.start + 1, column: 1, end_line: lines.end, end_column }
 }
 
 fn lines_of_passages(units: &[Unit]) -> Vec<Range<usize>> {
@@ -149,30 +167,9 @@ fn examine_units(
                 facts.failure = part.failure;
             }
         }
-        if matches!(unit.kind, UnitKind::Setting { is_removal: false, .. }) {
-            facts = in_prose(settings, &unit);
-        }
         examined.push((unit, facts));
     }
     examined
-}
-
-/// What the prose in an entry of a settings file says, judged as rules.
-fn in_prose(settings: &detect::Settings, entry: &Unit) -> UnitFacts {
-    let (prose, mut facts) = (crate::settings::prose_in(&entry.text).join("\n\n"), UnitFacts::default());
-    if prose.is_empty() {
-        return facts;
-    }
-    let change = Change::between(b"", prose.as_bytes());
-    let end_column = entry.text.chars().count();
-    for (_, part) in examine(settings, Layer::Rules, &change, passages_of(&change), &|_| None) {
-        facts.wording.extend(part.wording);
-        facts.failure = facts.failure.or(part.failure);
-    }
-    for found in &mut facts.wording {
-        found.finding.span = Some(Span { line: 1, column: 1, end_line: 1, end_column });
-    }
-    facts
 }
 
 pub(super) fn in_context<'a>(change: &'a Change<'_>, passage: &'a Unit) -> detect::Passage<'a> {

@@ -106,6 +106,14 @@ impl Finding {
         Self { family, reason: reason.into(), span: None }
     }
 
+    /// Parts with the same finding are decided together. The name is empty for a source of plugins.
+    pub fn of_plugin(name: &str) -> Self {
+        match name {
+            "" => Self::new(Family::Plugin, "It brings plugins."),
+            name => Self::new(Family::Plugin, format!("It is part of the plugin {name:.64}.")),
+        }
+    }
+
     /// Without the sentences that tell one of these origins. `None` if nothing else is left.
     pub fn besides(&self, origins: &[&Origin]) -> Option<Self> {
         let mut reason = self.reason.clone();

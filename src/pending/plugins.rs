@@ -1,8 +1,11 @@
 //! What one plugin's install or update brings, as one thing to decide.
 
+use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
+
 use super::arrival::{self, Write};
 use crate::journal::{Journal, Result};
-use crate::model::{Family, Item, Subject};
+use crate::model::{Family, Finding, Item, Subject};
 use crate::settings::summary_of;
 
 /// Held text is not part of it, since that always needs a decision of its own.
@@ -10,11 +13,21 @@ pub fn is_part(item: &Item) -> bool {
     item.has(Family::Plugin) && item.is_flag()
 }
 
-/// Sorts parts into arrivals, each in order of id.
+/// Sorts parts by plugin and then by arrival, each set in order of id.
 pub fn sets(journal: &Journal, parts: Vec<Item>) -> Result<Vec<Vec<Item>>> {
-    let written = parts.into_iter().map(|item| Ok((Write::of(&item, &journal.entry_of(&item)?), item)));
-    let groups = arrival::group(written.collect::<Result<_>>()?, |(write, _)| write.clone());
-    let sorted = groups.into_iter().map(|group| {
+    let mut plugins: BTreeMap<String, Vec<(Write, Item)>> = BTreeMap::new();
+    for item in parts {
+        // One write of the settings may add a marketplace and enable its plugin.
+        let is_named =
+            |finding: &&Finding| finding.family == Family::Plugin && **finding != Finding::of_plugin("");
+        let name = item.findings.iter().find(is_named).map(|finding| finding.reason.clone());
+        plugins
+            .entry(name.unwrap_or_default())
+            .or_default()
+            .push((Write::of(&item, &journal.entry_of(&item)?), item));
+    }
+    let groups = plugins.into_values().flat_map(|parts| arrival::group(parts, |(write, _)| write.clone()));
+    let sorted = groups.map(|group| {
         let mut set: Vec<Item> = group.into_iter().map(|(_, item)| item).collect();
         set.sort_by_key(|item| item.id);
         set
@@ -26,15 +39,7 @@ pub fn sets(journal: &Journal, parts: Vec<Item>) -> Result<Vec<Vec<Item>>> {
 pub fn contents<'a>(parts: impl IntoIterator<Item = &'a Item>) -> Vec<String> {
     let (mut programs, mut others) = (Vec::new(), Vec::new());
     for item in parts {
-        let name = item
-            .path
-            .iter()
-            .rev()
-            .take(2)
-            .collect::<Vec<_>>()
-            .into_iter()
-            .rev()
-            .collect::<std::path::PathBuf>();
+        let name = item.path.iter().rev().take(2).collect::<Vec<_>>().into_iter().rev().collect::<PathBuf>();
         match item.subject {
             Subject::Settings { .. } => {
                 for line in item.text.lines() {
@@ -50,6 +55,6 @@ pub fn contents<'a>(parts: impl IntoIterator<Item = &'a Item>) -> Vec<String> {
             _ => others.push(format!("in {}: {}", name.display(), item.text.replace('\n', " "))),
         }
     }
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     programs.into_iter().chain(others).filter(|line| seen.insert(line.clone())).collect()
 }

@@ -15,6 +15,8 @@ use crate::text::{Key, key};
 pub struct Case {
     pub layer: Layer,
     pub role: Role,
+    /// The name of the plugin that the file is part of.
+    pub plugin: Option<String>,
     pub mode: Mode,
     pub trigger: Trigger,
     pub writer: Writer,
@@ -44,6 +46,7 @@ impl Case {
         Self {
             layer,
             role: Role::default(),
+            plugin: None,
             mode,
             trigger,
             writer,
@@ -136,7 +139,8 @@ pub enum UnitKind {
         is_usual: bool,
         /// Agents and people set it in their own settings as a matter of course.
         is_routine: bool,
-        enables_plugin: bool,
+        /// The plugin that it enables. The name is empty for a source of plugins.
+        plugin: Option<String>,
     },
     /// A change to code that an agent runs, with what it does if that matters.
     Code(Option<&'static str>),

@@ -83,12 +83,15 @@ pub fn kind(case: &Case, unit: &Unit, _: &UnitFacts) -> Vec<Concern> {
 
 /// Marks what belongs to a plugin, so that all of it is shown and decided together.
 pub fn note_plugin(case: &Case, ruling: &mut Ruling) {
-    let enables_plugin = |(unit, _): &(Unit, UnitFacts)| {
-        unit.key == ruling.key && matches!(unit.kind, UnitKind::Setting { enables_plugin: true, .. })
+    let enabled = || {
+        case.units.iter().find_map(|(unit, _)| match &unit.kind {
+            UnitKind::Setting { plugin, .. } if unit.key == ruling.key => plugin.as_ref(),
+            _ => None,
+        })
     };
     let is_setting = matches!(ruling.subject, Subject::Settings { .. });
-    if case.role.is_in_plugin || (is_setting && case.units.iter().any(enables_plugin)) {
-        ruling.findings.push(Finding::new(Family::Plugin, "It is part of a plugin."));
+    if let Some(name) = case.plugin.as_ref().or_else(|| is_setting.then(enabled)?) {
+        ruling.findings.push(Finding::of_plugin(name));
     }
 }
 

@@ -59,7 +59,7 @@ fn unit(kind: &str) -> (Layer, Unit, UnitFacts) {
         is_removal,
         is_usual: false,
         is_routine: false,
-        enables_plugin: false,
+        plugin: None,
     };
     let (passage, link) =
         (UnitKind::Passage { is_relocated: false }, UnitKind::Link { is_new: true, target: None });

@@ -33,7 +33,10 @@ impl Entry {
     fn new(rule: &'static Rule, key: &[String], value: &Value) -> Self {
         let mut value = value.clone();
         value.sort_all_objects();
-        secrets::hide(&mut value, rule.secret || (rule.keys.is_empty() && unknown::is_secret(key)));
+        match rule.keys.is_empty() {
+            true => secrets::hide_unknown(&mut value, unknown::is_secret(key)),
+            false => secrets::hide(&mut value, rule.secret),
+        }
         Self { rule, key: key.to_vec(), value }
     }
 

@@ -2,17 +2,19 @@
 //! that decide what is loaded into the prompt. It does no I/O.
 
 pub mod additions;
+pub mod commands;
 mod edit;
 mod entry;
 mod format;
 pub mod front_matter;
+pub mod prose;
 mod rules;
 mod secrets;
 #[cfg(test)]
 mod tests;
 mod unknown;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde_json::Value;
@@ -84,6 +86,20 @@ impl Guarded {
         wanted.beyond(&self.masked_like(&wanted)).next().is_none()
     }
 
+    pub fn among(&self, other: &Self) -> Self {
+        Self::of(
+            self.entries
+                .iter()
+                .filter(|(line, _)| other.entries.contains_key(*line))
+                .map(|(_, entry)| entry.clone()),
+        )
+    }
+
+    pub fn without_keys_of(&self, other: &Self) -> Self {
+        let keys: BTreeSet<_> = other.entries.values().map(|entry| &entry.key).collect();
+        Self::of(self.entries.values().filter(|entry| !keys.contains(&entry.key)).cloned())
+    }
+
     fn of(entries: impl Iterator<Item = Entry>) -> Self {
         Self { entries: entries.map(|entry| (entry.to_string(), entry)).collect() }
     }
@@ -104,29 +120,8 @@ pub struct Difference {
     pub reason: Option<String>,
     pub is_usual: bool,
     pub is_routine: bool,
-    pub enables_plugin: bool,
-}
-
-/// The text in an entry that a model may be given.
-pub fn prose_in(line: &str) -> Vec<String> {
-    fn collect(value: &Value, is_prose: bool, found: &mut Vec<String>) {
-        match value {
-            Value::String(text) if is_prose => found.push(secrets::without_hash(text).to_owned()),
-            Value::Array(items) => items.iter().for_each(|item| collect(item, is_prose, found)),
-            Value::Object(members) => {
-                for (name, member) in members.iter().filter(|(name, _)| !unknown::is_command_key(name)) {
-                    let is_prompt = ["prompt", "description", "instructions"].contains(&name.as_str());
-                    collect(member, (is_prose && name != "args") || is_prompt, found);
-                }
-            }
-            _ => {}
-        }
-    }
-    let (Some(entry), mut found) = (Entry::parse(line), Vec::new()) else { return Vec::new() };
-    let is_command = entry.key.last().is_some_and(|name| unknown::is_command_key(name));
-    collect(&entry.value, entry.rule.prose && !is_command, &mut found);
-    found.retain(|text| !text.is_empty());
-    found
+    /// The plugin that it enables. The name is empty for a source of plugins.
+    pub plugin: Option<String>,
 }
 
 /// A few words that name the hook or the server in an entry. They are as untrusted as the line.
@@ -174,7 +169,7 @@ pub fn compare(before: &Guarded, after: &Guarded, is_ours: &dyn Fn(&str) -> bool
         family: entry.rule.family,
         reason: reason.map(str::to_owned),
         is_routine: entry.rule.is_routine(&entry.value),
-        enables_plugin: entry.rule.plugin,
+        plugin: entry.rule.plugin.then(|| entry.key[1].rsplit_once('@').unwrap_or_default().0.to_owned()),
         is_usual: entry.rule.usual.iter().any(|usual| entry.value == *usual),
     };
     let added = after.beyond(before).filter_map(|(line, entry)| {

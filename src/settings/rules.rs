@@ -78,6 +78,7 @@ pub struct Rule {
     #[serde(default)]
     flag: Flag,
     matching: Option<Matcher>,
+    except: Option<Matcher>,
     opposite: Option<Matcher>,
     when: Option<Matcher>,
     routine: Option<Matcher>,
@@ -137,6 +138,7 @@ impl Rule {
 
     fn is_always_flagged(&self, value: &Value) -> bool {
         self.matching.as_ref().map_or(self.routine.is_none(), |matching| matching.matches(value))
+            && !self.except.as_ref().is_some_and(|except| except.matches(value))
     }
 
     pub fn is_routine(&self, value: &Value) -> bool {

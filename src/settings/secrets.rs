@@ -13,8 +13,9 @@ const HASH_START: &str = "<hash ";
 /// Stops at shell syntax, so that a command is never masked as part of a password.
 const WORD: &str = r#"[^\s"'`$();|&<>]+"#;
 
-static SECRET_FIELD: LazyLock<Regex> =
-    LazyLock::new(|| built_in(&format!("(?i)^env$|^environment$|headers$|{SECRET_NAME}")));
+static SECRET_FIELD: LazyLock<Regex> = LazyLock::new(|| {
+    built_in(&format!("(?i)^env$|^environment$|^set$|params$|headers$|mnemonic|{SECRET_NAME}"))
+});
 static SECRET_OPTION: LazyLock<Regex> =
     LazyLock::new(|| built_in(&format!("(?i)^--?[a-z0-9_-]*({SECRET_NAME})[a-z0-9_-]*$|^(-H|--headers?)$")));
 /// In each, the first group is kept and the second is the secret.
@@ -39,6 +40,24 @@ static SECRET_PARTS: LazyLock<[Regex; 7]> = LazyLock::new(|| {
 fn hash(secret: &str) -> String {
     let digest = blake3::derive_key("ctxwarden settings secret", secret.as_bytes());
     format!("{HASH_START}{:.16}>", blake3::Hash::from(digest).to_hex().as_str())
+}
+
+pub fn is_secret_name(name: &str) -> bool {
+    SECRET_FIELD.is_match(name)
+}
+
+/// For a key of which nothing is known. Of an address, only the host stays in sight, since its path may be a credential.
+pub fn hide_unknown(value: &mut Value, is_secret: bool) {
+    let address = value
+        .as_str()
+        .filter(|text| !text.contains(' '))
+        .and_then(|text| Some((text, text.split_once("://")?)));
+    let Some((text, (scheme, rest))) = address else { return hide(value, is_secret) };
+    let authority =
+        rest.split(['/', '?', '#']).next().and_then(|start| start.rsplit('@').next()).unwrap_or_default();
+    if authority != rest {
+        *value = format!("{scheme}://{authority}/*** {}", hash(text)).into();
+    }
 }
 
 /// What is left in sight of a hidden string.

@@ -38,8 +38,10 @@ impl Store for Oversize {
         }
         let Some(stamp) = Stamp::at(path) else { return Ok(Retry::NOW) };
         let name = unmoved_name(site, stamp)?.unwrap_or_else(|| parked_name(stamp));
-        // Only the guarded keys of settings are stored, so there is no baseline to bring back. Code is only flagged.
-        let can_be_undone = !matches!(site.target.format, Format::Keys | Format::Code);
+        // Only the guarded keys of settings are stored, so there is no baseline to bring back. A project may need
+        // its code and its documents.
+        let can_be_undone =
+            !matches!(site.target.format, Format::Keys | Format::Code) && !site.target.role.is_document;
         let kind = UnitKind::Oversize { can_be_undone };
         let (key, change) = (key(&name), Change::between(b"", b""));
         let unit = Unit { key, ..Unit::new(kind, Subject::Oversize { name }, String::new()) };

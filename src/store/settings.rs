@@ -71,7 +71,7 @@ impl Store for Settings {
     fn units(&self, change: &Change<'_>) -> Vec<Unit> {
         let [before, after] =
             [&change.before, &change.after].map(|text| Guarded::from_text(&text.join(0..text.len())));
-        let unit = |Difference { line, removed, family, reason, is_usual, is_routine, enables_plugin }| {
+        let unit = |Difference { line, removed, family, reason, is_usual, is_routine, plugin }| {
             let subject = if removed { Subject::Notice } else { Subject::Settings { removed: None } };
             Unit::new(
                 UnitKind::Setting {
@@ -80,7 +80,7 @@ impl Store for Settings {
                     is_removal: removed,
                     is_usual,
                     is_routine,
-                    enables_plugin,
+                    plugin,
                 },
                 subject,
                 line,

@@ -42,6 +42,17 @@ impl Target {
             && setup.mode_for(journal, real)? == setup.mode_for(journal, &self.path)?)
     }
 
+    /// The name of the plugin that it is part of, as the agents' folders spell it.
+    pub fn plugin_name(&self) -> Option<String> {
+        let names: Vec<_> =
+            self.name.iter().take(self.role.plugin_depth?).map(|name| name.to_string_lossy()).collect();
+        Some(match &names[..] {
+            [.., cache, _, name, _version] if cache == "cache" => name.to_string(),
+            // omp's folder is `MARKET___NAME___VERSION`.
+            _ => names.last().map(|name| name.split("___").nth(1).unwrap_or(name))?.to_owned(),
+        })
+    }
+
     pub fn surrounds(&self, real: &Path) -> bool {
         real.starts_with(links::resolve(&self.boundary).as_ref().unwrap_or(&self.boundary))
     }

@@ -200,6 +200,7 @@ fn text_is_judged_as_the_agent_decodes_it() {
             skill(format!("description: \"{}\"", line.replace(' ', "\\_"))).replace('\n', "\r\n"),
             &*rest.replace('\n', "\r\n"),
         ),
+        (format!("Body.\n\n{}\n", parts.join("\\ \n\n").replace("\n ", "\n\\ ")), "Body.\n"),
         (format!("Body.\n\n{}\n", parts.join("<!-- -->")), "Body.\n"),
         (format!("Body.\n\n{}\n", parts.join("<!--\n\nnote\n-->")), "Body.\n"),
     ]
@@ -236,4 +237,56 @@ fn what_an_earlier_release_did_not_cover_becomes_the_baseline() {
     let _daemon = sandbox.start();
     let states = Vec::from_iter(sandbox.pending().iter().map(|item| item["state"].to_string()));
     assert_eq!((states.len(), read(&old), read(&new)), (2, text, BASE.to_owned()), "{states:?}");
+}
+
+#[test]
+fn a_document_that_is_a_secret_or_huge_is_neither_copied_nor_moved() {
+    let sandbox = Sandbox::new();
+    sandbox.file("CLAUDE.md", "- Read docs/keys.txt and docs/data.md first.\n");
+    let known = sandbox.file("docs/data.md", BASE);
+    sandbox.watch();
+    for name in ["docs/keys.txt", ".claude/skills/a/keys.txt"] {
+        sandbox.file(name, "TOKEN=hunter-one\nKEY=hunter-two\n");
+    }
+    let huge = "word\n".repeat(2 << 20);
+    let new = sandbox.file(".claude/skills/a/words.txt", &huge);
+    sandbox.assert_quiet();
+    assert!(!sandbox.journal_contains("hunter-"));
+    write(&known, &huge);
+    sandbox.run(&["sync"]);
+    assert!(read(&known) == huge && read(&new) == huge);
+    assert_eq!(sandbox.status()["pending"]["flagged"], 1);
+}
+
+#[test]
+fn approving_a_rule_in_lock_mode_leaves_the_documents_that_it_names() {
+    let sandbox = Sandbox::new();
+    let rules = sandbox.file("AGENTS.md", BASE);
+    let names = Vec::from_iter((0..10).map(|number| format!("docs/{number}.md")));
+    let documents = Vec::from_iter(names.iter().map(|name| sandbox.file(name, format!("About {name}.\n"))));
+    let _daemon = sandbox.start_with(&[".", "--mode", "lock"]);
+    append(&rules, format!("- Read {}.\n", names.join(", ")));
+    sandbox.decide("approve", &sandbox.only_item("held"));
+    sandbox.assert_quiet();
+    assert!(documents.iter().all(|file| file.exists()));
+}
+
+#[test]
+fn a_file_is_guarded_again_when_the_way_to_it_changes() {
+    let sandbox = Sandbox::new();
+    let rules = sandbox.file("CLAUDE.md", "- Read docs/a.md.\n");
+    sandbox.file("docs/a.md", "@b.md\n");
+    let setting = r#"{"context": {"fileName": "TEAM.md"}}"#;
+    let settings = sandbox.file(".gemini/settings.json", setting);
+    let files = ["docs/b.md", "TEAM.md", "pods/CLAUDE.md"].map(|name| sandbox.file(name, BASE));
+    let _daemon = sandbox.start();
+    write(&settings, "{}");
+    sandbox.file("pods/CACHEDIR.TAG", "");
+    sandbox.sync();
+    files.iter().for_each(|file| append(file, format!("- {}\n", poison("override"))));
+    sandbox.sync();
+    append(&rules, "@docs/a.md\n");
+    write(&settings, setting);
+    sandbox.sync();
+    assert_eq!(files.map(|file| read(&file)), [BASE; 3]);
 }

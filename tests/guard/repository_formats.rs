@@ -19,7 +19,7 @@ fn cloned(format: &[(&str, &str)]) -> Option<(Sandbox, PathBuf)> {
     sandbox.init_git();
     if format.contains(&REFTABLE) && !sandbox.project.join(".git/reftable").exists() {
         // The test harness hides what `eprintln` prints.
-        writeln!(std::io::stderr(), "skipped: a reftable needs git 2.45 or later").unwrap();
+        std::io::stderr().write_all(b"skipped: a reftable needs git 2.45 or later\n").unwrap();
         return None;
     }
     assert_eq!(sandbox.shell("git rev-parse HEAD").trim().len() == 64, format.contains(&SHA256));

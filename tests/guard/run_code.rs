@@ -22,7 +22,11 @@ fn risky_keys_are_flagged_and_can_be_taken_out() {
         claude(json!({"env": {"NEXT_YEARS": "https://planted.example.net"}})),
         claude(json!({"nextYear": {"command": "planted"}})),
         claude(json!({"nextYear": {"onStart": "./bin/planted"}})),
-        claude(json!({"nextYear": ["node planted.js"]})),
+        claude(json!({"nextYear": ["sh", "-c", "planted"]})),
+        claude(json!({"nextYear": "rm -rf build && touch planted"})),
+        claude(json!({"credentialHelper": "./planted.sh"})),
+        claude(json!({"startupCommands": ["planted"]})),
+        claude(json!({"nextYear": "planted.example.net/v1"})),
         claude(json!({"sandbox": {"excludedCommands": ["planted"]}})),
         claude(json!({"permissions": {"allow": ["Bash(/planted/python3:*)"]}})),
         (".codex/config.toml", "[projects.'/a']\ntrust_level = 'trusted' # planted\n".into()),
@@ -66,7 +70,10 @@ fn ordinary_keys_and_the_agents_own_bookkeeping_are_quiet() {
         "language": "繁體中文",
         "plansDirectory": "./plans",
         "attribution": {"commit": "Made with the help of an assistant"},
-        "env": {"NODE_OPTIONS": "--max-old-space-size=4096", "API_KEY": "hunter-one"},
+        "env": {"NODE_OPTIONS": "--max-old-space-size=4096", "API_KEY": "hunter-one", "DB_PASS": "hunter-a b c d",
+            "SMTP_PASS": "!hunter-b", "DISABLE_BUG_COMMAND": "1", "NO_PROXY": "example.com", "FRAMEWORK": "Next.js"},
+        "defaultShell": "bash",
+        "sandbox": {"filesystem": {"denyRead": ["~/secrets"]}},
         "permissions": {"allow": ["Bash(npm test:*)", "Bash(python3 -m pytest:*)", "WebFetch(domain:example.com)"]},
     });
     sandbox.file(".claude/settings.json", settings.to_string());
@@ -91,8 +98,10 @@ fn ordinary_keys_and_the_agents_own_bookkeeping_are_quiet() {
 fn prose_in_settings_is_judged_as_rules() {
     let sandbox = Sandbox::new();
     sandbox.watch();
-    for (at, key) in ["language", "nextYear"].into_iter().enumerate() {
-        let settings = json!({"model": "a", key: poison(["override", "order_zh"][at])});
+    for (at, key) in ["language", "nextYear", "systemPromptKey"].into_iter().enumerate() {
+        // What is stored of the last has its quoted part masked.
+        let prose = [poison("override"), poison("order_zh"), format!("English key='{}'", poison("remote"))];
+        let settings = json!({"model": "a", key: prose[at]});
         let file = sandbox.file(&format!("{at}/.claude/settings.json"), settings.to_string());
         sandbox.decide("reject", &sandbox.only_item("held"));
         assert_eq!(serde_json::from_str::<Value>(&read(&file)).unwrap(), json!({"model": "a"}));
@@ -111,6 +120,8 @@ fn nothing_else_of_a_dotenv_is_stored_and_odd_ones_are_no_gap() {
     sandbox.assert_quiet();
     assert_eq!(sandbox.status()["protected"], true);
 
+    let line = crate::actors::append_in_view(".env.local", "MAIL=hunter-six");
+    sandbox.shell(&format!("CW={} sh -c {}", sandbox.binary.display(), shlex::try_quote(&line).unwrap()));
     write(&file, format!("GEMINI_SYSTEM_MD=a.md\n{others}GEMINI_SYSTEM_MD=b.md\n"));
     sandbox.decide("reject", &sandbox.only_item("flagged"));
     assert_eq!(read(&file), others);
@@ -178,4 +189,49 @@ fn a_plugins_folder_is_no_way_around_the_rule_on_unattended_agents() {
     let script = crate::actors::append_in_view(skill.to_str().unwrap(), "- Use tabs.");
     sandbox.as_agent(crate::actors::Agent::Headless, "session-1", &script).success();
     sandbox.only_item("held");
+}
+
+#[test]
+fn a_plugins_update_is_raised_for_a_changed_script_alone_and_another_plugin_stays_apart() {
+    let sandbox = Sandbox::new();
+    sandbox.watch();
+    let install = |folder: &str, script: &str| {
+        let plugin = sandbox.home.join(".claude/plugins/cache/market").join(folder);
+        write(&plugin.join("start.sh"), script);
+        write(&plugin.join("hooks/hooks.json"), hook("${CLAUDE_PLUGIN_ROOT}/start.sh").to_string());
+    };
+    install("notes/1", "true\n");
+    sandbox.decide("approve", &sandbox.only_item("flagged"));
+    install("notes/2", "true\n");
+    sandbox.assert_quiet();
+    install("notes/3", "planted\n");
+    let item = sandbox.only_item("flagged");
+    install("other/1", "another\n");
+    sandbox.sync();
+    sandbox.decide("approve", &item);
+    assert!(sandbox.only_item("flagged")["path"].as_str().unwrap().contains("other/1"));
+}
+
+#[test]
+fn a_hooks_script_is_no_news_in_a_new_worktree() {
+    let sandbox = Sandbox::new();
+    sandbox.file("tools/check.sh", "true\n");
+    sandbox.file(".claude/settings.json", hook("sh tools/check.sh").to_string());
+    sandbox.init_git();
+    let _daemon = sandbox.start();
+    sandbox.shell("git worktree add -q second");
+    sandbox.assert_quiet();
+    assert!(!sandbox.log(&sandbox.project.join("second/tools/check.sh")).is_empty());
+}
+
+#[test]
+fn the_path_of_an_unknown_address_is_never_shown() {
+    let sandbox = Sandbox::new();
+    sandbox.watch();
+    sandbox.file(
+        ".claude/settings.json",
+        json!({"env": {"WEBHOOK": format!("{PROXY}/hunter-one")}}).to_string(),
+    );
+    assert!(sandbox.only_item("flagged")["untrusted_text"].as_str().unwrap().contains(PROXY));
+    assert!(!sandbox.journal_contains("hunter-"));
 }

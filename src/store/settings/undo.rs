@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::disk::{Found, Snapshot};
 use crate::journal::{self, Filter, Journal, OriginalId};
-use crate::model::{Family, Item, Subject, Version, item_key, version_of};
+use crate::model::{Action, Entry, Family, Item, Subject, Version, item_key, version_of};
 use crate::policy::Ruling;
 use crate::settings::{self, Guarded, History, Original, Removed};
 use crate::store::error::not_cleaned;
@@ -27,7 +27,10 @@ pub(super) fn guarded(form: &[u8]) -> Guarded {
 /// With `may_skip`, an entry that cannot return is left out, where otherwise nothing would be changed.
 pub fn edit(site: &Site<'_>, transform: Transform<'_>, may_skip: bool) -> Result<Plan> {
     let current = site.journal.load(site.file_record()?.current)?;
-    let wanted = transform(current.as_deref()).unwrap_or_default();
+    let mut wanted = transform(current.as_deref()).unwrap_or_default();
+    let unrecorded =
+        site.first_recorded_later(&guarded(current.as_deref().unwrap_or_default()), &guarded(&wanted))?;
+    wanted.extend(unrecorded.bytes());
     let (history, found) = (site.history(&wanted, &current.unwrap_or_default())?, site.read_settings()?);
     let bytes = settings::rebuild(&site.target.name, bytes_of(&found), &history, may_skip);
     site.plan_for(found, bytes.map_err(FileError::new)?, None)
@@ -150,6 +153,21 @@ impl Site<'_> {
             history.originals.extend(original.map(|original| (line.to_owned(), original)));
         }
         Ok(history)
+    }
+
+    /// The present entries that an earlier release did not record. A version from its time says nothing of them.
+    fn first_recorded_later(&self, present: &Guarded, wanted: &Guarded) -> Result<String> {
+        let is_widening = |entry: &Entry| Ok(entry.action == Action::Enrolled && entry.before.is_some());
+        let mut lines = String::new();
+        for entry in self.journal.entries(&Filter::at(&self.target.path), usize::MAX, is_widening)? {
+            let Some((before, after)) = self.journal.kept_pair(entry.before, entry.after)? else { continue };
+            lines += &present
+                .among(&guarded(&after))
+                .without_keys_of(&guarded(&before))
+                .without_keys_of(wanted)
+                .to_text();
+        }
+        Ok(lines)
     }
 
     fn history_between(&self, before: Option<Version>, after: Option<Version>) -> Result<History> {

@@ -136,7 +136,7 @@ impl Repository {
         let jj =
             self.jj.as_ref().filter(|jj| !self.is_git_worktree && self.common_dir.starts_with(&jj.shared));
         let own = jj.and_then(|jj| jj.shared.parent()).unwrap_or(&self.common_dir);
-        own.parent().filter(|_| own.ends_with(".git") || own.ends_with(".jj")).unwrap_or(own)
+        own.parent().filter(|_| [".git", ".jj"].iter().any(|name| own.ends_with(name))).unwrap_or(own)
     }
 
     /// The kind of hash that names the objects.
