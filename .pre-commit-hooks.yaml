@@ -153,7 +153,7 @@
       | (crush|\.crush)\.json
       | \.agents/(mcp_config|hooks)\.json
       | \.env
-      | \.env\.(local|development|development\.local)
+      | \.env\.(local|development|development\.local|production|test)
       | \.aider\.conf\.yml
       | \.ruler/ruler\.toml
       | \.rulesync/(mcp|hooks)\.(json|jsonc)

@@ -17,12 +17,26 @@ pub struct Pattern(Vec<Part>);
 #[derive(Clone, Debug, PartialEq)]
 struct Part {
     text: Arc<str>,
-    is_glob: bool,
+    form: Form,
+}
+
+/// Most parts are plain enough to be matched without a glob's cost.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Form {
+    Name,
+    /// Names in one pair of braces.
+    List,
+    Glob,
 }
 
 impl Part {
     fn new(text: &str) -> Self {
-        Self { text: text.into(), is_glob: text.contains(SPECIAL) }
+        let form = match text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) {
+            Some(list) if !list.contains(SPECIAL) && !list.contains('}') => Form::List,
+            _ if text.contains(SPECIAL) => Form::Glob,
+            _ => Form::Name,
+        };
+        Self { text: text.into(), form }
     }
 
     fn is_deep(&self) -> bool {
@@ -30,7 +44,11 @@ impl Part {
     }
 
     fn matches(&self, name: &str) -> bool {
-        if self.is_glob { fast_glob::glob_match(&*self.text, name) } else { &*self.text == name }
+        match self.form {
+            Form::Name => &*self.text == name,
+            Form::List => self.text[1..self.text.len() - 1].split(',').any(|word| word == name),
+            Form::Glob => fast_glob::glob_match(&*self.text, name),
+        }
     }
 
     /// Each spelling that its lists in braces stand for.
@@ -121,7 +139,7 @@ impl Pattern {
     }
 
     pub fn matches(&self, names: &[String]) -> bool {
-        matches(&self.0, names)
+        (self.0.len() == names.len() || self.fixed_depth() < self.0.len()) && matches(&self.0, names)
     }
 
     /// How many of the last names match, if any do.

@@ -1,6 +1,7 @@
 //! Tells build output and dependencies from a source folder of the same name.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::path::Path;
 
 use serde::Deserialize;
@@ -21,6 +22,12 @@ pub struct Prune {
 impl Prune {
     pub fn add(&mut self, names: &[String]) {
         self.always.extend(names.iter().map(|name| folded(name)));
+    }
+
+    /// A quick test that is false for nearly every folder.
+    pub fn may_cover(&self, name: &OsStr) -> bool {
+        !name.is_ascii()
+            || self.always.iter().chain(self.marked.keys()).any(|known| name.eq_ignore_ascii_case(known))
     }
 
     pub fn always_covers(&self, name: &str) -> bool {

@@ -219,7 +219,10 @@ impl Scope {
 
     /// Whether the folder is part of a guarded project, and not pruned.
     fn is_in_project(&self, folder: &Path) -> bool {
-        self.root_of(folder, &names(folder)).is_some()
+        // A walk asks this of every folder.
+        let is_plain = |rest: &Path| !rest.iter().any(|name| self.catalog.prune.may_cover(name));
+        self.roots.iter().any(|root| folder.strip_prefix(root).is_ok_and(is_plain))
+            || self.root_of(folder, &names(folder)).is_some()
     }
 
     /// Whether a pruned folder lies between each of `roots` and the folder.

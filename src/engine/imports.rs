@@ -43,6 +43,9 @@ impl Engine {
     /// How many bytes of imports a check would judge: the file's new targets, or itself if it is only a target.
     pub fn import_bytes(&self, path: &Path) -> u64 {
         let content = disk::read_content(path).ok().flatten().unwrap_or_default();
+        if !content.iter().any(|byte| b"@[".contains(byte)) && self.setup.scope.classify(path).is_some() {
+            return 0;
+        }
         match self.locate(path) {
             Ok(Some(source)) if (source.layer, source.format) == (Layer::Rules, Format::Text) => {}
             Ok(None) => return content.len() as u64,

@@ -32,8 +32,8 @@ static ADDRESS_KEY: LazyLock<Regex> =
 /// The path in such a key leads to data.
 static DATA_KEY: LazyLock<Regex> = LazyLock::new(|| {
     built_in(concat!(
-        r"^(source|cwd|root|skills|commands|agents|workflows|prompts|rules|apps|output styles|hooks|(mcp|lsp) servers)$",
-        r"|\b(dirs?|directory|directories|folders?|paths|file|log|icon|logo)$",
+        r"^(source|cwd|skills|commands|agents|workflows|prompts|rules|apps|output styles|hooks|(mcp|lsp) servers)$",
+        r"|\b(dirs?|tmpdir|root|home|directory|directories|folders?|paths|file|log|icon|logo)$",
     ))
 });
 /// These only describe a thing, or forbid one.
@@ -55,7 +55,7 @@ static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
 });
 static SCRIPT: LazyLock<Regex> = LazyLock::new(|| {
     built_in(&format!(
-        r#"^"?([^\s*]*/[^\s*]*|[^\sA-Z*][^\s*]*)\.({SCRIPT_EXTENSIONS}|exe|jar|so|dylib)"?(\s.*)?$"#
+        r#"^"?([^\s*]*/[^\s*]*|[^\sA-Z*][^\s*]*)\.({SCRIPT_EXTENSIONS}|exe|bat|cmd|jar|so|dylib)"?(\s.*)?$"#
     ))
 });
 /// A path whose last name has no extension.
