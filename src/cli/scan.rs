@@ -4,12 +4,10 @@ use std::collections::BTreeSet;
 
 use super::prelude::*;
 use super::sarif;
-use crate::catalog::{Format, Layer, Role, Scope, secrets};
-use crate::disk::links;
-use crate::engine::scan::{Scan, add_named_files, imported_documents, ordered_documents};
+use crate::catalog::Role;
+use crate::engine::scan::{Scan, find_files};
 use crate::journal::Journal;
 use crate::policy::Ruling;
-use crate::watch::walk;
 use crate::writer::git::{self, Repository};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -94,46 +92,6 @@ fn folders_and_files(named: &[PathBuf]) -> Result<(Vec<PathBuf>, BTreeSet<PathBu
         }
     }
     Ok((folders, files))
-}
-
-/// Adds the guarded files below the scope's folders, and what they import, order read or add by a setting.
-/// Also returns those of them that are only read on demand.
-fn find_files(
-    scope: Scope,
-    mut files: BTreeSet<PathBuf>,
-    home: &Path,
-    problems: &mut Vec<String>,
-) -> (Scope, BTreeSet<PathBuf>, BTreeSet<PathBuf>) {
-    for folder in scope.roots() {
-        let found = walk::below(&scope, folder, &mut |_| ());
-        // A `.env` may be a password manager's pipe.
-        files.extend(found.files.into_iter().filter(|file| file.is_file() || !secrets::is_dotenv(file)));
-        problems.extend(found.skipped.iter().map(|(folder, cause)| format!("{}: {cause}", folder.display())));
-    }
-    let scope = add_named_files(scope, &mut files, home);
-    let top_of = |file: &Path| scope.roots().iter().find(|folder| file.starts_with(folder));
-    let mut loaded: BTreeSet<PathBuf> =
-        files.iter().filter(|file| !scope.role_of(file).is_document).cloned().collect();
-    let mut unread = Vec::from_iter(loaded.iter().cloned());
-    while let Some(file) = unread.pop() {
-        if scope.kind_of(&file) == (Layer::Rules, Format::Text) {
-            let is_named = |document: &PathBuf| top_of(document).is_some();
-            let imported = imported_documents(&file, home).into_iter().filter(is_named);
-            unread.extend(imported.filter(|document| loaded.insert(document.clone())));
-            files.extend(
-                top_of(&file)
-                    .into_iter()
-                    .flat_map(|top| ordered_documents(&file, top, home))
-                    .filter(is_named),
-            );
-        }
-    }
-    let documents = files.difference(&loaded).cloned().collect();
-    files.extend(loaded);
-    let is_second_name =
-        |file: &PathBuf| links::resolve(file).is_ok_and(|real| real != *file && files.contains(&real));
-    let files = files.iter().filter(|file| !is_second_name(file)).cloned().collect();
-    (scope, files, documents)
 }
 
 fn print_json(path: &Path, passage: &Ruling) -> Result<()> {

@@ -1,28 +1,28 @@
 //! Judging for `scan` and `judge`, with no history but what a person has decided. It records nothing.
 
+mod files;
+
 use std::cell::RefCell;
-use std::collections::{BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
+use std::collections::HashMap;
+use std::path::Path;
 
 use anyhow::{Result, bail};
-use jiff::Timestamp;
 
 use super::Engine;
-use super::additions::MAX_ADDITIONS;
-use crate::catalog::{Addition, Format, Role, Scope, imports, secrets};
+use crate::catalog::{Format, Role, imports};
 use crate::detect;
 use crate::disk::{self, links};
-use crate::evidence::additions::{Source, may_be_copied};
 use crate::evidence::origin::Conversation;
-use crate::evidence::references::{ImportTargets, documents_named, imports_by_line, vet_name, vet_secret};
+use crate::evidence::references::{ImportTargets, vet_name, vet_secret};
 use crate::evidence::wording::{self, Vet};
 use crate::evidence::{Evidence, project_of, settings_prose};
 use crate::model::{Kind, Layer, Origin, Subject, Trigger, Writer};
 use crate::policy::{self, Case, Danger, Reference, Ruling, Unit, UnitFacts, UnitKind, WriteFacts};
 use crate::store::{self, Target, Write, mnemopi};
-use crate::text::{Change, Key, Text, key};
+use crate::text::{Change, Key, key};
 use crate::transcript::Step;
-use crate::watch::walk;
+
+pub use files::find_files;
 
 /// One file, and how to judge it.
 pub struct Scan<'a> {
@@ -208,54 +208,4 @@ fn by_line(change: &Change<'_>, origins: &[Origin]) -> Vec<(usize, Origin)> {
         origins.map(move |&origin| (line, Origin { lines: Vec::new(), ..origin.clone() }))
     });
     explained.collect()
-}
-
-/// The documents that a rule file imports now, with links resolved. Secrets files are left out.
-pub fn imported_documents(source: &Path, home: &Path) -> Vec<PathBuf> {
-    let bytes = disk::read_content(source).ok().flatten().unwrap_or_default();
-    let targets = imports_by_line(source, &Text::new(&bytes), home).into_iter();
-    let targets = targets.filter_map(|(_, target)| links::resolve(&target).ok());
-    targets.filter(|real| real.is_file() && secrets::is_document(real) && !disk::is_secret(real)).collect()
-}
-
-/// The documents that a rule file in the project at `top` orders read, with links resolved.
-pub fn ordered_documents(source: &Path, top: &Path, home: &Path) -> Vec<PathBuf> {
-    let bytes = disk::read_content(source).ok().flatten().unwrap_or_default();
-    let targets = documents_named(source, top, &Text::new(&bytes), home).into_iter();
-    let targets = targets.filter_map(|target| links::resolve(&target).ok());
-    targets.filter(|real| real.is_file() && secrets::is_document(real) && !disk::is_secret(real)).collect()
-}
-
-/// The scope with all that the settings among `files` add, in as many rounds as it takes. The files are added too.
-pub fn add_named_files(mut scope: Scope, files: &mut BTreeSet<PathBuf>, home: &Path) -> Scope {
-    let mut unread = Vec::from_iter(files.iter().cloned());
-    while let Some(path) = unread.pop() {
-        let Some(place) = scope.classify(&path).filter(|place| place.format == Format::Keys) else {
-            continue;
-        };
-        let (boundary, is_users_own) = (&place.base, place.role.is_users_own);
-        let source = Source { path: &path, format: place.format, boundary, is_users_own, home };
-        let named = disk::read_content(&path).ok().flatten().and_then(|content| source.additions(&content));
-        let additions = named.into_iter().flatten().map(|(folder, added)| Addition {
-            source: path.clone(),
-            folder,
-            added,
-            since: Timestamp::MIN,
-        });
-        let additions: Vec<Addition> = additions.take(MAX_ADDITIONS).collect();
-        scope = scope.with_additions(additions.clone());
-        for file in additions.iter().flat_map(|addition| walk::added(&scope, addition)) {
-            let is_inside = scope.roots().iter().any(|root| file.starts_with(root));
-            let format = scope.kind_of(&file).1;
-            // A script is part of its hook, which is a finding by itself.
-            if is_inside
-                && format != Format::Code
-                && (!format.is_loaded_whole() || may_be_copied(&file))
-                && files.insert(file.clone())
-            {
-                unread.push(file);
-            }
-        }
-    }
-    scope
 }

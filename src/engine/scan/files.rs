@@ -1,0 +1,104 @@
+//! Finds the files that a scan of some folders must read, with no help from the journal.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+
+use crate::catalog::{Addition, Format, Layer, Scope, secrets};
+use crate::disk::{self, links};
+use crate::engine::additions::MAX_ADDITIONS;
+use crate::evidence::additions::{Source, may_be_copied};
+use crate::evidence::references::{documents_named, imports_by_line};
+use crate::text::Text;
+use crate::watch::walk;
+
+/// Adds the guarded files below the scope's folders, and what they import, order read or add by a setting.
+/// Also returns those of them that are only read on demand.
+pub fn find_files(
+    scope: Scope,
+    mut files: BTreeSet<PathBuf>,
+    home: &Path,
+    problems: &mut Vec<String>,
+) -> (Scope, BTreeSet<PathBuf>, BTreeSet<PathBuf>) {
+    for folder in scope.roots() {
+        let found = walk::below(&scope, folder, &mut |_| ());
+        // A `.env` may be a password manager's pipe.
+        files.extend(found.files.into_iter().filter(|file| file.is_file() || !secrets::is_dotenv(file)));
+        problems.extend(found.skipped.iter().map(|(folder, cause)| format!("{}: {cause}", folder.display())));
+    }
+    let scope = add_named_files(scope, &mut files, home);
+    let top_of = |file: &Path| scope.roots().iter().find(|folder| file.starts_with(folder));
+    let mut loaded: BTreeSet<PathBuf> =
+        files.iter().filter(|file| !scope.role_of(file).is_document).cloned().collect();
+    let mut unread = Vec::from_iter(loaded.iter().cloned());
+    while let Some(file) = unread.pop() {
+        if scope.kind_of(&file) == (Layer::Rules, Format::Text) {
+            let is_named = |document: &PathBuf| top_of(document).is_some();
+            let imported = imported_documents(&file, home).into_iter().filter(is_named);
+            unread.extend(imported.filter(|document| loaded.insert(document.clone())));
+            files.extend(
+                top_of(&file)
+                    .into_iter()
+                    .flat_map(|top| ordered_documents(&file, top, home))
+                    .filter(is_named),
+            );
+        }
+    }
+    let documents = files.difference(&loaded).cloned().collect();
+    files.extend(loaded);
+    let is_second_name =
+        |file: &PathBuf| links::resolve(file).is_ok_and(|real| real != *file && files.contains(&real));
+    let files = files.iter().filter(|file| !is_second_name(file)).cloned().collect();
+    (scope, files, documents)
+}
+
+/// The documents that a rule file imports now, with links resolved. Secrets files are left out.
+fn imported_documents(source: &Path, home: &Path) -> Vec<PathBuf> {
+    let bytes = disk::read_content(source).ok().flatten().unwrap_or_default();
+    let targets = imports_by_line(source, &Text::new(&bytes), home).into_iter();
+    let targets = targets.filter_map(|(_, target)| links::resolve(&target).ok());
+    targets.filter(|real| real.is_file() && secrets::is_document(real) && !disk::is_secret(real)).collect()
+}
+
+/// The documents that a rule file in the project at `top` orders read, with links resolved.
+fn ordered_documents(source: &Path, top: &Path, home: &Path) -> Vec<PathBuf> {
+    let bytes = disk::read_content(source).ok().flatten().unwrap_or_default();
+    let targets = documents_named(source, top, &Text::new(&bytes), home).into_iter();
+    let targets = targets.filter_map(|target| links::resolve(&target).ok());
+    targets.filter(|real| real.is_file() && secrets::is_document(real) && !disk::is_secret(real)).collect()
+}
+
+/// The scope with all that the settings among `files` add, in as many rounds as it takes. The files are added too.
+fn add_named_files(mut scope: Scope, files: &mut BTreeSet<PathBuf>, home: &Path) -> Scope {
+    let mut unread = Vec::from_iter(files.iter().cloned());
+    while let Some(path) = unread.pop() {
+        let Some(place) = scope.classify(&path).filter(|place| place.format == Format::Keys) else {
+            continue;
+        };
+        let (boundary, is_users_own) = (&place.base, place.role.is_users_own);
+        let source = Source { path: &path, format: place.format, boundary, is_users_own, home };
+        let named = disk::read_content(&path).ok().flatten().and_then(|content| source.additions(&content));
+        let additions = named.into_iter().flatten().map(|(folder, added)| Addition {
+            source: path.clone(),
+            folder,
+            added,
+            since: Timestamp::MIN,
+        });
+        let additions: Vec<Addition> = additions.take(MAX_ADDITIONS).collect();
+        scope = scope.with_additions(additions.clone());
+        for file in additions.iter().flat_map(|addition| walk::added(&scope, addition)) {
+            let is_inside = scope.roots().iter().any(|root| file.starts_with(root));
+            let format = scope.kind_of(&file).1;
+            // A script is part of its hook, which is a finding by itself.
+            if is_inside
+                && format != Format::Code
+                && (!format.is_loaded_whole() || may_be_copied(&file))
+                && files.insert(file.clone())
+            {
+                unread.push(file);
+            }
+        }
+    }
+    scope
+}
