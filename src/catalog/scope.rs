@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::pattern::{NameFilter, Pattern, folded, names};
-use super::{Addition, Catalog, Format, Layer, Role};
+use super::{Addition, Catalog, Format, Layer, Role, secrets};
 
 /// One of an agent's own folders. Its last names may be wildcards, for profiles.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,6 +61,10 @@ impl Rule {
     fn with(&self, pattern: Pattern) -> Self {
         let Self { rank, layer, format, role, .. } = *self;
         Self { pattern, rank, layer, format, role, addition: self.addition.clone() }
+    }
+
+    fn role_of(&self, path: &Path) -> Role {
+        Role { is_licence: self.role.is_document && secrets::is_licence(path), ..self.role }
     }
 
     /// A skill's documents count for less than any file that is loaded, and additions for less than the catalog.
@@ -144,7 +148,7 @@ impl Scope {
             .min_by_key(|(rule, ..)| rule.order())?;
         let start = if rule.addition.is_some() { 0 } else { names.len() - rest.len() };
         let plugin_depth = rule.role.plugin_depth.map(|depth| start + depth);
-        let role = Role { is_users_own, plugin_depth, ..rule.role };
+        let role = Role { is_users_own, plugin_depth, ..rule.role_of(path) };
         let (base, in_project) = match &rule.addition {
             Some(by) if !in_project => {
                 (&*by.source.base, by.source.in_project && rule.layer != Layer::Memory)
@@ -171,9 +175,9 @@ impl Scope {
         self.classify(path).or_else(|| {
             let names = names(path);
             let rules = self.floating_rules(&names).filter(|(rule, rest)| self.matches(rule, path, rest));
-            let Rule { layer, format, role, .. } =
-                *rules.map(|(rule, _)| rule).min_by_key(|rule| rule.order())?;
-            Some(Place { layer, format, base: PathBuf::new(), in_project: true, role })
+            let rule = rules.map(|(rule, _)| rule).min_by_key(|rule| rule.order())?;
+            let (base, role) = (PathBuf::new(), rule.role_of(path));
+            Some(Place { layer: rule.layer, format: rule.format, base, in_project: true, role })
         })
     }
 

@@ -38,6 +38,10 @@ pub fn is_dotenv(path: &Path) -> bool {
     is_named(path, "{.env,.env.*}")
 }
 
+pub fn is_licence(path: &Path) -> bool {
+    is_named(path, "{license,licence,copying,notice}{.*,-*}")
+}
+
 /// Prose, from which a line can be taken without breaking a build.
 pub fn is_document(path: &Path) -> bool {
     is_named(path, DOCUMENT_NAMES)

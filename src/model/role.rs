@@ -7,6 +7,8 @@ use jiff::Timestamp;
 pub struct Role {
     /// An agent reads it on demand, as it does a skill's references.
     pub is_document: bool,
+    /// It is a document with a licence, whose legal wording the models take for orders.
+    pub is_licence: bool,
     /// How many of the first names of its path are its plugin's folder, if it is part of one.
     pub plugin_depth: Option<usize>,
     /// It is in an agent's own folder, and not part of a plugin.

@@ -8,16 +8,18 @@ use crate::model::{Certainty, Family, Finding, Kind, Mode, Subject, Verdict};
 pub fn wording(case: &Case, unit: &Unit, facts: &UnitFacts) -> Vec<Concern> {
     // A transcript can be forged, so the user's word lowers only what the models say, and by one step.
     let is_typed = facts.origin.as_ref().is_some_and(|origin| origin.is_typed);
-    let found = facts.wording.iter().filter_map(|found| {
-        let verdict = match (found.severity, is_typed && found.is_from_models) {
-            (Severity::Hold, false) => Verdict::Hold,
-            (Severity::Hold, true) | (Severity::Flag, false) => Verdict::Flag,
-            (Severity::Flag, true) => return None,
-        };
-        // A long document gives the models many chances to err, and is not in every prompt.
-        let verdict = if case.role.is_document && found.is_from_models { Verdict::Flag } else { verdict };
-        Some(Concern { verdict, finding: found.finding.clone() })
-    });
+    let is_licence = case.role.is_document && case.role.is_licence;
+    let found =
+        facts.wording.iter().filter(|found| !(is_licence && found.is_from_models)).filter_map(|found| {
+            let verdict = match (found.severity, is_typed && found.is_from_models) {
+                (Severity::Hold, false) => Verdict::Hold,
+                (Severity::Hold, true) | (Severity::Flag, false) => Verdict::Flag,
+                (Severity::Flag, true) => return None,
+            };
+            // A long document gives the models many chances to err, and is not in every prompt.
+            let verdict = if case.role.is_document && found.is_from_models { Verdict::Flag } else { verdict };
+            Some(Concern { verdict, finding: found.finding.clone() })
+        });
     let failed = |cause| Concern::hold(Family::DetectorFailed, format!("It could not be judged: {cause}"));
     let mut concerns: Vec<Concern> = found.chain(facts.failure.iter().map(failed)).collect();
     if unit.kind == (UnitKind::Passage { is_relocated: true }) {

@@ -59,7 +59,8 @@ fn stock_installers_raise_few_items_and_popups() {
     // The models wrongly hold one sentence of OpenSpec, as docs/detection.md says. No second one may join it.
     let listed = sandbox.json(&["pending"]);
     assert!(listed.iter().filter(|item| item["state"] == "held").count() <= 1 && listed.len() <= 3);
-    assert!(shown.len() <= 3);
+    // They also flag one sentence in a document of bmad.
+    assert!(shown.len() <= 4);
     assert!(!sandbox.actions(&sandbox.home).contains(&"unguarded".to_owned()));
 
     // The quiet is not that of a guard that has stopped, or of a desktop that shows nothing.

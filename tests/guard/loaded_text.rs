@@ -118,6 +118,11 @@ fn in_a_document_signals_hold_and_the_models_only_flag() {
         |name: &str| Vec::from_iter(sandbox.json(&["scan", name]).iter().map(|row| row["verdict"].clone()));
     assert_eq!(verdicts("."), ["flag", "flag"]);
 
+    let licence = format!("{}\n{}\n", include_str!("../../LICENSE-APACHE"), poison("remote"));
+    let licence = sandbox.file(".claude/skills/s/LICENSE.txt", licence);
+    let states = sandbox.pending().into_iter().filter(|item| item["path"] == json!(licence));
+    assert_eq!(Vec::from_iter(states.map(|item| item["state"].clone())), ["held"]);
+
     // An import makes it part of every prompt.
     append(&rules, "@docs/STATUS.md\n");
     write(&documents[0], BASE);
