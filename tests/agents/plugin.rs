@@ -45,6 +45,7 @@ pub fn install(real: &Real) {
     real.manage(&["plugin", if real.name == "codex" { "add" } else { "install" }, ID]);
 }
 
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "its test counts popups, which needs Linux"))]
 pub fn update(real: &Real) {
     match real.name {
         "gemini" => real.manage(&["extensions", "update", "notes"]),
