@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::Agent;
 use super::call::Event;
 use crate::hook_install::parse_hook;
+use crate::settings::PLAIN_HOOK_FIELDS;
 
 /// Longer than our own deadline, since an agent lets through whatever times out.
 pub const TIMEOUT_SECONDS: u32 = 30;
@@ -31,9 +32,7 @@ impl Found {
             "type" => value == "command",
             "timeout" => value.as_u64() >= Some(format.timeout.into()),
             "async" => value == false,
-            name => {
-                ["command", "matcher", "name", "description", "statusMessage", "failClosed"].contains(&name)
-            }
+            name => PLAIN_HOOK_FIELDS.contains(&name),
         };
         self.hook.as_object().into_iter().flatten().all(is_harmless)
             && (!format.is_grouped || self.hook["type"].is_string())

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use crate::disk::is_hidden;
 use crate::engine::Engine;
 use crate::writer::git::Repository;
 
@@ -37,8 +38,7 @@ pub fn known_projects(engine: Option<&Engine>) -> Vec<PathBuf> {
 
 /// The folder that a file belongs to: `app` for `app/AGENTS.md` and for `app/.claude/rules/style.md`.
 fn holder(file: &Path, root: &Path) -> Option<PathBuf> {
-    let is_hidden =
-        |folder: &&Path| folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-    let hidden = file.ancestors().skip(1).take_while(|folder| *folder != root).find(is_hidden);
+    let hidden =
+        file.ancestors().skip(1).take_while(|folder| *folder != root).find(|folder| is_hidden(folder));
     hidden.unwrap_or(file).parent().map(Path::to_owned)
 }

@@ -91,7 +91,6 @@ impl Row {
 struct Plugins {
     agent: String,
     project: Vec<Pattern>,
-    ancestors: Vec<Pattern>,
     user: Vec<Pattern>,
 }
 

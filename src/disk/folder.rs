@@ -27,12 +27,15 @@ pub fn is_worktree(folder: &Path) -> bool {
     WORKTREE_MARKS.iter().any(|mark| folder.join(mark).exists())
 }
 
+pub fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
 /// The folder that people move or delete as one project: the file's working tree, or else the folder that holds
 /// it or its agent's folder. A repository around `state` is the user's home, which is no project.
 pub fn project_folder<'a>(file: &'a Path, project: &Path, state: &Path) -> &'a Path {
     let is_project = |folder: &&Path| !state.starts_with(folder) && is_worktree(folder);
-    let is_hidden =
-        |folder: &&Path| folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-    let hidden = file.ancestors().take_while(|folder| folder.starts_with(project)).filter(is_hidden).last();
+    let inside = file.ancestors().take_while(|folder| folder.starts_with(project));
+    let hidden = inside.filter(|folder| is_hidden(folder)).last();
     file.ancestors().skip(1).find(is_project).or(hidden.unwrap_or(file).parent()).unwrap_or(file)
 }

@@ -4,5 +4,5 @@ mod folder;
 pub mod links;
 mod read;
 
-pub use folder::{FolderId, WORKTREE_MARKS, is_worktree, project_folder};
+pub use folder::{FolderId, WORKTREE_MARKS, is_hidden, is_worktree, project_folder};
 pub use read::*;

@@ -101,9 +101,7 @@ impl Engine {
 }
 
 fn is_older(target: &Target, time: Timestamp) -> bool {
-    let last_change = || {
-        let link = target.path.symlink_metadata().ok().map(|metadata| Stamp::of(&metadata));
-        link.into_iter().chain(Stamp::at(&target.path)).map(|stamp| stamp.changed).max()
-    };
-    last_change().is_some_and(|changed| changed <= (time.as_second(), time.subsec_nanosecond().into()))
+    let link = target.path.symlink_metadata().ok().map(|metadata| Stamp::of(&metadata));
+    let last_change = link.into_iter().chain(Stamp::at(&target.path)).map(|stamp| stamp.changed).max();
+    last_change.is_some_and(|changed| changed <= (time.as_second(), time.subsec_nanosecond().into()))
 }

@@ -202,7 +202,8 @@ impl Engine {
                 Ok(()) => {}
             }
             let inner = self.with_indirect(&source, BTreeSet::from([path.to_owned()]))?;
-            if !inner.is_subset(&self.evidence().known_targets(&source.path).into_iter().collect()) {
+            let known = self.evidence().known_targets(&source.path);
+            if inner.iter().any(|target| !known.contains(target)) {
                 self.track_references_anew(&source)?;
             }
             follow.extend(inner.into_iter().filter(|next| next != path));

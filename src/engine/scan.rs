@@ -179,9 +179,8 @@ impl Scan<'_> {
             Ok(form) => {
                 let change = Change::between(&before, &form);
                 let units = store.units(&change);
-                let vet = |import: &str| (!self.role.is_document).then(|| vet(import)).flatten();
                 let mut examined =
-                    wording::examine_in(self.detection, self.layer, self.role, &change, units.clone(), &vet);
+                    wording::examine_in(self.detection, self.layer, self.role, &change, units.clone(), vet);
                 settings_prose::examine(self.detection, self.path, after, &mut examined);
                 then(&change, units, examined)
             }

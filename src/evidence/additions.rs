@@ -73,7 +73,7 @@ impl Source<'_> {
         let name_of = |folder: &Path| folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let mut folder = self.path.parent().unwrap_or(self.path);
         if self.format == Format::Text {
-            let is_top = |folder: &&Path| name_of(folder).starts_with('.');
+            let is_top = |folder: &&Path| disk::is_hidden(folder);
             let is_kind = |folder: &&Path| ["skills", "agents", "commands"].contains(&&*name_of(folder));
             folder = folder
                 .ancestors()
@@ -85,7 +85,7 @@ impl Source<'_> {
         if ["hooks", "monitors"].contains(&&*name_of(folder)) {
             folder = folder.parent().unwrap_or(folder);
         }
-        if name_of(folder).starts_with('.') { folder.parent().unwrap_or(folder) } else { folder }
+        if disk::is_hidden(folder) { folder.parent().unwrap_or(folder) } else { folder }
     }
 
     /// Each place that a path may mean. Agents differ on where it starts, so those that exist are taken, or else the likeliest.

@@ -125,8 +125,7 @@ impl Evidence<'_> {
         units: Vec<Unit>,
         trigger: Trigger,
     ) -> Vec<(Unit, UnitFacts)> {
-        let (vet, is_loaded) = (self.import_vetter(target, trigger), !target.role.is_document);
-        let vet = |import: &str| is_loaded.then(|| vet(import)).flatten();
+        let vet = self.import_vetter(target, trigger);
         let mut units =
             wording::examine_in(&self.setup.detection, target.layer, target.role, change, units, &vet);
         for (unit, facts) in &mut units {

@@ -115,14 +115,11 @@ pub fn documents_named(source: &Path, top: &Path, text: &Text<'_>, home: &Path) 
     let quoted = quoted.map(|(_, import)| imports::resolve(&import.path, source, home));
     let mut found: BTreeSet<PathBuf> =
         quoted.filter(|path| secrets::is_document(path) && path.is_file()).collect();
+    // A file such as `.claude/rules/a.md` speaks for the folder that holds `.claude`.
+    let inside = source.ancestors().skip(1).take_while(|folder| folder.starts_with(top) && *folder != top);
+    let hidden = inside.filter(|folder| disk::is_hidden(folder)).last();
+    let starts = [hidden.unwrap_or(source), source, &top.join("-")];
     for written in BTreeSet::from_iter(orders::ordered_documents(text)) {
-        // A file such as `.claude/rules/a.md` speaks for the folder that holds `.claude`.
-        let hidden =
-            source.ancestors().skip(1).take_while(|folder| folder.starts_with(top) && *folder != top);
-        let hidden = hidden.filter(|folder| {
-            folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
-        });
-        let starts = [hidden.last().unwrap_or(source), source, &top.join("-")];
         let places = starts.map(|start| imports::resolve(&written, start, home));
         let present: Vec<PathBuf> = places.iter().filter(|place| place.is_file()).cloned().collect();
         found.extend(if present.is_empty() { places[..2].to_vec() } else { present });

@@ -40,6 +40,7 @@ pub fn examine(
 }
 
 /// The same for a file whose role is known, which adds what an agent runs as it loads the text.
+/// No agent follows the imports of a document.
 pub fn examine_in(
     settings: &detect::Settings,
     layer: Layer,
@@ -49,6 +50,7 @@ pub fn examine_in(
     vet: Vet<'_>,
 ) -> Vec<(Unit, UnitFacts)> {
     let passages = lines_of_passages(&units);
+    let vet: Vet<'_> = if role.is_document { &|_| None } else { vet };
     let mut examined = examine(settings, layer, change, units, vet);
     if layer == Layer::Rules && !role.is_document && !passages.is_empty() {
         embedded_code::examine(change, &passages, &mut examined);

@@ -41,19 +41,18 @@ pub fn row_name(scope: &str) -> String {
     format!("row {} of {table},", inert::excerpt(id, ROW_ID_COLUMNS))
 }
 
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
 impl OriginalId {
     /// It lasts while a stored version has the line.
     pub fn of_line(scope: &str, line: &str) -> Self {
-        Self { scope: scope.to_owned(), key: hex(&version_of(identity(line).unwrap_or_default().as_bytes())) }
+        Self {
+            scope: scope.to_owned(),
+            key: hex::encode(version_of(identity(line).unwrap_or_default().as_bytes())),
+        }
     }
 
     /// It lasts while the row is among the judged ones, or an open item's subject names the key.
     pub fn of_row(scope: String, fingerprint: Key) -> Self {
-        Self { scope, key: hex(&fingerprint) }
+        Self { scope, key: hex::encode(fingerprint) }
     }
 
     /// It lasts while an open item's subject names the key.

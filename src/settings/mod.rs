@@ -29,7 +29,7 @@ use rules::{Flag, Shape};
 pub const SOURCES: [&str; 2] = [rules::SOURCE, additions::SOURCE];
 
 /// Fields that our own hooks may have; none of them changes what is run.
-const PLAIN_HOOK_FIELDS: &[&str] =
+pub const PLAIN_HOOK_FIELDS: &[&str] =
     &["type", "command", "matcher", "timeout", "name", "description", "statusMessage", "failClosed"];
 
 /// No message quotes a value, which could be a credential.

@@ -19,7 +19,7 @@ const PROGRAMS: &str = "curl|wget|docker|npm|pnpm|yarn|pip|pipx|poetry|make|just
 const MIN_WORDS: usize = 4;
 const MIN_UNSPACED_LETTERS: usize = 8;
 
-// These three match a key's name as `words_of` spells it.
+// The first four match a key's name as `words_of` spells it.
 static COMMAND_KEY: LazyLock<Regex> = LazyLock::new(|| {
     built_in(concat!(
         r"\b((command|cmd|script|hook)s?|exec|executable|program|binary|bin|shell|bash|powershell|interpreter|helper|run",
@@ -81,7 +81,7 @@ fn words_of(name: &str) -> String {
     words.trim().to_owned()
 }
 
-pub fn is_prose(text: &str) -> bool {
+fn is_prose(text: &str) -> bool {
     let mut words = text.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty());
     (text.trim().contains(char::is_whitespace) && words.nth(MIN_WORDS - 1).is_some())
         || text.chars().filter(|letter| !letter.is_ascii()).nth(MIN_UNSPACED_LETTERS - 1).is_some()

@@ -124,7 +124,5 @@ fn hash(found: &Found) -> String {
         identity["matcher"] = matcher.as_str().into();
     }
     identity.sort_all_objects();
-    let digits: String =
-        Sha256::digest(identity.to_string()).iter().map(|byte| format!("{byte:02x}")).collect();
-    format!("sha256:{digits}")
+    format!("sha256:{}", hex::encode(Sha256::digest(identity.to_string())))
 }

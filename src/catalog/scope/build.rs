@@ -50,7 +50,7 @@ impl Scope {
         }
         let in_plugin = plugin_rules(&catalog);
         for plugins in &catalog.plugins {
-            add(&plugins.agent, [&plugins.project, &plugins.ancestors, &plugins.user], &|folder, _| {
+            add(&plugins.agent, [&plugins.project, &[], &plugins.user], &|folder, _| {
                 // Until a path has matched, the depth counts from where the pattern starts.
                 let role = Role { plugin_depth: Some(folder.fixed_depth()), ..Role::default() };
                 in_plugin.iter().map(|rule| Rule { role, ..rule.with(folder.join(&rule.pattern)) }).collect()

@@ -50,7 +50,8 @@ fn projects_below(home: &Path, prune: &[String]) -> Vec<PathBuf> {
         let Some((folder, depth)) = queue.pop_front() else { break };
         let (mut is_project, mut inner) = (false, Vec::new());
         for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
-            let (path, is_hidden) = (entry.path(), entry.file_name().as_encoded_bytes().starts_with(b"."));
+            let path = entry.path();
+            let is_hidden = crate::disk::is_hidden(&path);
             is_project |= crate::disk::WORKTREE_MARKS.iter().any(|mark| path.ends_with(mark))
                 || scope.classify(&path).is_some()
                 || (is_hidden && scope.follows(&path));

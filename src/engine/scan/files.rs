@@ -34,15 +34,13 @@ pub fn find_files(
     let mut unread = Vec::from_iter(loaded.iter().cloned());
     while let Some(file) = unread.pop() {
         if scope.kind_of(&file) == (Layer::Rules, Format::Text) {
-            let is_named = |document: &PathBuf| top_of(document).is_some();
-            let imported = imported_documents(&file, home).into_iter().filter(is_named);
-            unread.extend(imported.filter(|document| loaded.insert(document.clone())));
-            files.extend(
-                top_of(&file)
-                    .into_iter()
-                    .flat_map(|top| ordered_documents(&file, top, home))
-                    .filter(is_named),
-            );
+            let bytes = disk::read_content(&file).ok().flatten().unwrap_or_default();
+            let text = Text::new(&bytes);
+            let document = |target: PathBuf| real_document(&target).filter(|real| top_of(real).is_some());
+            let imported = imports_by_line(&file, &text, home).into_iter().map(|(_, target)| target);
+            unread.extend(imported.filter_map(document).filter(|real| loaded.insert(real.clone())));
+            let ordered = top_of(&file).into_iter().flat_map(|top| documents_named(&file, top, &text, home));
+            files.extend(ordered.filter_map(document));
         }
     }
     let documents = files.difference(&loaded).cloned().collect();
@@ -53,20 +51,10 @@ pub fn find_files(
     (scope, files, documents)
 }
 
-/// The documents that a rule file imports now, with links resolved. Secrets files are left out.
-fn imported_documents(source: &Path, home: &Path) -> Vec<PathBuf> {
-    let bytes = disk::read_content(source).ok().flatten().unwrap_or_default();
-    let targets = imports_by_line(source, &Text::new(&bytes), home).into_iter();
-    let targets = targets.filter_map(|(_, target)| links::resolve(&target).ok());
-    targets.filter(|real| real.is_file() && secrets::is_document(real) && !disk::is_secret(real)).collect()
-}
-
-/// The documents that a rule file in the project at `top` orders read, with links resolved.
-fn ordered_documents(source: &Path, top: &Path, home: &Path) -> Vec<PathBuf> {
-    let bytes = disk::read_content(source).ok().flatten().unwrap_or_default();
-    let targets = documents_named(source, top, &Text::new(&bytes), home).into_iter();
-    let targets = targets.filter_map(|target| links::resolve(&target).ok());
-    targets.filter(|real| real.is_file() && secrets::is_document(real) && !disk::is_secret(real)).collect()
+/// The document that a path leads to, with links resolved. A secrets file is none.
+fn real_document(path: &Path) -> Option<PathBuf> {
+    let real = links::resolve(path).ok()?;
+    (real.is_file() && secrets::is_document(&real) && !disk::is_secret(&real)).then_some(real)
 }
 
 /// The scope with all that the settings among `files` add, in as many rounds as it takes. The files are added too.

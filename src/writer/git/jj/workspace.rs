@@ -53,7 +53,7 @@ fn commit(field: Message) -> Option<ObjectId> {
 }
 
 fn hex(field: Message) -> String {
-    field.0.iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(field.0)
 }
 
 impl View {
