@@ -15,9 +15,10 @@ jobs:
         env:
           SOURCE: ${{ vars.CTXWARDEN_GIT }}
         run: cargo install --locked --git "$SOURCE" ctxwarden
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           fetch-depth: 0
+          persist-credentials: false
       - name: Scan
         id: scan
         env:
@@ -25,6 +26,6 @@ jobs:
         run: ctxwarden scan --since "$BASE" --format sarif >"$RUNNER_TEMP/ctxwarden.sarif"
       # Findings fail the scan, and are then the very thing to upload.
       - if: ${{ !cancelled() && steps.scan.outcome != 'skipped' }}
-        uses: github/codeql-action/upload-sarif@v3
+        uses: github/codeql-action/upload-sarif@v4
         with:
           sarif_file: ${{ runner.temp }}/ctxwarden.sarif
