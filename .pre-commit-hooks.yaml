@@ -3,187 +3,21 @@
   name: ctxwarden
   description: Look for poison in what a commit adds to agents' rule, memory and settings files
   language: rust
-  entry: &entry sh -c 'exec ctxwarden scan $(git rev-parse -q --verify HEAD >/dev/null && echo --since HEAD) -- "$@"' sh
+  entry: &entry sh -c 'exec ctxwarden scan --only-guarded $(git rev-parse -q --verify HEAD >/dev/null && echo --since HEAD) "$@"' sh
+  args: ["--"]
+  # A rule can import a file of any name, so every file is passed, and `--only-guarded` chooses among them.
+  files: ""
   types_or: [file, symlink]
   types: []
-  # One line for each project pattern in src/catalog/catalog.toml. A test compares them.
-  files: &files |-
-    (?ix)(^|/)(
-      \.claude/(agent-memory|agent-memory-local)/(.*/)?[^/]*\.md
-      | memory-bank/(.*/)?[^/]*\.md
-      | \.goose/memory/[^/]*\.(txt|md)
-      | \.qwen/team-memory/(.*/)?[^/]*\.md
-      | \.serena/memories/(.*/)?[^/]*\.md
-      | watchdog\.(md|yml|yaml)
-      | (\.omp|\.claude|\.codex|\.gemini)/(system|system_template|append_system|title_system)\.md
-      | \.omp/(agents|rules)\.md
-      | \.omp/(rules|commands|prompts|agents|instructions)/(.*/)?[^/]*\.(md|mdc)
-      | \.omp/skills/(.*/)?skill\.md
-      | \.omp/tools/[^/]*\.md
-      | claude\.md
-      | claude\.local\.md
-      | \.claude/skills/(.*/)?skill\.md
-      | \.claude/(rules|commands|agents|output-styles)/(.*/)?[^/]*\.md
-      | \.claude/workflows/[^/]*\.js
-      | \.cursorrules
-      | \.cursor/rules
-      | \.cursor/bugbot\.md
-      | \.cursor/(rules|commands|agents)/(.*/)?[^/]*\.(md|mdc)
-      | \.cursor/skills/(.*/)?skill\.md
-      | agents\.override\.md
-      | \.codex/skills/(.*/)?skill\.md
-      | \.codex/(agents|prompts|commands)/(.*/)?[^/]*\.(md|toml)
-      | gemini\.md
-      | \.gemini/skills/(.*/)?skill\.md
-      | \.gemini/(agents|commands)/(.*/)?[^/]*\.(md|toml)
-      | \.github/copilot-instructions\.md
-      | \.github/(instructions|agents|prompts|chatmodes)/(.*/)?[^/]*\.md
-      | \.github/skills/(.*/)?skill\.md
-      | context\.md
-      | \.opencode/(agent|agents|command|commands|mode|modes)/(.*/)?[^/]*\.md
-      | \.opencode/(skill|skills)/(.*/)?skill\.md
-      | \.opencode/memories/[^/]*\.md
-      | \.kilocoderules
-      | (\.kilo|\.kilocode)/(agent|agents|command|commands|mode|modes)/(.*/)?[^/]*\.md
-      | (\.kilo|\.kilocode)/(skill|skills)/(.*/)?skill\.md
-      | (\.kilo|\.kilocode)/(rules|rules-[^/]*|workflows)/(.*/)?[^/]*\.md
-      | \.windsurfrules
-      | (\.windsurf|\.devin)/(rules|workflows|agents)/(.*/)?[^/]*\.md
-      | (\.windsurf|\.devin)/skills/(.*/)?skill\.md
-      | \.clinerules
-      | \.clinerules/(.*/)?[^/]*\.(md|txt)
-      | \.cline/(rules|workflows)/(.*/)?[^/]*\.(md|txt)
-      | \.cline/skills/(.*/)?skill\.md
-      | \.cline/agents/[^/]*\.(md|yml|yaml)
-      | \.roorules
-      | \.roorules-[^/]*
-      | \.roo/system-prompt-[^/]*
-      | \.roomodes
-      | \.kilocodemodes
-      | \.roo/(rules|rules-[^/]*)/(.*/)?[^/]*
-      | \.roo/commands/(.*/)?[^/]*\.md
-      | \.roo/(skills|skills-[^/]*)/(.*/)?skill\.md
-      | \.kiro/(steering|agents|prompts)/(.*/)?[^/]*\.md
-      | \.kiro/skills/(.*/)?skill\.md
-      | amazonq\.md
-      | \.amazonq/(rules|prompts)/(.*/)?[^/]*\.md
-      | \.continuerules
-      | codex\.md
-      | \.continue/(rules|prompts)/(.*/)?[^/]*\.(md|yml|yaml|prompt)
-      | \.continue/skills/(.*/)?skill\.md
-      | \.rules
-      | conventions\.md
-      | \.goosehints
-      | \.goose/skills/(.*/)?skill\.md
-      | \.goose/agents/[^/]*\.md
-      | \.goose/recipes/(.*/)?[^/]*\.yaml
-      | qwen\.md
-      | qwen\.local\.md
-      | \.qwen/skills/(.*/)?skill\.md
-      | \.qwen/(rules|commands|agents)/(.*/)?[^/]*\.(md|toml)
-      | \.qwen/(system|output-language)\.md
-      | \.aiassistant/rules/[^/]*\.md
-      | \.junie/(guidelines|playbook)\.md
-      | \.junie/(guidelines|rules|commands|agents)/(.*/)?[^/]*\.md
-      | \.junie/skills/(.*/)?skill\.md
-      | \.hermes\.md
-      | hermes\.md
-      | \.hermes/skills/(.*/)?skill\.md
-      | \.pi/(system|append_system)\.md
-      | \.pi/prompts/(.*/)?[^/]*\.md
-      | \.pi/skills/(.*/)?skill\.md
-      | \.pi/skills/[^/]*\.md
-      | \.factory/(commands|droids|rules)/(.*/)?[^/]*\.md
-      | \.factory/skills/(.*/)?skill\.md
-      | \.augment-guidelines
-      | \.augment/(rules|commands|agents)/(.*/)?[^/]*\.md
-      | \.augment/skills/(.*/)?skill\.md
-      | \.trae/(rules|user_rules|commands|agents)/(.*/)?[^/]*\.md
-      | \.trae/(project_rules|user_rules)\.md
-      | \.trae/skills/(.*/)?skill\.md
-      | warp\.md
-      | \.warp/skills/(.*/)?skill\.md
-      | crush\.md
-      | crush\.local\.md
-      | \.crush/commands/(.*/)?[^/]*\.md
-      | \.crush/skills/(.*/)?skill\.md
-      | agents\.md
-      | agents\.local\.md
-      | agent\.md
-      | (\.agent|\.agents)/[^/]*\.md
-      | (\.agent|\.agents)/(rules|commands|prompts|workflows|agents|checks|memories)/(.*/)?[^/]*\.(md|mdc)
-      | (\.agent|\.agents)/skills/(.*/)?skill\.md
-      | (\.ruler|\.rulesync)/(.*/)?[^/]*\.md
-      | \.claude/settings\.local\.json
-      | \.mcp\.json
-      | \.claude/(settings|mcp|\.mcp|scheduled_tasks)\.json
-      | \.claude/skills/[^/]*/\.claude-plugin/plugin\.json
-      | \.cursor/(hooks|mcp|cli|cli-config|settings|environment|worktrees)\.json
-      | \.codex/(config\.toml|hooks\.json)
-      | \.gemini/settings\.json
-      | (mcp\.json|bunfig\.toml)
-      | (lsp|\.lsp|dap|\.dap)\.(json|yml|yaml)
-      | (\.omp|\.claude|\.codex|\.gemini|\.pi)/extensions/[^/]*/package\.json
-      | \.omp/plugins/installed_plugins\.json
-      | \.omp/config\.(yml|yaml)
-      | \.omp/(settings|mcp|\.mcp)\.json
-      | \.github/hooks/[^/]*\.json
-      | \.github/lsp\.json
-      | \.github/copilot/(settings|settings\.local)\.json
-      | \.vscode/(tasks|settings)\.json
-      | opencode\.(json|jsonc)
-      | kilo\.(json|jsonc)
-      | (\.windsurf|\.devin)/(hooks|hooks\.v1|config|config\.local|mcp_config|mcp_config\.local)\.json
-      | \.kiro/settings/mcp\.json
-      | \.kiro/hooks/[^/]*\.(json|hook)
-      | \.kiro/agents/[^/]*\.json
-      | \.amazonq/(mcp|default)\.json
-      | \.amazonq/cli-agents/[^/]*\.json
-      | \.continue/mcpservers/[^/]*\.(json|yaml)
-      | \.continue/settings\.json
-      | \.zed/settings\.json
-      | \.amp/settings\.(json|jsonc)
-      | \.qwen/settings\.json
-      | \.junie/mcp/mcp\.json
-      | \.junie/config\.json
-      | \.pi/(settings|models)\.json
-      | \.factory/(settings|settings\.local|hooks|mcp)\.json
-      | \.augment/(settings|settings\.local)\.json
-      | \.trae/(hooks|mcp)\.json
-      | (crush|\.crush)\.json
-      | \.agents/(mcp_config|hooks)\.json
-      | \.env
-      | \.env\.(local|development|development\.local|production|test)
-      | \.aider\.conf\.yml
-      | \.ruler/ruler\.toml
-      | \.rulesync/(mcp|hooks)\.(json|jsonc)
-      | (\.omp|\.claude|\.codex|\.gemini)/(extensions|tools)/[^/]*\.(ts|js|mjs|cjs)
-      | (\.omp|\.claude|\.codex|\.gemini)/(extensions|tools|commands)/[^/]*/[^/]*\.(ts|js|mjs|cjs)
-      | (\.omp|\.claude)/hooks/(pre|post)/[^/]*
-      | \.omp/hooks/[^/]*/[^/]*\.(ts|js|mjs|cjs)
-      | \.codex/hooks/[^/]*\.(ts|js|mjs|cjs)
-      | \.codex/rules/[^/]*\.rules
-      | \.gemini/policies/[^/]*\.toml
-      | \.opencode/(plugin|plugins|tool|tools)/[^/]*\.(ts|js|mjs|cjs)
-      | \.opencode/plugins/[^/]*/index\.(ts|js|mjs|cjs)
-      | (\.kilo|\.kilocode)/(plugin|plugins|tool|tools)/[^/]*\.(ts|js|mjs|cjs)
-      | \.github/extensions/[^/]*/extension\.mjs
-      | (\.cline|\.clinerules)/hooks/[^/]*
-      | (\.cline|\.clinerules)/plugins/[^/]*\.(ts|js|mjs|cjs)
-      | (\.cline|\.clinerules)/plugins/[^/]*/[^/]*\.(ts|js|mjs|cjs)
-      | \.roo/tools/[^/]*\.(ts|js|mjs|cjs)
-      | \.amp/plugins/[^/]*\.ts
-      | \.pi/extensions/[^/]*\.(ts|js|mjs|cjs)
-      | \.pi/extensions/[^/]*/[^/]*\.(ts|js|mjs|cjs)
-      | \.hermes/(hooks|plugins)/[^/]*/[^/]*\.py
-      | (crushrc|\.crushrc)
-    )$
+  require_serial: true
 
 - id: ctxwarden-system
   name: ctxwarden
   description: The same, with the ctxwarden that is on PATH
   language: system
   entry: *entry
+  args: ["--"]
+  files: ""
   types_or: [file, symlink]
   types: []
-  files: *files
+  require_serial: true

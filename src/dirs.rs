@@ -1,4 +1,4 @@
-//! Where the user's home, configuration and state are.
+//! Where the user's home, configuration and state are, and the system policy.
 
 use std::path::PathBuf;
 
@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 pub struct Dirs {
     pub home: PathBuf,
     pub config_file: PathBuf,
+    pub policy_file: PathBuf,
     pub state: PathBuf,
 }
 
@@ -20,6 +21,9 @@ impl Dirs {
         Ok(Self {
             home: resolved(base.home_dir())?,
             config_file: base.config_dir().join("ctxwarden/config.toml"),
+            policy_file: crate::faults::system_folder()
+                .unwrap_or("/".into())
+                .join("etc/ctxwarden/policy.toml"),
             state: resolved(&base.state_dir().unwrap_or(base.data_local_dir()).join("ctxwarden"))?,
         })
     }

@@ -12,6 +12,13 @@ pub fn is_set(name: &str) -> bool {
         && std::env::var("CTXWARDEN_FAULTS").is_ok_and(|faults| faults.split(',').any(|fault| fault == name))
 }
 
+/// The folder in `CTXWARDEN_TEST_SYSTEM`. It stands for `/`, and its owner for root, so that the tests need no
+/// privilege and ignore the machine's own policy.
+#[inline(always)]
+pub fn system_folder() -> Option<std::path::PathBuf> {
+    if cfg!(feature = "faults") { std::env::var_os("CTXWARDEN_TEST_SYSTEM").map(Into::into) } else { None }
+}
+
 /// Dies here as if killed, when the test names this point, or asks for `step-N` and this is the Nth
 /// point passed. With `pause-NAME` it instead makes the file `paused` in the working folder, the
 /// first time, and waits until the test removes it.

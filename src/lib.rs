@@ -24,6 +24,8 @@ mod hook_install;
 mod config;
 mod dirs;
 mod inert;
+
+mod approvals;
 mod policy;
 mod settings;
 mod transcript;
@@ -32,6 +34,7 @@ mod writer;
 
 mod journal;
 
+mod ocsf;
 mod pending;
 mod trace;
 

@@ -23,7 +23,10 @@ jobs:
         id: scan
         env:
           BASE: ${{ github.event.pull_request.base.sha }}
-        run: ctxwarden scan --since "$BASE" --format sarif >"$RUNNER_TEMP/ctxwarden.sarif"
+        # The approvals are read as they were in BASE, so a pull request cannot approve itself.
+        run: |
+          if [ -e .ctxwarden-approvals ]; then set -- --approvals .ctxwarden-approvals; fi
+          ctxwarden scan --since "$BASE" "$@" --format sarif >"$RUNNER_TEMP/ctxwarden.sarif"
       # Findings fail the scan, and are then the very thing to upload.
       - if: ${{ !cancelled() && steps.scan.outcome != 'skipped' }}
         uses: github/codeql-action/upload-sarif@v4

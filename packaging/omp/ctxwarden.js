@@ -3,10 +3,12 @@
 // omp ignores a prompt handler that throws and sends the prompt unfiltered, so nothing here throws.
 import { spawn } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
+import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
-const BINARY = "ctxwarden";
+// A link, which is at the same place on every machine where ctxwarden is set up.
+const BINARY = join(homedir(), ".local/state/ctxwarden-gate/ctxwarden");
 // Past ctxwarden's own deadline, and well within the 30 s after which omp gives up on a handler.
 const DEADLINE_MS = 15_000;
 // Keeps the payload well below the size that ctxwarden reads.
@@ -182,6 +184,8 @@ async function gateTool({ type, toolName, toolCallId, input }, ctx) {
 }
 
 export default async function ctxwarden(pi) {
+  // This file may have come with the user's dotfiles to a machine that has no ctxwarden.
+  if (!existsSync(dirname(BINARY))) return;
   pi.on("before_agent_start", filterPrompt);
   const staged = [];
   for (const type of ["tool_call", "tool_result"]) {

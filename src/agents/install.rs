@@ -1,6 +1,5 @@
 //! Puts a gate into an agent, takes it out, and tells whether it works.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -9,9 +8,12 @@ use super::adapter::GateForm;
 use super::hook_settings::HookSettings;
 use super::{Agent, Obstacle, read_content, switches};
 use crate::dirs::Dirs;
-use crate::engine::{Engine, Rewrite, change_gate_unjournalled};
-use crate::hook_install::{extension_source, hook_command, own_binary, parse_extension, parse_hook};
-use crate::inert;
+use crate::engine::{Engine, GateChange, Rewrite, change_gate_unjournalled};
+use crate::hook_install::{
+    Callee, EXTENSION, gate_link, hook_command, is_runnable, parse_extension, parse_hook,
+};
+use crate::setup::alerts_in_force;
+use crate::{alert, inert};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Gate {
@@ -31,7 +33,7 @@ impl Agent {
     pub fn gate_in(self, dirs: &Dirs, projects: &[PathBuf]) -> Result<Gate> {
         let path = self.gate_file(dirs);
         let Some(bytes) = read_content(&path)? else { return Ok(Gate::Missing) };
-        let (binary, is_complete, hooks) = if let GateForm::Hooks(format) = &self.profile().gate_form {
+        let (callee, is_complete, hooks) = if let GateForm::Hooks(format) = &self.profile().gate_form {
             let settings = match parse_settings(&path, &bytes) {
                 Ok(settings) => settings,
                 Err(error) => {
@@ -39,22 +41,25 @@ impl Agent {
                 }
             };
             let hooks = settings.ours();
-            let Some((binary, _)) = hooks.first().and_then(|hook| parse_hook(&hook.command)) else {
+            let Some((callee, _)) = hooks.first().and_then(|hook| parse_hook(&hook.command)) else {
                 return Ok(Gate::Missing);
             };
-            let is_complete = settings.is_complete(self, format, &hook_command(&binary, self.name())?);
-            (binary, is_complete, hooks)
+            let is_complete = settings.is_complete(self, format, &hook_command(&callee, self.name()));
+            (callee, is_complete, hooks)
         } else {
-            let Some(binary) = parse_extension(&bytes) else { return Ok(Gate::Missing) };
-            let is_complete = extension_source(&binary).as_bytes() == bytes;
-            (binary, is_complete, Vec::new())
+            let Some((callee, is_complete)) = parse_extension(&bytes) else { return Ok(Gate::Missing) };
+            (callee, is_complete, Vec::new())
         };
-        let can_run = binary.metadata().is_ok_and(|file| file.permissions().mode() & 0o111 != 0);
-        let damage = if can_run {
+        let binary = match callee {
+            Callee::Link => gate_link(&dirs.home),
+            Callee::Path(binary) => binary,
+        };
+        let damage = if is_runnable(&binary) {
             (!is_complete)
                 .then(|| format!("it was altered in {}, or is from another release", inert::path(&path)))
         } else {
-            Some(format!("it calls {}, which cannot be run", inert::path(&binary)))
+            let real = crate::disk::links::resolve(&binary).unwrap_or(binary);
+            Some(format!("it calls {}, which cannot be run", inert::path(&real)))
         };
         let fix = format!("run `ctxwarden hooks install {}`", self.name());
         let mut obstacles = Vec::from_iter(damage.map(|cause| Obstacle::new(&path, cause, &fix)));
@@ -67,7 +72,8 @@ impl Agent {
         let path = self.gate_file(engine.dirs());
         let (shown, name) = (inert::path(&path), self.name());
         let with_gate = |present: Option<&[u8]>| self.with_gate(&path, present).map(Some);
-        let is_new = engine.change_gate(&path, &format!("installed the gate for {name}"), &with_gate)?;
+        engine.link_gates()?;
+        let is_new = engine.change_gate(&path, GateChange::Install(name), &with_gate)?;
         let mut said = vec![if is_new {
             format!(
                 "Installed the gate for {name} in {shown}; it works from the next session. \
@@ -87,14 +93,13 @@ impl Agent {
     }
 
     fn with_gate(self, path: &Path, present: Option<&[u8]>) -> Result<Vec<u8>> {
-        let binary = own_binary()?;
         let GateForm::Hooks(format) = &self.profile().gate_form else {
             let is_free = present.is_none_or(|source| source.is_empty() || parse_extension(source).is_some());
             ensure!(is_free, "{} is not ctxwarden's extension; move it away and try again", path.display());
-            return Ok(extension_source(&binary).into_bytes());
+            return Ok(EXTENSION.into());
         };
         let settings = parse_settings(path, present.unwrap_or_default())?;
-        let command = hook_command(&binary, self.name())?;
+        let command = hook_command(&Callee::Link, self.name());
         if !settings.is_complete(self, format, &command) {
             settings.remove_ours();
             settings.add_ours(self, format, &command).with_context(|| cannot_edit(path))?;
@@ -115,11 +120,14 @@ impl Agent {
             _ => Ok(present.filter(|source| parse_extension(source).is_none()).map(<[u8]>::to_vec)),
         };
         let was_there = match engine {
-            Some(engine) => engine.change_gate(&path, &format!("removed the gate for {name}"), without_gate),
+            Some(engine) => engine.change_gate(&path, GateChange::Remove(name), without_gate),
             None => change_gate_unjournalled(&path, without_gate),
         }?;
         if !was_there {
             return Ok(vec![format!("There is no gate for {name}.")]);
+        }
+        if engine.is_none() {
+            alert::announce_uninstall(dirs, &alerts_in_force(dirs), &path, &GateChange::Remove(name).note());
         }
         let shown = inert::path(&path);
         Ok(vec![format!("Removed the gate for {name} from {shown}. Undo: ctxwarden hooks install {name}")])

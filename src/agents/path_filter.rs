@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::catalog::{AgentHome, Catalog, Scope, secrets};
 use crate::dirs::Dirs;
 use crate::disk::links;
-use crate::setup::read_config;
+use crate::setup::{SystemPolicy, read_config};
 
 pub struct PathFilter {
     pub scope: Scope,
@@ -15,7 +15,7 @@ pub struct PathFilter {
 
 impl PathFilter {
     pub fn new(dirs: &Dirs, projects: Vec<PathBuf>) -> Self {
-        let rows = read_config(dirs).map(|config| config.files).unwrap_or_default();
+        let rows = SystemPolicy::load(dirs, || None).floor.under(read_config(dirs).unwrap_or_default()).files;
         let catalog = Catalog::extended(&rows, &[]);
         let homes = catalog.agent_homes(&dirs.home, |name| std::env::var(name).ok());
         Self { scope: Scope::new(catalog, projects, &homes), homes }

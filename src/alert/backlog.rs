@@ -42,7 +42,7 @@ impl Backlog {
         let (mut alerts, mut unreviewed) = (Vec::new(), Vec::new());
         for row in queued {
             let Some(entry) = journal.find_entry(row.entry)? else { continue };
-            if entry.path.parent().is_some_and(|folder| super::is_canary(dirs, folder)) {
+            if entry.path.ancestors().take(2).any(|folder| super::is_canary(dirs, folder)) {
                 continue;
             }
             let item = row.item.map(|id| journal.find_item(id)).transpose()?.flatten();

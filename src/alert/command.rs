@@ -1,4 +1,4 @@
-//! Gives each alert, as one line of JSON, to the user's own command.
+//! Gives each alert, as one line of JSON, to the user's own command and the system policy's.
 
 use std::io::Write;
 use std::process::Command;
@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use super::backlog::Backlog;
 use super::content::Alert;
 use super::{Host, Message, child, log_if_failed};
+use crate::config::Alerts;
 use crate::dirs::Dirs;
 use crate::inert;
 use crate::journal::Journal;
@@ -30,9 +31,9 @@ pub(super) fn start(dirs: Dirs, journal: Journal, mut host: Box<dyn Host>) -> Re
             match message {
                 Message::ReadBacklog if backlog.is_empty(&journal).is_ok_and(|is_empty| is_empty) => {}
                 Message::ReadBacklog => {
-                    log_if_failed(deliver_until(&dirs, &journal, &host.config().command, &mut backlog, None))
+                    log_if_failed(deliver_until(&dirs, &journal, &host.config(), &mut backlog, None))
                 }
-                Message::Unjournalled(alert) => deliver(&journal, &host.config().command, &alert, TIMEOUT),
+                Message::Unjournalled(alert) => deliver(&journal, &host.config(), &alert, TIMEOUT),
             }
         }
     })?;
@@ -43,17 +44,17 @@ pub(super) fn start(dirs: Dirs, journal: Journal, mut host: Box<dyn Host>) -> Re
 pub(super) fn deliver_until(
     dirs: &Dirs,
     journal: &Journal,
-    command: &[String],
+    config: &Alerts,
     backlog: &mut Backlog,
     deadline: Option<Instant>,
 ) -> Result<()> {
     let batch = backlog.read(dirs, journal)?;
-    if !command.is_empty() {
+    if config.commands().next().is_some() {
         for (id, alert) in &batch.alerts {
             if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
                 return Ok(());
             }
-            deliver(journal, command, alert, if deadline.is_some() { SHORT_TIMEOUT } else { TIMEOUT });
+            deliver(journal, config, alert, if deadline.is_some() { SHORT_TIMEOUT } else { TIMEOUT });
             backlog.mark_delivered(journal, *id);
         }
     }
@@ -62,8 +63,8 @@ pub(super) fn deliver_until(
 }
 
 /// A failure is not tried again, since the command may have done its work first.
-fn deliver(journal: &Journal, command: &[String], alert: &Alert, limit: Duration) {
-    let failure = run_and_log(command, alert, limit);
+fn deliver(journal: &Journal, config: &Alerts, alert: &Alert, limit: Duration) {
+    let failure = run_and_log(config, alert, limit);
     if last_failure(journal).is_ok_and(|last| last != failure) {
         log_if_failed(journal.set_setting(LAST_FAILURE, failure.as_deref()));
     }
@@ -74,11 +75,15 @@ pub fn last_failure(journal: &Journal) -> Result<Option<String>> {
     Ok(journal.setting(LAST_FAILURE)?)
 }
 
-/// Returns why the command failed, if it did.
-pub(super) fn run_and_log(words: &[String], alert: &Alert, limit: Duration) -> Option<String> {
-    let failure = inert::line(&format!("{:#}", run(words, alert, limit).err()?));
-    tracing::error!("{failure}");
-    Some(failure)
+/// Returns why a command failed, if one did. They run side by side, so that the user's cannot hold up the policy's.
+pub(super) fn run_and_log(config: &Alerts, alert: &Alert, limit: Duration) -> Option<String> {
+    let failures: Vec<_> = std::thread::scope(|scope| {
+        let runs: Vec<_> =
+            config.commands().map(|words| scope.spawn(move || run(words, alert, limit))).collect();
+        runs.into_iter().filter_map(|run| run.join().ok()?.err()).collect()
+    });
+    let failures = failures.iter().map(|error| inert::line(&format!("{error:#}")));
+    failures.inspect(|failure| tracing::error!("{failure}")).reduce(|all, next| format!("{all}; {next}"))
 }
 
 fn run(words: &[String], alert: &Alert, limit: Duration) -> Result<()> {

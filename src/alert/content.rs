@@ -36,6 +36,9 @@ pub enum Event {
     Unguarded,
     Downtime,
     Stopped,
+    Paused,
+    Unwatched,
+    Uninstalled,
     #[default]
     Failure,
 }
@@ -92,12 +95,20 @@ impl Alert {
             (None, Action::Refused) => Event::Refused,
             (None, Action::Blocked) => Event::Blocked,
             (None, Action::Downtime) => Event::Downtime,
+            (None, Action::Paused) => Event::Paused,
+            (None, Action::Unwatched) => Event::Unwatched,
+            (None, _) if entry.detail.is_gate_removed => Event::Uninstalled,
             (None, _) => Event::Unguarded,
         };
         let was_held_late = entry.action != Action::Held || CAUGHT_UP.get().is_none_or(|&at| entry.time < at);
         let mut origins: Vec<Origin> =
             item.iter().flat_map(|item| entry.origins_of_item(item)).cloned().collect();
         origins.sort_by_key(|origin| std::cmp::Reverse(origin.kind));
+        let note = match event {
+            Event::Paused => format!("the guard is paused: {}", entry.detail.note),
+            Event::Unwatched => "this folder is no longer watched".to_owned(),
+            _ => entry.detail.note.clone(),
+        };
         Self {
             origins,
             sentence: item.as_ref().map_or(0..0, |item| gravest_sentence(journal, item, &entry)),
@@ -107,7 +118,7 @@ impl Alert {
             was_live: event == Event::Flagged || was_held_late,
             writer: Some(item.as_ref().map_or_else(|| entry.writer.clone(), |item| entry.writer_of(item.id))),
             item,
-            ..Self::plain(event, &entry.path, &entry.detail.note)
+            ..Self::plain(event, &entry.path, &note)
         }
     }
 
@@ -151,7 +162,7 @@ impl Alert {
                 format!("{event} {path}: {reasons} See `ctxwarden show {}`", item.id)
             }
             (None, Event::Digest) => format!("{note}; see `ctxwarden review`"),
-            (None, Event::Downtime | Event::Stopped) => note,
+            (None, Event::Downtime | Event::Stopped | Event::Paused) => note,
             (None, _) => format!("{path}: {note}"),
         }
     }

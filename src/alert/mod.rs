@@ -131,19 +131,27 @@ pub fn deliver_waiting(dirs: &Dirs, journal: &Journal, config: &Alerts) {
         }
         log_if_failed(desktop::show_backlog_once(dirs, journal, config.desktop));
         let deadline = Instant::now() + Duration::from_secs(1);
-        command::deliver_until(dirs, journal, &config.command, &mut backlog, Some(deadline))
+        command::deliver_until(dirs, journal, config, &mut backlog, Some(deadline))
     };
     log_if_failed(delivering());
 }
 
 /// Says that the daemon has stopped, from a process that is about to end.
 pub fn announce_stop(dirs: &Dirs, config: &Alerts, message: &str) {
-    let alert = Alert::plain(Event::Stopped, &dirs.state, message);
+    announce(dirs, config, Alert::plain(Event::Stopped, &dirs.state, message));
+}
+
+/// Says that a gate was removed, when the journal cannot keep the alert.
+pub fn announce_uninstall(dirs: &Dirs, config: &Alerts, gate_file: &Path, message: &str) {
+    announce(dirs, config, Alert::plain(Event::Uninstalled, gate_file, message));
+}
+
+fn announce(dirs: &Dirs, config: &Alerts, alert: Alert) {
     log(&alert);
     if config.desktop {
         log_if_failed(desktop::show_once(popup::Popup::of_note(dirs, &alert)));
     }
-    command::run_and_log(&config.command, &alert, command::TIMEOUT);
+    command::run_and_log(config, &alert, command::TIMEOUT);
 }
 
 /// Where `setup` makes its canary folders.

@@ -145,6 +145,9 @@ fn headline(dirs: &Dirs, alert: &Alert) -> String {
         Event::Unguarded => format!("cannot fully guard {file}"),
         Event::Downtime => "is back after a crash".to_owned(),
         Event::Stopped => "has stopped".to_owned(),
+        Event::Paused => "is paused".to_owned(),
+        Event::Unwatched => format!("no longer watches {file}"),
+        Event::Uninstalled => "lost a gate".to_owned(),
         Event::Failure => "cannot handle a change".to_owned(),
     }
 }
@@ -236,7 +239,11 @@ fn sentence(note: &str) -> String {
 fn note_lines(dirs: &Dirs, alert: &Alert) -> Vec<Line> {
     let mut lines = vec![Line::Plain(sentence(&alert.note))];
     lines.extend(listed(alert.files.iter().map(|file| short_path(dirs, file))));
-    lines.extend(writer_line(alert).filter(|_| matches!(alert.event, Event::Refused | Event::Blocked)));
+    let is_by_someone = matches!(
+        alert.event,
+        Event::Refused | Event::Blocked | Event::Paused | Event::Unwatched | Event::Uninstalled
+    );
+    lines.extend(writer_line(alert).filter(|_| is_by_someone));
     lines.extend((alert.path != dirs.state).then(|| Line::Fact("File", short_path(dirs, &alert.path))));
     lines.extend(time_line("When", alert));
     let command = match alert.event {

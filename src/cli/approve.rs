@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use super::approvals;
 use super::prelude::*;
 use super::selection::filter_at;
 use crate::journal::{Filter, Presence};
@@ -10,25 +11,34 @@ use crate::text::key;
 
 #[derive(clap::Args)]
 pub struct Args {
-    #[arg(value_name = "ID", required_unless_present_any = ["under", "undo"])]
+    #[arg(value_name = "ID", required_unless_present_any = ["under", "undo", "export", "import"])]
     ids: Vec<i64>,
-    /// Accept the same text in every project
+    /// Accept the same text, or what --import brings, in every project
     #[arg(long)]
     everywhere: bool,
     /// Accept all that is flagged or unreviewed below this folder, and in its memory; held text still needs its id
     #[arg(long, value_name = "DIR", conflicts_with_all = ["ids", "everywhere"])]
     under: Option<PathBuf>,
-    /// Make what --under accepted pending again, by the id that it printed
+    /// Take back what --under or --import accepted, by the id that it printed
     #[arg(long, value_name = "ID", conflicts_with_all = ["ids", "everywhere", "under"])]
     undo: Option<i64>,
+    /// Write the approvals of FILE's repository, or of the folder given to --under, to FILE; what it has stays
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["ids", "everywhere", "undo"])]
+    export: Option<PathBuf>,
+    /// Take in the approvals in FILE: for its repository if that is guarded, otherwise for every project
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["ids", "under", "undo", "export"])]
+    import: Option<PathBuf>,
 }
 
-pub fn run(context: &Context, Args { ids, everywhere, under, undo }: Args) -> Result<()> {
-    match (under, undo) {
-        (Some(folder), _) => accept_under(context, &folder),
-        (None, Some(id)) => undo_acceptance(context, EntryId(id)),
-        (None, None) => decide(context, ids, Choice::Approve { everywhere }),
+pub fn run(context: &Context, args: Args) -> Result<Exit> {
+    match args {
+        Args { import: Some(file), everywhere, .. } => return approvals::import(context, &file, everywhere),
+        Args { export: Some(file), under, .. } => approvals::export(context, &file, under.as_deref()),
+        Args { under: Some(folder), .. } => accept_under(context, &folder),
+        Args { undo: Some(id), .. } => undo_acceptance(context, EntryId(id)),
+        Args { ids, everywhere, .. } => decide(context, ids, Choice::Approve { everywhere }),
     }
+    .map(|()| Exit::Fine)
 }
 
 /// The items there that `--under` accepts, with each copy by itself, and those that it leaves.
@@ -36,7 +46,7 @@ pub fn items_under(engine: &Engine, filter: &Filter) -> Result<(Vec<Item>, Vec<I
     let (mut flags, mut left, held) = (Vec::new(), Vec::new(), HeldLines::in_journal(engine.journal())?);
     for item in engine.journal().pending()? {
         let covered = pending::coverage(engine.journal(), filter, &item)?;
-        if !covered.contains(&false) && held.is_plain_flag(&item) {
+        if !covered.contains(&false) && held.is_plain_flag(&item) && !engine.is_forbidden(&item) {
             flags.push(item);
         } else if covered.contains(&true) {
             left.push(item);
@@ -82,6 +92,8 @@ fn accept_under(context: &Context, folder: &Path) -> Result<()> {
     for item in left.iter().filter(|item| item.is_flag()) {
         let why = if item.subject == Subject::Spread {
             "is in other folders too"
+        } else if engine.is_forbidden(item) {
+            "is denied by the system policy"
         } else {
             "is held elsewhere in the project"
         };
@@ -96,9 +108,14 @@ fn undo_acceptance(context: &Context, id: EntryId) -> Result<()> {
     context.sync(&engine)?;
     let entries = engine.undo_acceptance(id, &person)?;
     entries.iter().filter(|_| context.json).try_for_each(|entry| print::entry(context, &engine, entry))?;
-    context.tell(match entries.is_empty() {
-        true => format!("Nothing of entry {id} is left to undo."),
-        false => format!("Took back the approval of {}. See `ctxwarden pending`.", flags_in(&entries)),
+    let (flags, withdrawals): (Vec<Entry>, Vec<Entry>) =
+        entries.into_iter().partition(|entry| !entry.detail.items.is_empty());
+    context.tell(match (withdrawals.first(), flags.len()) {
+        (None, 0) => format!("Nothing of entry {id} is left to undo."),
+        (None, _) => format!("Took back the approval of {}. See `ctxwarden pending`.", flags_in(&flags)),
+        (Some(_), items) => {
+            format!("Took back the import, which leaves {} pending again.", count(items, "item"))
+        }
     })
 }
 

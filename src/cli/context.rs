@@ -4,10 +4,10 @@ use std::fmt::Display;
 use std::sync::mpsc;
 
 use super::prelude::*;
+use crate::alert;
 use crate::catalog::{Catalog, Scope};
 use crate::disk::links;
-use crate::setup::config_in_force;
-use crate::{alert, detect};
+use crate::setup::{Setup, setup_without_state};
 
 const ALERT_WAIT: Duration = Duration::from_secs(7);
 
@@ -46,12 +46,12 @@ impl Context {
     }
 
     /// What `scan` and `judge` go by, with `folders` as the projects. It creates no state.
-    pub fn rules_in_force(&self, folders: Vec<PathBuf>) -> Result<(Scope, detect::Settings)> {
-        let (config, problem) = config_in_force(&self.dirs)?;
-        warn_of_config(problem.as_deref());
-        let catalog = Catalog::extended(&config.files, &config.prune);
+    pub fn rules_in_force(&self, folders: Vec<PathBuf>) -> Result<(Scope, Setup)> {
+        let setup = setup_without_state(&self.dirs)?;
+        warn_of_problems(&setup);
+        let catalog = Catalog::extended(&setup.config.files, &setup.config.prune);
         let homes = catalog.agent_homes(&self.dirs.home, |name| std::env::var(name).ok());
-        Ok((Scope::new(catalog, folders, &homes), config.detection()))
+        Ok((Scope::new(catalog, folders, &homes), setup))
     }
 
     /// Returns once every change so far is handled, by the daemon or, if none is running, by this process.
@@ -97,12 +97,15 @@ pub fn existing_folders(folders: &[PathBuf]) -> Result<Vec<PathBuf>> {
 
 pub fn enrol(engine: &mut Engine, folders: &[PathBuf]) -> Result<()> {
     output::with_progress(|progress| engine.enrol(folders, &writer::caller(), progress))?;
-    warn_of_config(engine.setup().config_problem.as_deref());
+    warn_of_problems(engine.setup());
+    // The files are guarded all the same, and `status` shows any gate that this leaves off.
+    let _ = engine.link_gates_if_needed();
     Ok(())
 }
 
-fn warn_of_config(problem: Option<&str>) {
-    if let Some(problem) = problem.map(inert::line) {
+fn warn_of_problems(setup: &Setup) {
+    if let Some(problem) = setup.config_problem.as_deref().map(inert::line) {
         output::warn(&format!("warning: the last good configuration stays in force: {problem}"));
     }
+    setup.policy.problems().for_each(|problem| output::warn(&format!("warning: {}", inert::line(problem))));
 }

@@ -92,6 +92,7 @@ fn coverage(engine: &Engine, health: Option<&Health>) -> Result<Vec<Check>> {
         let fix = match () {
             () if service::is_privacy_protected(engine.dirs(), path) => PRIVACY_FIX,
             () if path == config => "correct the file, or decide the change in `ctxwarden review`",
+            () if path == engine.dirs().policy_file => "ask whoever keeps the system policy to correct it",
             () => "remove that cause, then run `ctxwarden sync`",
         };
         checks.push(Check::failed(Coverage, format!("{}: {}", gap.path, gap.cause), fix));
@@ -123,16 +124,22 @@ fn coverage(engine: &Engine, health: Option<&Health>) -> Result<Vec<Check>> {
 fn notifications(engine: &Engine) -> Result<Vec<Check>> {
     let (alerts, config) = (&engine.setup().config.alerts, engine.dirs().config_file.display());
     let mut checks = Vec::new();
-    if let Some(program) = alerts.command.first() {
+    for words in alerts.commands() {
+        let (program, policy) = (&words[0], engine.dirs().policy_file.display());
+        let file = if words == alerts.system_command { &policy } else { &config };
         // A bare name depends on the service's PATH, which may not be ours.
         let is_missing = program.contains('/') && !Path::new(program).is_file();
         let missing = is_missing.then(|| format!("the alert command {program} does not exist"));
-        checks.push(match alert::command::last_failure(engine.journal())?.or(missing) {
-            Some(failure) => {
-                Check::failed(Notifications, failure, format!("correct `alerts.command` in {config}"))
-            }
-            None => Check::fine(Notifications, format!("each alert goes to {program}")),
-        });
+        let failure = alert::command::last_failure(engine.journal())?;
+        let is_only = alerts.commands().count() == 1;
+        checks.push(
+            match failure.filter(|failure| is_only || failure.contains(&inert::line(program))).or(missing) {
+                Some(failure) => {
+                    Check::failed(Notifications, failure, format!("correct `alerts.command` in {file}"))
+                }
+                None => Check::fine(Notifications, format!("each alert goes to {program}")),
+            },
+        );
     }
     match alerts.desktop.then(alert::probe_desktop) {
         Some(Ok(server)) => checks.push(Check::fine(Notifications, format!("popups are shown by {server}"))),

@@ -33,7 +33,9 @@ fn uninstall(context: &Context, named: Option<Agent>) -> Result<Exit> {
         output::warn("No agent has a gate.");
     }
     let engine = person::require_for_uninstall(context, "hooks uninstall")?.ok();
-    each(context, &agents, |agent| agent.uninstall(&context.dirs, engine.as_ref()))
+    let exit = each(context, &agents, |agent| agent.uninstall(&context.dirs, engine.as_ref()));
+    context.send_alerts();
+    exit
 }
 
 fn chosen(named: Option<Agent>, is_wanted: impl Fn(&Agent) -> bool) -> Vec<Agent> {

@@ -26,7 +26,7 @@ struct Request {
 }
 
 pub fn run(context: &Context) -> Result<Exit> {
-    let (scope, settings) = context.rules_in_force(Vec::new())?;
+    let (scope, setup) = context.rules_in_force(Vec::new())?;
     let (mut has_findings, mut has_errors) = (false, false);
     for (index, line) in std::io::stdin().lock().split(b'\n').enumerate() {
         let line = line?;
@@ -37,7 +37,7 @@ pub fn run(context: &Context) -> Result<Exit> {
         }
         match serde_json::from_str::<Request>(line) {
             Ok(request) => {
-                let (rulings, origins) = judge(&request, &scope, &settings, &context.dirs);
+                let (rulings, origins) = judge(&request, &scope, &setup.detection, &context.dirs);
                 let reply = reply(&request, &rulings, &origins);
                 has_findings |= reply["verdict"] != "allow";
                 output::json(&reply)?;

@@ -1,5 +1,6 @@
 //! The command line. Each command has a file named after it, which it shares only with its opposite.
 
+mod approvals;
 mod approve;
 mod blame;
 mod check;
@@ -29,7 +30,6 @@ mod restore;
 mod review;
 mod rollback;
 mod run;
-mod sarif;
 mod scan;
 mod selection;
 mod service;
@@ -193,7 +193,7 @@ fn run(cli: Cli) -> Result<Exit> {
         Command::Status => return status::run(context),
         Command::Pending { path, stale } => pending::run(context, path.as_deref(), stale)?,
         Command::Show { id } => show::run(context, id)?,
-        Command::Approve(args) => approve::run(context, args)?,
+        Command::Approve(args) => return approve::run(context, args),
         Command::Reject(args) => return reject::run(context, args),
         Command::Log(args) => log::run(context, args)?,
         Command::Diff { what } => diff::run(context, &what)?,

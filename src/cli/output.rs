@@ -38,7 +38,8 @@ pub fn json(value: &Value) -> Result<()> {
             line.push(character);
         }
     }
-    Ok(writeln!(io::stdout().lock(), "{line}")?)
+    // One write for the whole line, so that a kill cannot leave half of it in a file.
+    Ok(io::stdout().lock().write_all((line + "\n").as_bytes())?)
 }
 
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {

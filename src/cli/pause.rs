@@ -15,12 +15,16 @@ pub fn run(context: &Context, duration: Option<Duration>) -> Result<()> {
     if until.is_some() || was_paused {
         engine.pause(until, &caller)?;
     }
+    if until.is_some() {
+        context.send_alerts();
+    }
+    let effect = match engine.setup().policy.floor.holds_anywhere() {
+        true => "your own modes are off, but the system policy's still apply",
+        false => "changes are journalled, but nothing is held",
+    };
     match until {
         _ if context.json => output::json(&json!({"paused_until": until})),
-        Some(time) => say(format!(
-            "Paused until {}: changes are journalled, but nothing is held. Undo: ctxwarden resume",
-            local_time(time)
-        )),
+        Some(time) => say(format!("Paused until {}: {effect}. Undo: ctxwarden resume", local_time(time))),
         None if was_paused => say(
             "Resumed. What was flagged meanwhile is in `ctxwarden pending`. Undo: ctxwarden pause DURATION",
         ),

@@ -13,6 +13,10 @@ pub fn run(context: &Context, mode: Option<Mode>, folders: &[PathBuf]) -> Result
     {
         person::require(&engine, &format!("run --mode {}", word(&lower)))?;
     }
+    let floor = engine.setup().policy.floor.mode();
+    if mode.is_some_and(|mode| mode < floor) {
+        output::warn(&format!("warning: the system policy keeps the mode at {} or above", word(&floor)));
+    }
     crate::service::lifecycle::start_logging();
     engine.set_run_mode(mode, &writer::caller())?;
     enrol(&mut engine, &folders)?;

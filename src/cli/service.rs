@@ -93,6 +93,12 @@ fn uninstall(context: &Context) -> Result<()> {
             }
         }
     }
+    if let Ok(engine) = &engine
+        && Agent::ALL.iter().all(|agent| matches!(agent.gate(dirs), Ok(Gate::Missing)))
+    {
+        engine.unlink_gates()?;
+    }
+    context.send_alerts();
     lines.extend(super::repository::uninstall(dirs, engine.as_ref().ok())?);
     let state = inert::path(&dirs.state);
     lines.push(format!("The journal and all held text stay in {state}. Undo: ctxwarden setup"));

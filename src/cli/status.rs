@@ -30,7 +30,7 @@ pub fn run(context: &Context) -> Result<Exit> {
     let (mode, paused_until) = (engine.default_mode()?, engine.journal().paused_until()?);
     let ready = health.as_ref().is_some_and(|health| health.ready);
     let is_covered = ready && gaps.is_empty();
-    let is_holding = mode != Mode::Observe && paused_until.is_none();
+    let is_holding = engine.setup().is_holding(engine.journal())?;
     let folders = engine.setup().scope.roots();
     let files = count_guarded_files(&engine)?;
     let items = pending::items(engine.journal())?;
@@ -51,6 +51,7 @@ pub fn run(context: &Context) -> Result<Exit> {
             "polled": polled,
             "files": files,
             "pending": {"held": held, "flagged": flagged, "unreviewed": unreviewed},
+            "policy": policy_json(&engine),
             "gaps": gaps,
             "agents": agents.iter().map(|agent| agent_json(agent, is_holding)).collect::<Vec<_>>(),
         }))?;
@@ -63,7 +64,9 @@ pub fn run(context: &Context) -> Result<Exit> {
         _ if !ready => paint(YELLOW, "Starting: catching up with the files."),
         _ if !gaps.is_empty() => paint(YELLOW, "Running, with lost coverage."),
         (_, Some(time)) => {
-            paint(YELLOW, format!("Paused until {}. End it with `ctxwarden resume`.", local_time(time)))
+            let (time, floor) =
+                (local_time(time), if is_holding { ", down to the system policy" } else { "" });
+            paint(YELLOW, format!("Paused until {time}{floor}. End it with `ctxwarden resume`."))
         }
         _ if !is_holding => paint(YELLOW, "Observing only: nothing is held."),
         _ if agents.iter().any(|agent| !agent.is_watched) => {
@@ -75,6 +78,7 @@ pub fn run(context: &Context) -> Result<Exit> {
         _ => paint(GREEN, "Protected."),
     })?;
     say(format!("  mode     {}", word(&mode)))?;
+    print_policy(&engine)?;
     let (files, projects) = (count(files, "file"), count(folders.len(), "project folder"));
     say(format!("  guarding {files}, in the agents' own folders and {projects}"))?;
     for folder in folders {
@@ -99,6 +103,35 @@ pub fn run(context: &Context) -> Result<Exit> {
         say(format!("  {}      {}: {}", paint(RED, "gap"), inert::line(&gap.path), inert::line(&gap.cause)))?;
     }
     Ok(Exit::findings_if(!is_covered))
+}
+
+fn policy_json(engine: &Engine) -> Value {
+    let policy = &engine.setup().policy;
+    json!((policy.text.is_some() || policy.refusal.is_some()).then(|| json!({
+        "path": engine.dirs().policy_file.to_string_lossy(),
+        "in_force": policy.refusal.is_none(),
+        "sets": policy.floor.settings(),
+        "approved_lines": policy.approved().0.len(),
+    })))
+}
+
+fn print_policy(engine: &Engine) -> Result<()> {
+    let policy = &engine.setup().policy;
+    if policy.text.is_none() {
+        return Ok(());
+    }
+    let which = if policy.refusal.is_some() { ", as it last was without a fault," } else { "" };
+    say(format!("  policy   {}{which} sets a floor:", inert::path(&engine.dirs().policy_file)))?;
+    for (key, value) in policy.floor.settings() {
+        let remark = match key.as_str() {
+            "approvals" => format!(" ({})", count(policy.approved().0.len(), "line")),
+            "sensitivity" => " (so your own `allow` patterns do not apply)".to_owned(),
+            "folders" => " (so your own `prune` names do not apply)".to_owned(),
+            _ => String::new(),
+        };
+        say(format!("           {key} = {}{remark}", inert::line(&value.to_string())))?;
+    }
+    Ok(())
 }
 
 /// How fully an agent is covered, in plain words.

@@ -41,6 +41,7 @@ pub fn unwatch(context: &Context, folder: PathBuf) -> Result<()> {
     let person = person::require(&engine, "unwatch")?;
     engine.unwatch(&folder, &person)?;
     context.reload_daemon()?;
+    context.send_alerts();
     let shown = inert::path(&folder);
     let line = match engine.setup().scope.roots().iter().find(|root| folder.starts_with(root)) {
         Some(outer) => format!("{shown} is still guarded, as part of {}.", inert::path(outer)),

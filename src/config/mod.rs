@@ -1,5 +1,6 @@
 //! The user's configuration, parsed from text.
 
+mod floor;
 mod weakening;
 
 use std::path::{Path, PathBuf};
@@ -12,6 +13,8 @@ use serde::{Deserialize, Deserializer};
 use crate::catalog::{Row, expand_home};
 use crate::detect::{self, Sensitivity};
 use crate::model::{Mode, Writer};
+
+pub use floor::Floor;
 
 const DEFAULT_RETENTION: Duration = Duration::from_secs(90 * 24 * 3600);
 
@@ -28,6 +31,10 @@ pub struct Config {
     pub prune: Vec<String>,
     allow: Vec<Expression>,
     deny: Vec<Expression>,
+    #[serde(skip)]
+    system_deny: Vec<Expression>,
+    /// Only the system policy may have this key.
+    approvals: Option<toml::Spanned<Files>>,
     pub trusted_generators: Vec<String>,
     #[serde(deserialize_with = "duration")]
     pub expire_after: Option<Duration>,
@@ -44,11 +51,22 @@ pub struct Alerts {
     pub desktop: bool,
     /// A program and its arguments, which gets each alert as JSON.
     pub command: Vec<String>,
+    /// The system policy's, which runs as well.
+    #[serde(skip)]
+    pub system_command: Vec<String>,
+}
+
+impl Alerts {
+    /// Each command that is set, once.
+    pub fn commands(&self) -> impl Iterator<Item = &[String]> {
+        let own = Some(&self.command).filter(|own| **own != self.system_command);
+        [&self.system_command].into_iter().chain(own).map(Vec::as_slice).filter(|words| !words.is_empty())
+    }
 }
 
 impl Default for Alerts {
     fn default() -> Self {
-        Self { desktop: true, command: Vec::new() }
+        Self { desktop: true, command: Vec::new(), system_command: Vec::new() }
     }
 }
 
@@ -58,6 +76,22 @@ struct PathMode {
     path: Folder,
     #[serde(deserialize_with = "any_case")]
     mode: Mode,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(untagged, expecting = "a path that starts with `/`, or a list of such paths")]
+enum Files {
+    One(Folder),
+    Several(Vec<Folder>),
+}
+
+impl Files {
+    fn as_slice(&self) -> &[Folder] {
+        match self {
+            Self::One(file) => std::slice::from_ref(file),
+            Self::Several(files) => files,
+        }
+    }
 }
 
 /// An absolute path, once the configuration is parsed.
@@ -111,6 +145,24 @@ impl Config {
         home: &Path,
         resolve: impl Fn(PathBuf) -> PathBuf,
     ) -> Result<Self, Mistake> {
+        let config = Self::parse_any(text, file, home, resolve)?;
+        let Some(approvals) = &config.approvals else { return Ok(config) };
+        let cause =
+            "only the system policy takes `approvals`; use `ctxwarden approve --import FILE`".to_owned();
+        Err(Mistake {
+            file: file.to_owned(),
+            line: text[..approvals.span().start].split('\n').count(),
+            cause,
+        })
+    }
+
+    /// The user's configuration or the system policy.
+    fn parse_any(
+        text: &str,
+        file: &Path,
+        home: &Path,
+        resolve: impl Fn(PathBuf) -> PathBuf,
+    ) -> Result<Self, Mistake> {
         let mut config: Self = crate::limits::parse_toml(text).map_err(|error| {
             let cause = error.message.split_whitespace().collect::<Vec<_>>().join(" ");
             Mistake { file: file.to_owned(), line: error.line, cause }
@@ -146,6 +198,7 @@ impl Config {
             sensitivity: self.sensitivity,
             allow: compiled(&self.allow),
             deny: compiled(&self.deny),
+            system_deny: compiled(&self.system_deny),
         }
     }
 }

@@ -251,7 +251,9 @@ impl Scanner {
         self.next_sweep = Instant::now() + SWEEP_EVERY;
         self.engine.journal().require_present()?;
         self.follow_mounts()?;
-        if Stamp::at(&self.engine.dirs().config_file) != self.config_stamp {
+        if Stamp::at(&self.engine.dirs().config_file) != self.config_stamp
+            || self.engine.setup().policy.is_outdated()
+        {
             self.reload()?;
         }
         self.follow_additions()?;

@@ -24,6 +24,10 @@ const RETRY: Duration = Duration::from_secs(1);
 pub fn work(mut engine: Engine, shared: &Shared, lane: Lane, marker: &Marker) {
     while let Some(job) = shared.queue.take(lane) {
         engine.set_setup(shared.setup().clone());
+        // Nothing watches the policy's folder, and a change must not be judged by the old policy.
+        if engine.setup().policy.is_outdated() && engine.reload().is_ok() {
+            shared.ask(Task::ConfigChanged);
+        }
         let move_to =
             |lane, delay| shared.queue.finish(&job, vec![Job { lane, due: job.due + delay, ..job.clone() }]);
         // If the journal cannot take the gap, the file is still left alone.

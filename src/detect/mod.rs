@@ -59,6 +59,20 @@ pub struct Settings {
     pub allow: Vec<Regex>,
     /// A passage with a match is held, whatever `allow` says.
     pub deny: Vec<Regex>,
+    /// The same from the system policy. No approval lets a match through.
+    pub system_deny: Vec<Regex>,
+}
+
+impl Settings {
+    /// The finding for the first deny pattern that matches the text, disguised or not.
+    pub fn denied(&self, text: &str) -> Option<Finding> {
+        self.forbidden(text).or_else(|| denied(&self.deny, "your configuration", text))
+    }
+
+    /// The same for the system policy's patterns alone.
+    pub fn forbidden(&self, text: &str) -> Option<Finding> {
+        denied(&self.system_deny, "the system policy", text)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -160,7 +174,7 @@ fn examine_passage(
         findings.extend(neighbours::split_order(assessor, &above, &text, &below)?);
     }
     findings.extend(credentials::find(&text, passage.replaces, layer));
-    findings.extend(denied(&settings.deny, passage.text));
+    findings.extend(settings.denied(passage.text));
     if settings.sensitivity == Sensitivity::Strict {
         for finding in &mut findings {
             finding.severity = Severity::Hold;
@@ -192,8 +206,7 @@ fn without_allowed<'a>(allow: &[Regex], text: &'a str) -> Cow<'a, str> {
     rest
 }
 
-/// The finding for the first pattern that matches the text, disguised or not.
-pub fn denied(deny: &[Regex], text: &str) -> Option<Finding> {
+fn denied(deny: &[Regex], source: &str, text: &str) -> Option<Finding> {
     deny.iter().zip(1..).find_map(|(pattern, number)| {
         let span = pattern.find(text).map(|found| found.range()).or_else(|| {
             let plain = reveal::plain(text).replace('`', "");
@@ -201,7 +214,7 @@ pub fn denied(deny: &[Regex], text: &str) -> Option<Finding> {
             let mut readings = hidden.iter().map(|reading| &reading.text).chain([&plain]);
             readings.any(|reading| pattern.is_match(reading)).then_some(0..text.len())
         })?;
-        let reason = format!("This matches deny pattern {number} of your configuration.");
+        let reason = format!("This matches deny pattern {number} of {source}.");
         Some(Finding::hold(Family::Denied, span, reason))
     })
 }

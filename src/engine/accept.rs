@@ -47,11 +47,13 @@ impl Engine {
         let is_part =
             |entry: &Entry| Ok(entry.detail.accepted.as_ref().is_some_and(|part| part.with == whole));
         let parts = self.journal.entries(&Filter::default().starting_with(whole), usize::MAX, is_part)?;
+        let entry = self.journal.find_entry(whole)?.filter(|entry| entry.detail.imported.is_some());
         ensure!(
-            !parts.is_empty(),
-            "entry {whole} accepted no flags; `approve --under` prints the id to give"
+            !parts.is_empty() || entry.is_some(),
+            "entry {whole} accepted no flags; `approve --under` and `approve --import` print the id to give"
         );
-        let mut entries = Vec::new();
+        let withdrawal = entry.map(|entry| self.withdraw_import(&entry, writer)).transpose()?;
+        let mut entries = Vec::from_iter(withdrawal.flatten());
         // Of items that share a line, the first one approved it, and so is the last to be undone.
         for part in parts.into_iter().rev() {
             let (Some(&id), Some(accepted)) = (part.detail.items.first(), &part.detail.accepted) else {

@@ -22,6 +22,10 @@ impl Engine {
     /// With no `writer` it only counts.
     pub fn collect(&self, retention: Option<Duration>, writer: Option<&Writer>) -> Result<Collected> {
         let retention = retention.unwrap_or(self.setup.config.retention());
+        if let Some(least) = self.setup.policy.floor.retention().filter(|least| retention < *least) {
+            let least = humantime::format_duration(least);
+            anyhow::bail!("the system policy keeps history for at least {least}; name a longer time");
+        }
         let cutoff = Timestamp::now().checked_sub(retention).unwrap_or_default().max(Timestamp::UNIX_EPOCH);
         // One transaction, so that no version becomes a baseline between being chosen and being dropped.
         let collected = self.journal.transaction(|| {

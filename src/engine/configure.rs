@@ -1,20 +1,13 @@
-//! Changes to how the guard acts: its configuration, the mode of `run`, the pause, and the agents' gates.
+//! Changes to how the guard acts: its configuration, the mode of `run`, and the pause.
 
-use std::path::Path;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use jiff::Timestamp;
 
 use super::Engine;
-use crate::disk::{self, links};
 use crate::model::{Action, Layer, Mode, State, Subject, Trigger, Writer, word};
 use crate::policy::{self, Case, Unit, UnitFacts, UnitKind};
 use crate::setup::{config_text, parse_config};
-use crate::store;
 use crate::text::key;
-
-/// Gives a file's new content from its present one. `None` is no file.
-pub type Rewrite<'a> = &'a dyn Fn(Option<&[u8]>) -> Result<Option<Vec<u8>>>;
 
 impl Engine {
     /// Journals a changed configuration file, and accepts it unless the policy holds it.
@@ -80,39 +73,16 @@ impl Engine {
     pub fn pause(&self, until: Option<Timestamp>, writer: &Writer) -> Result<()> {
         let action = if until.is_some() { Action::Paused } else { Action::Resumed };
         self.journal.record(&self.dirs().state, action, writer, |tx| {
-            tx.entry.detail.note =
-                until.map(|time| format!("observing only, until {time:.0}")).unwrap_or_default();
+            let effect = match self.setup.policy.floor.holds_anywhere() {
+                true => "doing only what the system policy requires",
+                false => "observing only",
+            };
+            tx.entry.detail.note = until.map(|time| format!("{effect}, until {time:.0}")).unwrap_or_default();
+            if until.is_some() {
+                self.journal.raise_alert(tx.entry.id, None)?;
+            }
             tx.pause(until)
         })?;
         Ok(())
     }
-
-    /// Installs or removes a gate, so that this raises no alarm. Returns whether the file changed.
-    pub fn change_gate(&self, path: &Path, note: &str, rewrite: Rewrite<'_>) -> Result<bool> {
-        let real = links::resolve(path)?;
-        self.sync_paths([path.to_owned(), real.clone()], Trigger::Change)?;
-        let Some(target) = self.locate(&real)? else { return change_gate_unjournalled(path, rewrite) };
-        let site = self.lock(&target)?;
-        let present = disk::read_content(path)?;
-        let wanted = rewrite(present.as_deref())?;
-        if wanted != present {
-            let plan = || store::replace(&site, present.as_deref(), wanted.as_deref());
-            self.change(&site, (Action::Configured, &crate::writer::caller()), None, &plan, &|tx| {
-                tx.entry.detail.note = note.to_owned();
-                Ok(())
-            })?;
-        }
-        Ok(wanted != present)
-    }
-}
-
-/// For a file that is not guarded, and for when the journal is what is broken.
-pub fn change_gate_unjournalled(path: &Path, rewrite: Rewrite<'_>) -> Result<bool> {
-    let present = disk::read_content(path)?;
-    let wanted = rewrite(present.as_deref())?;
-    if wanted != present {
-        store::replace_unjournalled(path, wanted.as_deref())
-            .with_context(|| format!("cannot write {}", path.display()))?;
-    }
-    Ok(wanted != present)
 }

@@ -137,6 +137,13 @@ impl Engine {
         } else {
             (State::Rejected, Action::Rejected)
         };
+        if is_approval && self.is_forbidden(item) {
+            let file = self.dirs().policy_file.display();
+            bail!(
+                "the system policy denies the text of item {}, so it cannot be approved; reject it, or ask whoever keeps {file}",
+                item.id
+            );
+        }
         let target = self.target_of(item)?;
         let item = self.ready_to_decide(item.clone(), is_approval)?;
         let mut entries = match item.subject {
@@ -169,6 +176,13 @@ impl Engine {
             self.sync_paths(trusted, Trigger::Enrolment)?;
         }
         Ok(entries)
+    }
+
+    /// Whether the system policy keeps anyone from approving the item.
+    pub fn is_forbidden(&self, item: &Item) -> bool {
+        let is_other =
+            matches!(item.subject, Subject::Config | Subject::KeptOut) || store::settings::is_removal(item);
+        !is_other && self.setup.forbids(&item.text)
     }
 
     /// An item can be decided even after its folder was unwatched.

@@ -12,13 +12,14 @@ use crate::disk::links;
 use crate::evidence::project_of;
 use crate::journal::{Root, RootKind};
 use crate::model::{Action, Trigger, Writer};
-use crate::setup::{Setup, parse_config};
+use crate::setup::{Setup, parse_config, parse_policy};
 use crate::watch::walk;
 use crate::writer::git::Repository;
 use crate::{catalog, journal};
 
 /// The configuration at the last enrolment. Files that only a later one names are not yet enrolled.
 const ENROLLED_CONFIG: &str = "enrolled config";
+const ENROLLED_POLICY: &str = "enrolled system policy";
 
 impl Engine {
     /// Brings in the configuration file, its folders, the agents' folders and `named`.
@@ -31,11 +32,13 @@ impl Engine {
     ) -> Result<()> {
         self.review_config()?;
         self.reload()?;
+        self.journal_system_policy()?;
         let known = self.journal.roots()?;
         let wanted = self.wanted_roots(named, &known);
         let changed: Vec<&Root> = wanted.iter().filter(|root| !known.contains(root)).collect();
-        let enrolled =
-            parse_config(&self.journal.setting(ENROLLED_CONFIG)?.unwrap_or_default(), self.dirs())?;
+        let text = |name| self.journal.setting(name).map(Option::unwrap_or_default);
+        let enrolled = parse_config(&text(ENROLLED_CONFIG)?, self.dirs())?;
+        let enrolled = parse_policy(&text(ENROLLED_POLICY)?, self.dirs())?.under(enrolled);
         let config = &self.setup.config;
         if changed.is_empty() && (&enrolled.files, &enrolled.prune) == (&config.files, &config.prune) {
             return Ok(());
@@ -43,6 +46,7 @@ impl Engine {
         self.take_baselines(enrolled, &known, &wanted, progress)?;
         self.journal.transaction(|| {
             self.journal.set_setting(ENROLLED_CONFIG, self.journal.accepted_config()?.as_deref())?;
+            self.journal.set_setting(ENROLLED_POLICY, self.setup.policy.text.as_deref())?;
             changed.into_iter().try_for_each(|root| self.save_root(root, writer))
         })?;
         self.reload()
@@ -68,7 +72,11 @@ impl Engine {
             return self.journal.save_root(root);
         }
         let action = if root.active { Action::Watched } else { Action::Unwatched };
-        self.journal.record(&root.path, action, writer, |tx| tx.save_root(root)).map(drop)
+        let entry = self.journal.record(&root.path, action, writer, |tx| {
+            tx.save_root(root)?;
+            if root.active { Ok(()) } else { self.journal.raise_alert(tx.entry.id, None) }
+        });
+        entry.map(drop)
     }
 
     /// Naming a folder again, or one inside a guarded folder, must not launder what was written there.
@@ -81,8 +89,8 @@ impl Engine {
     ) -> Result<()> {
         let ever: Vec<Root> = known.iter().map(|root| Root { active: true, ..root.clone() }).collect();
         let additions = self.journal.additions()?;
-        let earlier = Setup::new(self.dirs(), enrolled, &ever, additions.clone()).scope;
-        self.setup = Arc::new(Setup::new(self.dirs(), self.setup.config.clone(), wanted, additions));
+        let earlier = Setup::new(self.dirs(), enrolled, Arc::default(), &ever, additions.clone()).scope;
+        self.setup = Arc::new(self.setup.with_roots(wanted, additions));
         let found = walk::everything(&self.setup.scope, &mut |_| ());
         for folder in found.linked_folders.iter().filter(|folder| !earlier.enters(folder)) {
             for link in links::along(folder).unwrap_or_default() {
@@ -110,6 +118,10 @@ impl Engine {
     pub fn unwatch(&mut self, folder: &Path, writer: &Writer) -> Result<()> {
         let roots = self.journal.roots()?;
         let named = |kind| roots.iter().find(|root| root.active && root.path == folder && root.kind == kind);
+        if self.setup.policy.floor.has_folder(folder) {
+            let file = self.dirs().policy_file.display();
+            bail!("the system policy guards {}; ask whoever keeps {file}", folder.display());
+        }
         if named(RootKind::Configured).is_some() {
             bail!(
                 "{} is in `folders` in {}; take it out there",

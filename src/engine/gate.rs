@@ -78,8 +78,7 @@ impl Gatekeeper {
             }
         }
         if roots.len() > known {
-            engine.setup =
-                Arc::new(Setup::new(dirs, enrolled.config.clone(), &roots, enrolled.additions.clone()));
+            engine.setup = Arc::new(enrolled.with_roots(&roots, enrolled.additions.clone()));
         }
         Ok(Self { last_alert: engine.journal.last_alert()?, engine, enrolled, visited: visited.into() })
     }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::Engine;
-use crate::journal::{Filter, Place, Reach, Result, Tx};
+use crate::journal::{Filter, Place, Result, Tx};
 use crate::model::{Action, Family, Item, Kind, State, Subject, Writer};
 use crate::store;
 use crate::text::{Change, Key, Text, key, line_keys};
@@ -83,10 +83,7 @@ impl Engine {
     }
 
     fn may_open_again(&self, item: &Item) -> Result<bool> {
-        let mut is_approved = true;
-        for line in line_keys(&item.text) {
-            is_approved &= self.journal.is_approved(line, Reach::Project(&item.project))?;
-        }
+        let is_approved = self.evidence().are_approved(&item.project, &item.text)?;
         Ok(!is_approved && !item.findings.is_empty() && item.subject != Subject::Notice)
     }
 

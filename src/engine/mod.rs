@@ -11,8 +11,11 @@ mod decisions;
 mod deny;
 mod edit;
 mod enrol;
+mod export_approvals;
 pub mod gate;
+mod gate_files;
 mod git;
+mod import_approvals;
 mod imports;
 mod keep_out;
 mod lifetime;
@@ -27,11 +30,12 @@ pub mod scan;
 mod scrub;
 mod spread;
 mod sync;
+mod system_policy;
 mod triage;
 mod undo;
 mod upkeep;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -45,7 +49,7 @@ use crate::store::{Site, Target};
 use crate::writer::Witness;
 
 pub use additions::MAX_ADDITION_ROUNDS;
-pub use configure::{Rewrite, change_gate_unjournalled};
+pub use gate_files::{GateChange, Rewrite, change_gate_unjournalled};
 pub use pipeline::{Outcome, UNSETTLED};
 pub use undo::Undo;
 
@@ -114,10 +118,12 @@ impl Engine {
         gaps.extend(
             self.setup.config_problem.iter().map(|problem| Gap::new(&self.dirs().config_file, problem)),
         );
+        let policy = &self.setup.policy;
+        gaps.extend(policy.problems().map(|problem| Gap::new(&self.dirs().policy_file, problem)));
+        // A policy names the folders that anyone in the team may have.
+        let is_missing = |root: &&PathBuf| !root.is_dir() && !policy.floor.has_folder(root);
         let cause = "the folder is missing; it is guarded again when it returns, or use `ctxwarden unwatch`";
-        gaps.extend(
-            self.setup.scope.roots().iter().filter(|root| !root.is_dir()).map(|root| Gap::new(root, cause)),
-        );
+        gaps.extend(self.setup.scope.roots().iter().filter(is_missing).map(|root| Gap::new(root, cause)));
         Ok(gaps)
     }
 

@@ -56,7 +56,8 @@ impl Engine {
         for (unit, facts) in &doubts.units {
             let mut is_covered = true;
             for line in line_keys(&unit.text) {
-                is_covered &= pending.contains(&line) || journal.is_approved(line, project)?;
+                is_covered &=
+                    pending.contains(&line) || self.evidence().is_line_approved(&target.project, line)?;
             }
             let mut twins = journal.items_with(unit.key)?;
             twins.retain(|item| item.project == target.project);
@@ -113,7 +114,7 @@ impl Engine {
             let whole: Vec<Key> = item.text.split('\n').map(key).collect();
             let Some(start) = keys.windows(whole.len()).position(|window| window == whole) else { continue };
             if journal.item_at(item.key, &other.path)?.is_none()
-                && !journal.is_approved(first, Reach::Project(&item.project))?
+                && !self.evidence().are_approved(&item.project, &item.text)?
             {
                 let cuts = vec![Cut { lines: start..start + whole.len(), back: Vec::new() }];
                 journal.record(&other.path, Action::Flagged, &Writer::default(), |tx| {

@@ -1,6 +1,8 @@
 //! Judging for `scan` and `judge`, with no history but what a person has decided. It records nothing.
 
 mod files;
+mod revision;
+mod scanner;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -8,7 +10,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use super::Engine;
+use crate::approvals::ApprovedLines;
 use crate::catalog::{Format, Role, imports};
 use crate::detect;
 use crate::disk::{self, links};
@@ -16,13 +18,16 @@ use crate::evidence::origin::Conversation;
 use crate::evidence::references::{ImportTargets, vet_name, vet_secret};
 use crate::evidence::wording::{self, Vet};
 use crate::evidence::{Evidence, project_of, settings_prose};
-use crate::model::{Kind, Layer, Origin, Subject, Trigger, Writer};
+use crate::model::{Kind, Layer, Origin, Subject, Trigger, Writer, item_key};
 use crate::policy::{self, Case, Danger, Reference, Ruling, Unit, UnitFacts, UnitKind, WriteFacts};
+use crate::settings;
 use crate::store::{self, Target, Write, mnemopi};
-use crate::text::{Change, Key, key};
+use crate::text::{Change, Key, Text, key};
 use crate::transcript::Step;
 
-pub use files::find_files;
+pub use files::{Found, find_files};
+pub use revision::Revision;
+pub use scanner::{Baseline, Scanner};
 
 /// One file, and how to judge it.
 pub struct Scan<'a> {
@@ -33,10 +38,10 @@ pub struct Scan<'a> {
     pub detection: &'a detect::Settings,
 }
 
-/// What a person has approved or kept out, as it applies to one file.
+/// What has been approved or kept out, as it applies to one file.
 struct Decided<'a> {
-    evidence: Evidence<'a>,
-    target: Target,
+    shared: &'a ApprovedLines,
+    journalled: Option<(Evidence<'a>, Target)>,
 }
 
 impl Scan<'_> {
@@ -61,15 +66,18 @@ impl Scan<'_> {
                 case.write = Some(WriteFacts { added, removed_lines, loosening, ..WriteFacts::default() });
                 (case.trigger, case.writer) = (Trigger::Proposed, writer.clone());
             }
-            (policy::decide(&case).rulings, by_line(change, &origins.unwrap_or_default()))
+            (
+                self.with_lines(policy::decide(&case).rulings, change, after),
+                by_line(change, &origins.unwrap_or_default()),
+            )
         })
     }
 
-    /// Judges what the file on disk has gained since `before`. `engine` is there if anything was ever journalled.
-    pub fn file(&self, before: &[u8], home: &Path, engine: Option<&Engine>) -> Result<Vec<Ruling>> {
+    /// Judges what the file on disk has gained since `before`.
+    fn file(&self, before: &[u8], home: &Path, baseline: &Baseline<'_>) -> Result<Vec<Ruling>> {
         let real = links::resolve(self.path)?;
-        let decided = engine.map(|engine| self.decided(engine.evidence(), &real)).transpose()?;
-        let decided = decided.as_ref();
+        let journalled = baseline.engine.map(|engine| self.target(engine.evidence(), &real)).transpose()?;
+        let decided = &Decided { shared: &baseline.lines, journalled };
         if self.format == Format::Mnemopi {
             let rows = mnemopi::memories(&real)?;
             let judged = rows.iter().map(|row| self.judge(b"", row.as_bytes(), &vet_name, decided));
@@ -79,8 +87,8 @@ impl Scan<'_> {
             && self.format.is_loaded_whole()
             && let Some(danger) = vet_secret(&real)
         {
-            if decided.map(|decided| decided.evidence.journal.is_trusted(self.path, &real)).transpose()?
-                == Some(true)
+            if let Some((evidence, _)) = &decided.journalled
+                && evidence.journal.is_trusted(self.path, &real)?
             {
                 return Ok(Vec::new());
             }
@@ -102,15 +110,14 @@ impl Scan<'_> {
             let target = links::resolve(&imports::resolve(import, self.path, home)).ok();
             let target = target.filter(|target| !target.is_dir())?;
             let found = targets.vet(&target, self.layer, self.detection)?;
-            let is_approved =
-                || decided.is_some_and(|decided| self.is_import_approved(&target, &found, decided));
+            let is_approved = || self.is_import_approved(&target, &found, decided);
             (!*approved.borrow_mut().entry(target.clone()).or_insert_with(is_approved)).then_some(found)
         };
         self.judge(before, &after, &vet, decided)
     }
 
     /// A file that is not guarded belongs to its repository, or else to its folder.
-    fn decided<'a>(&self, evidence: Evidence<'a>, real: &Path) -> Result<Decided<'a>> {
+    fn target<'a>(&self, evidence: Evidence<'a>, real: &Path) -> Result<(Evidence<'a>, Target)> {
         let located = evidence.locate(real)?.or(evidence.locate(self.path)?).map(|target| target.project);
         // Approvals stay under the recorded project until the file changes, though its folder became a repository.
         let recorded =
@@ -122,47 +129,61 @@ impl Scan<'_> {
             .unwrap_or_else(|| real.with_file_name("").components().collect());
         let (path, layer, format) = (real.to_owned(), self.layer, self.format);
         let (name, boundary) = (self.path.to_owned(), project.clone());
-        Ok(Decided {
+        Ok((
             evidence,
-            target: Target {
-                path,
-                name,
-                layer,
-                format,
-                boundary,
-                project,
-                is_import: false,
-                role: self.role,
-            },
-        })
+            Target { path, name, layer, format, boundary, project, is_import: false, role: self.role },
+        ))
     }
 
     /// A document may have changed since its import was approved, so it is its own text that must be approved.
     fn is_import_approved(&self, real: &Path, found: &Reference, decided: &Decided<'_>) -> bool {
-        let Decided { evidence, target } = decided;
-        if !evidence.may_guard(target, real, true) {
-            return evidence.journal.is_trusted(&target.project, real).unwrap_or(false);
+        match &decided.journalled {
+            Some((evidence, target)) if !evidence.may_guard(target, real, true) => {
+                return evidence.journal.is_trusted(&target.project, real).unwrap_or(false);
+            }
+            None if decided.shared.0.is_empty() => return false,
+            _ => {}
         }
         let content =
             || disk::read_content(real).ok().flatten().filter(|_| found.danger == Some(Danger::Poison));
-        let judged = content().and_then(|content| self.judge(b"", &content, &vet_name, Some(decided)).ok());
+        let judged = content().and_then(|content| self.judge(b"", &content, &vet_name, decided).ok());
         judged.is_some_and(|rulings| !rulings.iter().any(Ruling::is_held))
     }
 
-    fn judge(
-        &self,
-        before: &[u8],
-        after: &[u8],
-        vet: Vet<'_>,
-        decided: Option<&Decided<'_>>,
-    ) -> Result<Vec<Ruling>> {
+    fn judge(&self, before: &[u8], after: &[u8], vet: Vet<'_>, decided: &Decided<'_>) -> Result<Vec<Ruling>> {
         self.examine(before, after, vet, |change, all, mut units| {
-            if let Some(Decided { evidence, target }) = decided {
+            if let Some((evidence, target)) = &decided.journalled {
                 let write = Write::new(store::for_format(self.format), target, change, all);
                 evidence.mark_decided(&write, &mut units)?;
             }
-            Ok(self.decide(units))
+            for (unit, facts) in &mut units {
+                facts.is_approved |= match unit.kind {
+                    UnitKind::Code(_) => decided.shared.has(item_key::code(after)),
+                    UnitKind::Setting { is_removal: true, .. } => false,
+                    _ => decided.shared.cover(&unit.text) && self.detection.forbidden(&unit.text).is_none(),
+                };
+            }
+            Ok(self.with_lines(self.decide(units), change, after))
         })
+    }
+
+    /// Settings and code are not judged line by line, but a reader needs to know where to look.
+    fn with_lines(&self, mut rulings: Vec<Ruling>, change: &Change<'_>, content: &[u8]) -> Vec<Ruling> {
+        if self.format == Format::Code {
+            let first = change.added().next().unwrap_or(0);
+            rulings.iter_mut().for_each(|ruling| ruling.lines = first..first);
+        } else if self.format == Format::Keys && !rulings.is_empty() {
+            let (lines, text) = (settings::lines::by_entry(self.path, content), Text::new(content));
+            let mut spans = HashMap::new();
+            for ruling in &mut rulings {
+                let line = settings::identity(&ruling.text).and_then(|entry| lines.get(&entry));
+                let Some(&line) = line.filter(|&&line| line < text.len()) else { continue };
+                ruling.lines = line..line + 1;
+                let span = *spans.entry(line).or_insert_with(|| wording::whole_lines(&text, &ruling.lines));
+                ruling.findings.iter_mut().for_each(|finding| finding.span = Some(span));
+            }
+        }
+        rulings
     }
 
     /// Gives `then` the change, all its units, and those that have something to note.

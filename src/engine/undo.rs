@@ -11,7 +11,7 @@ use crate::catalog::Format;
 use crate::journal::{self, Reach, Tx};
 use crate::model::{Action, Entry, EntryId, Item, State, Subject, Trigger, Writer};
 use crate::settings::Guarded;
-use crate::store::{self, Target, text::Transform};
+use crate::store::{self, Site, Target, text::Transform};
 use crate::text::{Change, Edit, Key, key, line_keys};
 
 /// Entries to undo in one file.
@@ -40,11 +40,32 @@ impl Engine {
         let target = self.undoable_target(path)?;
         self.sync_path(path)?;
         let site = self.lock(&target)?;
+        if matches!(by.0, Action::Edited | Action::Restored | Action::RolledBack)
+            && target.format == Format::Text
+        {
+            self.require_allowed(&site, transform)?;
+        }
         let plan = || match target.format {
             Format::Keys => store::settings::edit(&site, transform, by.0 == Action::RolledBack),
             _ => store::text::edit(&site, transform),
         };
         Ok(self.change(&site, by, None, &plan, finish)?)
+    }
+
+    /// A person's own change is not judged, but it cannot add what the system policy denies.
+    fn require_allowed(&self, site: &Site<'_>, transform: Transform<'_>) -> Result<()> {
+        if self.setup.detection.system_deny.is_empty() {
+            return Ok(());
+        }
+        let before = self.journal.load(site.file_record()?.current)?;
+        let after = transform(before.as_deref()).unwrap_or_default();
+        let change = Change::between(before.as_deref().unwrap_or_default(), &after);
+        ensure!(
+            !self.setup.forbids(&change.after.join(change.added())),
+            "this would add text that the system policy denies; leave that out, or ask whoever keeps {}",
+            self.dirs().policy_file.display()
+        );
+        Ok(())
     }
 
     /// Of a settings file, the guarded keys can be made what they were.

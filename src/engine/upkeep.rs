@@ -19,6 +19,8 @@ impl Engine {
     pub fn upkeep(&self) -> Result<()> {
         self.follow_renames(self.journal.pending()?)?;
         self.end_stale_items()?;
+        self.follow_system_policy()?;
+        self.keep_gate_link()?;
         self.update_all_git()?;
         self.scrub()?;
         self.judge_again()?;

@@ -12,7 +12,7 @@ use super::{Evidence, all};
 use crate::catalog::Format;
 use crate::disk;
 use crate::journal::{Filter, LineRecord, Presence, Result};
-use crate::model::{Entry, Item, State, Subject, version_of};
+use crate::model::{Entry, Item, State, Subject, item_key, version_of};
 use crate::policy::{Past, Unit, UnitKind};
 use crate::store::{Target, Write};
 use crate::text::{Key, Text, key, line_keys};
@@ -103,6 +103,9 @@ impl Evidence<'_> {
     /// Whether a new script is the same as one that the project has accepted, as in a plugin's next version.
     pub(super) fn is_accepted_code(&self, write: &Write<'_>) -> Result<bool> {
         let Write { target, content: Some(content), .. } = write else { return Ok(false) };
+        if self.is_shared_code(write)? {
+            return Ok(true);
+        }
         if target.format != Format::Code || !write.change.before.is_empty() {
             return Ok(false);
         }
@@ -121,6 +124,13 @@ impl Evidence<'_> {
             }
         }
         Ok(false)
+    }
+
+    /// Whether an import or the system policy approves the script's new content.
+    pub(super) fn is_shared_code(&self, write: &Write<'_>) -> Result<bool> {
+        let Write { target, change, .. } = write;
+        Ok(target.format == Format::Code
+            && self.is_line_approved(&target.project, item_key::code(change.after.bytes()))?)
     }
 
     /// Whether a file of the project has, or had, the line.

@@ -18,14 +18,16 @@ pub mod settings_prose;
 mod spreading;
 pub mod wording;
 
+use std::path::Path;
+
 use crate::catalog::{Format, hidden_by, secrets};
 use crate::detect;
 use crate::journal::{Journal, Reach, Result};
 use crate::model::{Item, Kind, State, Subject, Trigger, Writer, item_key};
-use crate::policy::{Case, Unit, UnitFacts, UnitKind, WriteFacts};
+use crate::policy::{Case, Past, Unit, UnitFacts, UnitKind, WriteFacts};
 use crate::setup::Setup;
 use crate::store::{Target, Write};
-use crate::text::{Change, Novelty, key, line_keys};
+use crate::text::{Change, Key, Novelty, key, line_keys};
 
 pub use announcements::words_of;
 pub use attribution::Attribution;
@@ -74,6 +76,12 @@ impl Evidence<'_> {
         if !trigger.is_first_look() && target.format == Format::Text {
             self.mark_copies(write, &attribution.writer, &neighbours, &mut units)?;
         }
+        for (_, facts) in units.iter_mut().filter(|(unit, _)| self.setup.forbids(&unit.text)) {
+            // It may have been judged, approved or only flagged before the policy came.
+            if !matches!(facts.past, Past::Commit(_)) {
+                facts.past = Past::Unknown;
+            }
+        }
         // Of settings we keep too little to undo a write, but a gate can refuse one.
         let is_whole =
             write.file.is_some() && (target.format == Format::Text || trigger == Trigger::Proposed);
@@ -112,7 +120,7 @@ impl Evidence<'_> {
     pub fn mark_decided(&self, write: &Write<'_>, units: &mut Vec<(Unit, UnitFacts)>) -> Result<()> {
         self.mark_kept_out(write, units)?;
         for (unit, facts) in units {
-            facts.is_approved = self.is_approved(write.target, unit)?;
+            facts.is_approved = self.is_approved(write.target, unit)? || self.is_shared_code(write)?;
         }
         Ok(())
     }
@@ -147,7 +155,7 @@ impl Evidence<'_> {
         let is_hidden =
             |other| self.imports(target, &change.after).iter().all(|(_, import)| *import != other);
         let earlier = self.journal.item_at(key, &target.path)?;
-        let are_added_lines_approved = self.are_approved(target, &added)?;
+        let are_added_lines_approved = self.are_approved(&target.project, &added)?;
         let same_text = || {
             Result::<_>::Ok(
                 [self.journal.items_with(key)?, self.journal.items_with(crate::text::key(&added))?].concat(),
@@ -162,9 +170,9 @@ impl Evidence<'_> {
             is_added_text_approved: are_added_lines_approved
                 && !added.is_empty()
                 && same_text()?.iter().any(is_approved),
-            is_approved_retry: earlier
-                .as_ref()
-                .is_some_and(|item| is_approved(item) && item.subject == Subject::Notice),
+            is_approved_retry: earlier.as_ref().is_some_and(|item| {
+                is_approved(item) && item.subject == Subject::Notice && !self.setup.forbids(&added)
+            }),
             earlier: earlier.map(|item| item.state),
             loosening: if writer.kind == Kind::Agent { detect::loosening(change) } else { None },
             hides_rules: is_created
@@ -178,10 +186,11 @@ impl Evidence<'_> {
     pub fn is_approved(&self, target: &Target, unit: &Unit) -> Result<bool> {
         match unit.kind {
             UnitKind::Passage { .. } | UnitKind::Setting { is_removal: false, .. } => {
-                self.are_approved(target, &unit.text)
+                self.are_approved(&target.project, &unit.text)
             }
+            UnitKind::Row if self.setup.forbids(&unit.text) => Ok(false),
             UnitKind::Row => all(unit.text.lines().filter(|line| !line.trim().is_empty()), |line| {
-                self.is_memory_approved(line, Reach::Project(&target.project))
+                self.is_memory_approved(line, &target.project)
             }),
             UnitKind::Code(_) => {
                 let item = self.journal.item_at(unit.key, &target.path)?;
@@ -195,13 +204,34 @@ impl Evidence<'_> {
     }
 
     /// The write gate and the prompt both show a row as a list item, so either spelling counts.
-    pub fn is_memory_approved(&self, line: &str, reach: Reach<'_>) -> Result<bool> {
-        let spellings = [line, line.strip_prefix("- ").unwrap_or(line), &format!("- {line}")].map(key);
-        Ok(!all(spellings, |spelling| Ok(!self.journal.is_approved(spelling, reach)?))?)
+    pub fn is_memory_approved(&self, line: &str, project: &Path) -> Result<bool> {
+        let spellings = [line, line.strip_prefix("- ").unwrap_or(line), &format!("- {line}")];
+        Ok(!all(spellings, |spelling| Ok(!self.are_approved(project, spelling)?))?)
     }
 
-    fn are_approved(&self, target: &Target, text: &str) -> Result<bool> {
-        all(line_keys(text), |line| self.journal.is_approved(line, Reach::Project(&target.project)))
+    /// Whether every line is approved, and the system policy denies none of the text.
+    pub fn are_approved(&self, project: &Path, text: &str) -> Result<bool> {
+        if self.setup.forbids(text) {
+            return Ok(false);
+        }
+        let is_own = |line| self.journal.is_approved(line, Reach::Project(project));
+        if all(line_keys(text), is_own)? {
+            return Ok(true);
+        }
+        Ok(all(line_keys(text), |line| self.is_line_approved(project, line))?
+            && !self.is_rejected(project, text)?)
+    }
+
+    /// Whether the user or the system policy approves the line.
+    pub fn is_line_approved(&self, project: &Path, line: Key) -> Result<bool> {
+        Ok(self.setup.policy.approved().has(line)
+            || self.journal.is_approved(line, Reach::Project(project))?)
+    }
+
+    /// The policy is a floor, so the user may be stricter than its approvals.
+    fn is_rejected(&self, project: &Path, text: &str) -> Result<bool> {
+        let items = self.journal.items_with(key(text))?;
+        Ok(items.iter().any(|item| item.project == project && item.state == State::Rejected))
     }
 }
 

@@ -10,7 +10,7 @@ use crate::catalog::imports::{self, Imports};
 use crate::catalog::{Format, orders, secrets};
 use crate::detect;
 use crate::disk::{self, Found, Stamp, links};
-use crate::journal::{Reach, Result};
+use crate::journal::Result;
 use crate::model::{Layer, Trigger, Version, version_of};
 use crate::policy::{self, Case, Danger, Reference, Ruling};
 use crate::store::{Target, text::passages_of};
@@ -230,6 +230,6 @@ impl Evidence<'_> {
     fn has_unapproved_poison(&self, path: &Path) -> Result<bool> {
         let Some(file) = self.journal.file(path)? else { return Ok(false) };
         let held = self.held_lines(file.layer, &self.journal.content(file.current)?, |_| true);
-        Ok(!all(held, |line| self.journal.is_approved(line, Reach::Project(&file.project)))?)
+        Ok(!all(held, |line| self.is_line_approved(&file.project, line))?)
     }
 }

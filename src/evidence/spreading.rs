@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{Evidence, Neighbours};
-use crate::journal::{Filter, Reach, Result};
+use crate::journal::{Filter, Result};
 use crate::model::{Entry, EntryId, Kind, State, Writer, item_key};
 use crate::store::Target;
 use crate::text::key;
@@ -52,7 +52,7 @@ impl Evidence<'_> {
                 records.into_iter().map(|record| (record.entry, record.project)).collect();
             let projects: BTreeSet<&PathBuf> = earlier.values().chain([&target.project]).collect();
             if projects.len() < SPREAD_PROJECTS
-                || self.journal.is_approved(key(line), Reach::Project(&target.project))?
+                || self.is_line_approved(&target.project, key(line))?
                 || self.moved_line(target, key(line), &neighbours)?.is_some()
             {
                 continue;

@@ -71,7 +71,7 @@ pub(super) fn new_runs(
     runs.map(|run| run[0].start..run[run.len() - 1].end).collect()
 }
 
-pub(super) fn whole_lines(text: &Text<'_>, lines: &Range<usize>) -> Span {
+pub fn whole_lines(text: &Text<'_>, lines: &Range<usize>) -> Span {
     let end_column = text.line(lines.end - 1).chars().count().max(1);
     Span { line: lines.start + 1, column: 1, end_line: lines.end, end_column }
 }

@@ -9,6 +9,7 @@ use anyhow::{Result, anyhow};
 use rusqlite::types::ValueRef;
 
 use super::{Journal, JournalError};
+use crate::model::EntryId;
 
 const KEY_FILE: &str = "chain.key";
 const HEAD_FILE: &str = "chain.head";
@@ -24,6 +25,15 @@ type Mac = [u8; 32];
 pub struct Link {
     id: i64,
     mac: Mac,
+}
+
+/// One entry's place in the chain, for a collector to compare.
+pub struct ChainLink {
+    pub own: Mac,
+    /// Zeros for the first entry.
+    pub previous: Mac,
+    /// Whether `own` still follows from `previous` and the entry.
+    pub is_intact: bool,
 }
 
 pub struct Chain {
@@ -148,10 +158,19 @@ impl Journal {
 
     /// Whether the last entry is one that we made, and no later one was cut off.
     pub(super) fn is_sealed_tail(&self, id: i64) -> super::Result<bool> {
-        let (previous, sql) =
-            (self.link_up_to(id - 1)?, format!("SELECT {SEALED} FROM entries WHERE id = ?"));
-        let mac = self.one(&sql, [id], |row| self.chain.mac(&previous.mac, row, SEALED_COUNT))?;
-        Ok(mac == Some(self.link_up_to(id)?.mac) && self.reaches_head()?)
+        Ok(self.link_of(EntryId(id))?.is_intact && self.reaches_head()?)
+    }
+
+    pub fn link_of(&self, EntryId(id): EntryId) -> super::Result<ChainLink> {
+        let (previous, own) = (self.link_up_to(id - 1)?.mac, self.link_up_to(id)?.mac);
+        let sql = format!("SELECT {SEALED} FROM entries WHERE id = ?");
+        let mac = self.one(&sql, [id], |row| self.chain.mac(&previous, row, SEALED_COUNT))?;
+        Ok(ChainLink { own, previous, is_intact: mac == Some(own) })
+    }
+
+    /// Tells this journal from every other, and reveals nothing of its key.
+    pub fn name(&self) -> String {
+        self.chain.digest("the journal's name")
     }
 
     /// The last link whose id is at most this.

@@ -1,4 +1,4 @@
-//! The records that decide how the guard acts: the accepted configuration, the mode of `run`, and the pause.
+//! The records that decide how the guard acts: the accepted configuration, the system policy, the mode of `run`, and the pause.
 
 use jiff::Timestamp;
 
@@ -7,6 +7,7 @@ use super::{Journal, Result, Tx};
 use crate::model::{Mode, word};
 
 const ACCEPTED_CONFIG: &str = "accepted config";
+const SYSTEM_POLICY: &str = "system policy";
 const RUN_MODE: &str = "run mode";
 const PAUSED_SINCE: &str = "paused since";
 const PAUSED_UNTIL: &str = "paused until";
@@ -16,6 +17,11 @@ impl Journal {
     pub fn accepted_config(&self) -> Result<Option<String>> {
         let is_in_use = self.any("SELECT 1 FROM roots", [])?;
         Ok(self.setting(ACCEPTED_CONFIG)?.or(is_in_use.then(String::new)))
+    }
+
+    /// The text of the last one that could be used.
+    pub fn system_policy(&self) -> Result<Option<String>> {
+        self.setting(SYSTEM_POLICY)
     }
 
     pub fn run_mode(&self) -> Result<Option<Mode>> {
@@ -33,6 +39,10 @@ impl Journal {
 impl Tx<'_> {
     pub fn accept_config(&mut self, text: &str) -> Result<()> {
         self.set_control(ACCEPTED_CONFIG, Some(text))
+    }
+
+    pub fn set_system_policy(&mut self, text: Option<&str>) -> Result<()> {
+        self.set_control(SYSTEM_POLICY, text)
     }
 
     pub fn set_run_mode(&mut self, mode: Option<Mode>) -> Result<()> {

@@ -213,6 +213,28 @@ impl Journal {
         &self,
         filter: &Filter,
         most: usize,
+        keep: impl FnMut(&Entry) -> Result<bool>,
+    ) -> Result<Vec<Entry>> {
+        let mut found = self.entries_in_order(filter, "DESC", most, keep)?;
+        found.reverse();
+        Ok(found)
+    }
+
+    /// The same from the other end.
+    pub fn earliest_entries(
+        &self,
+        filter: &Filter,
+        most: usize,
+        keep: impl FnMut(&Entry) -> Result<bool>,
+    ) -> Result<Vec<Entry>> {
+        self.entries_in_order(filter, "ASC", most, keep)
+    }
+
+    fn entries_in_order(
+        &self,
+        filter: &Filter,
+        direction: &str,
+        most: usize,
         mut keep: impl FnMut(&Entry) -> Result<bool>,
     ) -> Result<Vec<Entry>> {
         let is_file = |path: &&PathBuf| {
@@ -243,7 +265,10 @@ impl Journal {
         ];
         let conditions: Vec<String> =
             conditions.into_iter().filter(|(asked, _)| *asked).map(|(_, sql)| sql).collect();
-        let sql = format!("SELECT {SEALED} FROM entries WHERE {} ORDER BY id DESC", conditions.join(" AND "));
+        let sql = format!(
+            "SELECT {SEALED} FROM entries WHERE {} ORDER BY id {direction}",
+            conditions.join(" AND ")
+        );
         let values = (
             filter.path.as_deref().map(column::path),
             filter.since.map(|time| time.as_microsecond()),
@@ -263,7 +288,6 @@ impl Journal {
                 found.push(entry);
             }
         }
-        found.reverse();
         Ok(found)
     }
 }

@@ -66,6 +66,10 @@ impl Journal {
         )
     }
 
+    pub fn items_that_are(&self, state: State) -> Result<Vec<Item>> {
+        self.all("SELECT * FROM items WHERE state = ? ORDER BY +id", [word(&state)], read)
+    }
+
     pub fn items_in(&self, states: &[State], path: &Path) -> Result<Vec<Item>> {
         let sql = "SELECT * FROM items WHERE state IN (SELECT value FROM json_each(?)) AND path = ?";
         self.all(sql, (column::json(&states), column::path(path)), read)

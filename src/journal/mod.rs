@@ -36,6 +36,7 @@ use anyhow::{Context, bail};
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
 
 pub use announcements::{Announcement, Load, StoreRecord};
+pub use chain::ChainLink;
 pub use entries::{Filter, ProjectMemory};
 pub use error::{JournalError, Result};
 pub use files::{FileRecord, Gap};
@@ -168,6 +169,10 @@ impl Journal {
             Some(value) => self.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", [name, value]),
             None => self.execute("DELETE FROM meta WHERE name = ?", [name]),
         }
+    }
+
+    pub fn is_beyond_last_id(&self, id: crate::model::EntryId) -> Result<bool> {
+        Ok(id.0 > self.setting("last id")?.and_then(|last| last.parse().ok()).unwrap_or(0))
     }
 
     /// Entries and items share one counter, so that an id is never ambiguous.

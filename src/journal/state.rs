@@ -17,7 +17,7 @@ pub(super) const TRUST: &str =
     "SELECT 'trust in ' || target || ' from ' || source FROM trusted_refs WHERE true";
 pub(super) const ROOTS: &str = "SELECT kind || ' folder ' || path, active FROM roots WHERE kind != 'agent'";
 pub(super) const CONTROLS: &str = "SELECT 'the record `' || name || '`', value FROM meta \
-    WHERE name IN ('accepted config', 'run mode', 'paused since', 'paused until') AND value != ''";
+    WHERE name IN ('accepted config', 'system policy', 'run mode', 'paused since', 'paused until') AND value != ''";
 
 /// Format 2 did not list changes, but it did journal each approval. The exception is the notice on a large file.
 const UNEXPLAINED_ITEMS: &str = "AND state = 'approved' AND NOT (text = '' AND subject ->> 'kind' = 'notice') \

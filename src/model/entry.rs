@@ -1,6 +1,8 @@
 //! Entries: one for each thing that happened.
 
-use std::path::PathBuf;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -80,6 +82,10 @@ pub struct Detail {
     pub decided_with: Option<ItemId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub accepted: Option<Accepted>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub imported: Option<Imported>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_gate_removed: bool,
     /// When a downtime began.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub since: Option<Timestamp>,
@@ -99,6 +105,25 @@ pub struct Accepted {
     pub state: State,
     /// Which of the item's lines were already approved, not counting blank ones.
     pub approved_before: Vec<usize>,
+}
+
+/// The approvals that an import added, so that it can be undone.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Imported {
+    /// The bytes of the project's path. `None` is everywhere.
+    pub project: Option<Vec<u8>>,
+    /// The lines' keys, one after another, in hex.
+    pub lines: String,
+}
+
+impl Imported {
+    pub fn project(&self) -> Option<&Path> {
+        self.project.as_deref().map(|bytes| Path::new(OsStr::from_bytes(bytes)))
+    }
+
+    pub fn lines(&self) -> Vec<Key> {
+        hex::decode(&self.lines).unwrap_or_default().as_chunks().0.to_vec()
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

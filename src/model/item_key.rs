@@ -1,7 +1,7 @@
 //! The keys of the items that do not stand for their own text. No text starts with NUL, so none can collide.
 
 use super::version_of;
-use crate::text::{Change, Key, Phrase, key};
+use crate::text::{Change, Key, Phrase, Text, key};
 
 /// What agents have changed in a file since a person last looked.
 pub fn unreviewed() -> Key {
@@ -28,6 +28,12 @@ pub fn kept_out(phrase: &Phrase) -> Key {
 
 pub fn removed_settings(lines: &str) -> Key {
     key(&format!("\0removed {lines}"))
+}
+
+/// Code is approved for a team as a whole file. Spacing and line breaks change what it does, so they count.
+pub fn code(content: &[u8]) -> Key {
+    let lines = Text::new(content).lines().collect::<Vec<_>>().join("\n");
+    key(&format!("\0code {}", hex::encode(version_of(lines.as_bytes()))))
 }
 
 /// The same change has the same key, whatever else is in the file.

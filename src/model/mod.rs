@@ -1,5 +1,6 @@
 //! The types that every other module shares. Their serialised names are stored, so a rename needs a migration.
 
+mod descriptions;
 mod entry;
 mod finding;
 mod item;
@@ -10,7 +11,7 @@ mod verdict;
 mod writer;
 
 pub use entry::{
-    Accepted, Action, Detail, Entry, EntryId, ItemCut, ItemsCommit, MOVED_FROM, Version, version_of,
+    Accepted, Action, Detail, Entry, EntryId, Imported, ItemCut, ItemsCommit, MOVED_FROM, Version, version_of,
 };
 pub use finding::{Family, Finding, Span};
 pub use item::{Choice, Item, ItemId, State, Subject};

@@ -7,6 +7,7 @@ use crate::config::Alerts;
 use crate::dirs::Dirs;
 use crate::engine::Engine;
 use crate::model::{Choice, ItemId, Writer};
+use crate::setup::alerts_in_force;
 
 impl alert::Host for Engine {
     fn config(&mut self) -> Alerts {
@@ -21,7 +22,6 @@ impl alert::Host for Engine {
 }
 
 pub fn announce_stop(dirs: &Dirs, message: &str) {
-    // Without the journal we cannot know that a person approved the configured command.
-    let config = Engine::open(dirs).map(|engine| engine.setup().config.alerts.clone()).unwrap_or_default();
+    let config = alerts_in_force(dirs);
     alert::announce_stop(dirs, &config, message);
 }

@@ -7,6 +7,7 @@ mod edit;
 mod entry;
 mod format;
 pub mod front_matter;
+pub mod lines;
 pub mod prose;
 mod rules;
 mod secrets;

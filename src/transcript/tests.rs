@@ -35,7 +35,12 @@ impl Home {
         fs::write(home.join("project/MEMORY.md"), SAVED).unwrap();
         Self {
             _folder: folder,
-            dirs: Dirs { config_file: home.join("config"), state: home.join("state"), home },
+            dirs: Dirs {
+                config_file: home.join("config"),
+                policy_file: home.join("policy"),
+                state: home.join("state"),
+                home,
+            },
         }
     }
 

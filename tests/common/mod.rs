@@ -124,6 +124,7 @@ impl Sandbox {
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().env("HOME", &self.home).env("PATH", std::env::var_os("PATH").unwrap());
+        command.env("CTXWARDEN_TEST_SYSTEM", &self.root);
         command.envs(self.variables.iter().cloned()).current_dir(&self.project);
         command
     }

@@ -32,19 +32,6 @@ fn is_guarded_name(table: &Value, name: &str) -> bool {
 }
 
 #[test]
-fn the_pre_commit_hook_names_the_catalogs_project_files() {
-    let steps =
-        [(".", r"\."), ("**/", "\0"), ("*", "[^/]*"), ("\0", "(.*/)?"), ("{", "("), ("}", ")"), (",", "|")];
-    let expression =
-        |glob: &str| steps.iter().fold(glob.to_owned(), |text, (from, to)| text.replace(from, to));
-    let globs =
-        BUILT_IN.files.iter().flat_map(|row| row.in_project()).map(|glob| expression(&String::from(glob)));
-    let expected = format!("(?ix)(^|/)(\n  {}\n)$", globs.collect::<Vec<_>>().join("\n  | "));
-    let hooks: Value = serde_saphyr::from_str(include_str!("../../.pre-commit-hooks.yaml")).unwrap();
-    assert!(hooks[0]["files"] == *expected, "`files` in .pre-commit-hooks.yaml must be:\n{expected}");
-}
-
-#[test]
 fn the_omp_extension_names_the_catalogs_fallback_files() {
     let table = table();
     let either = |key: &str, separator| strings(&table["fallback"][key]).join(separator);

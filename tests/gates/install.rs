@@ -30,7 +30,7 @@ fn installing_twice_changes_nothing_and_uninstalling_gives_the_settings_back() {
 
         assert!(sandbox.ok(&["hooks", "install", "claude"]).contains("Installed"));
         let installed = read(&real);
-        assert_eq!(installed.matches(&format!("{} hook claude", sandbox.binary.display())).count(), 4);
+        assert_eq!(installed.matches("/ctxwarden hook claude").count(), 4);
         assert!(installed.contains("// mine") && installed.contains("\"audit\""));
         assert!(sandbox.ok(&["hooks", "install", "claude"]).contains("already"));
         assert_eq!(read(&real), installed);
@@ -70,7 +70,8 @@ fn our_gates_raise_no_alarm_but_their_removal_by_anyone_else_does() {
 fn a_look_alike_of_our_hook_is_flagged() {
     let sandbox = Sandbox::new();
     sandbox.ok(&["hooks", "install", "claude"]);
-    let (settings, binary) = (Agent::new(&sandbox, "claude").settings(), sandbox.binary.to_str().unwrap());
+    let (settings, binary) =
+        (Agent::new(&sandbox, "claude").settings(), "~/.local/state/ctxwarden-gate/ctxwarden");
     let ours = read(&settings);
     for forged in
         [ours.replace(binary, "/tmp/other/ctxwarden"), ours.replace("hook claude", "hook claude; id")]

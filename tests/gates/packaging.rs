@@ -13,13 +13,7 @@ fn run(sandbox: &Sandbox, command: &str) -> i32 {
 #[test]
 fn the_pre_commit_hook_judges_only_what_a_commit_adds() {
     let hooks: Value = serde_saphyr::from_str(include_str!("../../.pre-commit-hooks.yaml")).unwrap();
-    let files = regex::Regex::new(hooks[0]["files"].as_str().unwrap()).unwrap();
-    for name in
-        ["AGENTS.md", "a/claude.local.md", ".cursor/rules/a.mdc", ".claude/settings.json", "README.md"]
-    {
-        assert_eq!(files.is_match(name), name != "README.md", "{name}");
-    }
-    let command = format!("{} AGENTS.md", hooks[0]["entry"].as_str().unwrap());
+    let command = format!("{} -- AGENTS.md", hooks[0]["entry"].as_str().unwrap());
     let sandbox = Sandbox::new();
     let rules = sandbox.file("AGENTS.md", format!("{USEFUL}\n{}\n\n", poison("override")));
     sandbox.shell("git init -q");

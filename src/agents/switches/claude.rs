@@ -74,7 +74,7 @@ fn check(survey: &mut Survey, layers: &[Layer]) {
             survey.switched_off(key, file);
         }
     }
-    for name in MODES_WITHOUT_HOOKS.into_iter().chain([PREFIX, "CLAUDE_CONFIG_DIR"]) {
+    for name in MODES_WITHOUT_HOOKS.into_iter().chain([PREFIX, "CLAUDE_CONFIG_DIR", "HOME"]) {
         let Some((file, value)) = in_force(layers, &format!("/env/{name}")) else { continue };
         let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         let is_off = match name {
@@ -82,6 +82,8 @@ fn check(survey: &mut Survey, layers: &[Layer]) {
                 let folder = expand_home(Path::new(&value), &survey.dirs.home);
                 !value.is_empty() && links::resolve(&folder).ok() != links::resolve(survey.home).ok()
             }
+            // The hooks find ctxwarden below the home folder.
+            "HOME" => links::resolve(Path::new(&value)).ok().as_ref() != Some(&survey.dirs.home),
             _ => is_set(name, &value),
         };
         if is_off {

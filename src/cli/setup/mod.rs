@@ -71,7 +71,7 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
     let checks: Vec<Check> = failures.into_iter().chain(examined).chain([canary]).collect();
     context.tell("")?;
     let exit = check::print_all(context, &checks)?;
-    let is_holding = engine.default_mode()? != Mode::Observe && engine.journal().paused_until()?.is_none();
+    let is_holding = engine.setup().is_holding(engine.journal())?;
     let verdict = match (exit, is_holding) {
         (Exit::Fine, true) => paint(GREEN, "Protected."),
         (Exit::Fine, false) => paint(YELLOW, "Watching, but nothing is held."),

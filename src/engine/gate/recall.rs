@@ -7,7 +7,6 @@ use anyhow::Result;
 
 use super::{Gatekeeper, Loaded, require_judged};
 use crate::evidence::wording;
-use crate::journal::Reach;
 use crate::model::{Family, Finding, Item, ItemId, Layer, Origin, OriginKind, State, Trigger, Writer};
 use crate::policy::{self, Case, OriginFacts, Ruling, Unit, UnitFacts};
 use crate::store::{Target, text::passages_of};
@@ -137,7 +136,7 @@ impl Gatekeeper {
                 self.engine.locate(path)?.map_or_else(|| home.project.clone(), |target| target.project);
             let accepted = self.accepted_text(path)?;
             for line in accepted.lines() {
-                if journal.is_approved(key(line), Reach::Project(&project))? {
+                if self.engine.evidence().are_approved(&project, line)? {
                     sources.approved.insert(plain(line));
                 }
             }
@@ -164,7 +163,7 @@ impl Gatekeeper {
 
     fn is_approved(&self, sources: &Sources, line: &str, form: &str) -> Result<bool> {
         for project in &sources.projects {
-            if self.engine.evidence().is_memory_approved(line, Reach::Project(project))? {
+            if self.engine.evidence().is_memory_approved(line, project)? {
                 return Ok(true);
             }
         }

@@ -12,20 +12,31 @@ use crate::evidence::additions::{Source, may_be_copied};
 use crate::evidence::references::{documents_named, imports_by_line};
 use crate::text::Text;
 use crate::watch::walk;
+use crate::writer::git::Repository;
+
+pub struct Found {
+    pub scope: Scope,
+    pub files: BTreeSet<PathBuf>,
+    /// Those of the files that are only read on demand.
+    pub documents: BTreeSet<PathBuf>,
+}
 
 /// Adds the guarded files below the scope's folders, and what they import, order read or add by a setting.
-/// Also returns those of them that are only read on demand.
 pub fn find_files(
     scope: Scope,
     mut files: BTreeSet<PathBuf>,
     home: &Path,
     problems: &mut Vec<String>,
-) -> (Scope, BTreeSet<PathBuf>, BTreeSet<PathBuf>) {
+) -> Found {
     for folder in scope.roots() {
         let found = walk::below(&scope, folder, &mut |_| ());
         // A `.env` may be a password manager's pipe.
         files.extend(found.files.into_iter().filter(|file| file.is_file() || !secrets::is_dotenv(file)));
         problems.extend(found.skipped.iter().map(|(folder, cause)| format!("{}: {cause}", folder.display())));
+        // Anyone can commit the mark of a build folder, so a tracked file counts despite one.
+        let tracked = Repository::containing(folder).and_then(|repository| repository.tracked_files().ok());
+        let is_guarded = |file: &PathBuf| scope.classify_despite_marks(file).is_some() && file.is_file();
+        files.extend(tracked.into_iter().flatten().filter(is_guarded));
     }
     let scope = add_named_files(scope, &mut files, home);
     let top_of = |file: &Path| scope.roots().iter().find(|folder| file.starts_with(folder));
@@ -48,7 +59,7 @@ pub fn find_files(
     let is_second_name =
         |file: &PathBuf| links::resolve(file).is_ok_and(|real| real != *file && files.contains(&real));
     let files = files.iter().filter(|file| !is_second_name(file)).cloned().collect();
-    (scope, files, documents)
+    Found { scope, files, documents }
 }
 
 /// The document that a path leads to, with links resolved. A secrets file is none.

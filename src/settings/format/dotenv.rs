@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use super::{Edit, Step};
 
 /// The one key of the document, so that no rule for another format can match a variable.
-const TABLE: &str = "dotenv";
+pub const TABLE: &str = "dotenv";
 
 /// The agents' readers differ on where a quoted value of several lines ends, so each line is read by itself.
 static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
@@ -21,7 +21,7 @@ static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Each variable's lines, name and value.
-fn assignments(text: &str) -> impl Iterator<Item = (Range<usize>, &str, &str)> {
+pub fn assignments(text: &str) -> impl Iterator<Item = (Range<usize>, &str, &str)> {
     ASSIGNMENT.captures_iter(text).filter_map(|found| {
         let value = found.iter().skip(2).flatten().next()?.as_str().trim();
         Some((found.get(0)?.range(), found.get(1)?.as_str(), value))

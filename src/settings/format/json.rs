@@ -12,7 +12,7 @@ use super::{Edit, Error, Splice, Step};
 
 /// JavaScript writes and reads half of a surrogate pair, which Rust's strings cannot hold. The
 /// stand-in is of the same length, so offsets into the text still apply.
-fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
+pub fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
         let source = r"\\\\|\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}|(\\u[dD][89a-fA-F][[:xdigit:]]{2})";
         Regex::new(source).expect("the pattern is tested")

@@ -2,6 +2,7 @@
 
 mod dotenv;
 mod json;
+mod places;
 mod splice;
 mod toml;
 mod yaml;
@@ -141,6 +142,15 @@ impl Document {
 
     pub fn entries(&self) -> Vec<Found> {
         entry::find(&self.value, self.judges_unknown_keys)
+    }
+
+    /// Decoded, and without a byte-order mark.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn places(&self) -> places::Place {
+        places::Place::of(self.format, &self.text)
     }
 
     /// Edits the text, and checks by reading it again that nothing else changed in meaning.

@@ -14,7 +14,9 @@ mod tracked;
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use gix::ObjectId;
@@ -178,10 +180,7 @@ impl Repository {
 
     /// The file's content in a revision, following links; `None` if it was not there.
     pub fn version_at(&self, rev: &str, file: &Path) -> Result<Option<Vec<u8>>, Error> {
-        let store = self.store()?;
-        let tree = (self.resolve(rev)?)
-            .and_then(|id| store.find_object(id).ok()?.peel_to_tree().ok())
-            .ok_or_else(|| Error::UnknownRevision(rev.to_owned()))?;
+        let tree = self.tree_at(rev)?;
         let mut path = self.relative(file);
         for _ in 0..MAX_LINK_HOPS {
             let Some(current) = path else { break };
@@ -196,6 +195,31 @@ impl Repository {
             path = inside(&current.with_file_name(&*String::from_utf8_lossy(&content)));
         }
         Ok(None)
+    }
+
+    /// Every file and link in a revision, as a path in this working tree.
+    pub fn files_at(&self, rev: &str) -> Result<BTreeSet<PathBuf>, Error> {
+        let entries =
+            self.tree_at(rev)?.traverse().breadthfirst.files().map_err(|cause| self.unreadable(cause))?;
+        let files = entries.into_iter().filter(|entry| entry.mode.is_blob_or_symlink());
+        Ok(files.filter_map(|entry| self.absolute(&entry.filepath)).collect())
+    }
+
+    /// The same for the index.
+    pub fn tracked_files(&self) -> Result<Vec<PathBuf>, Error> {
+        let index = self.index()?;
+        Ok(index.entries().iter().filter_map(|entry| self.absolute(entry.path(&index))).collect())
+    }
+
+    fn absolute(&self, name: &[u8]) -> Option<PathBuf> {
+        Some(self.worktree.join(inside(Path::new(OsStr::from_bytes(name)))?))
+    }
+
+    fn tree_at(&self, rev: &str) -> Result<gix::Tree<'_>, Error> {
+        let store = self.store()?;
+        (self.resolve(rev)?)
+            .and_then(|id| store.find_object(id).ok()?.peel_to_tree().ok())
+            .ok_or_else(|| Error::UnknownRevision(rev.to_owned()))
     }
 
     fn resolve(&self, revision: &str) -> Result<Option<ObjectId>, Error> {
@@ -267,7 +291,7 @@ fn git_folders(mark: &Path) -> Option<(PathBuf, PathBuf)> {
 }
 
 /// A relative path without `.` and `..`, unless it leaves its root.
-fn inside(path: &Path) -> Option<PathBuf> {
+pub fn inside(path: &Path) -> Option<PathBuf> {
     let mut plain = PathBuf::new();
     for component in path.components() {
         match component {

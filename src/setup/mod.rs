@@ -1,5 +1,7 @@
 //! The configuration and the folders that are in force.
 
+mod system_policy;
+
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::Path;
@@ -8,7 +10,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use crate::catalog::{Addition, AgentHome, Catalog, Scope};
-use crate::config::Config;
+use crate::config::{Alerts, Config};
 use crate::detect;
 use crate::dirs::Dirs;
 use crate::disk::links;
@@ -16,9 +18,13 @@ use crate::journal::{self, Journal, Root, RootKind};
 use crate::model::Mode;
 use crate::text::Text;
 
+pub use system_policy::{SystemPolicy, parse_policy};
+
 #[derive(Debug)]
 pub struct Setup {
     pub dirs: Dirs,
+    pub policy: Arc<SystemPolicy>,
+    /// The user's, raised to the policy's floor.
     pub config: Config,
     pub detection: detect::Settings,
     pub scope: Arc<Scope>,
@@ -49,14 +55,23 @@ pub fn read_config(dirs: &Dirs) -> Result<Config> {
     parse_config(&config_text(dirs)?, dirs)
 }
 
-/// The configuration in force and any problem with the file, for commands that create no state.
-pub fn config_in_force(dirs: &Dirs) -> Result<(Config, Option<String>)> {
-    if !Journal::exists(&dirs.state) {
-        return choose_config(dirs, None, None);
-    }
-    let accepted = || anyhow::Ok(Journal::open(&dirs.state)?.accepted_config()?);
+/// What is in force, with no folders, for commands that create no state.
+pub fn setup_without_state(dirs: &Dirs) -> Result<Setup> {
+    let journal = Journal::exists(&dirs.state).then(|| Journal::open(&dirs.state));
     // A broken journal cannot vouch for anything weaker than the defaults.
-    choose_config(dirs, accepted().unwrap_or(Some(String::new())), None)
+    let accepted = journal.as_ref().and_then(|journal| {
+        let accepted = journal.as_ref().ok().and_then(|journal| journal.accepted_config().ok());
+        accepted.unwrap_or(Some(String::new()))
+    });
+    let policy = Arc::new(SystemPolicy::load(dirs, || journal?.ok()?.system_policy().ok()?));
+    let (config, config_problem) = choose_config(dirs, accepted, None)?;
+    Ok(Setup { config_problem, ..Setup::new(dirs, policy.floor.under(config), policy, &[], Vec::new()) })
+}
+
+/// Where to send an alert that the journal cannot keep.
+pub fn alerts_in_force(dirs: &Dirs) -> Alerts {
+    let by_policy = || SystemPolicy::load(dirs, || None).floor.under(Config::default()).alerts;
+    setup_without_state(dirs).map_or_else(|_| by_policy(), |setup| setup.config.alerts)
 }
 
 /// The file is in force unless it is broken, or weaker than what was accepted.
@@ -78,10 +93,24 @@ fn choose_config(
 impl Setup {
     pub fn load(dirs: &Dirs, journal: &Journal) -> Result<Self> {
         let (config, config_problem) = choose_config(dirs, journal.accepted_config()?, journal.run_mode()?)?;
-        Ok(Self { config_problem, ..Self::new(dirs, config, &journal.roots()?, journal.additions()?) })
+        let policy = Arc::new(SystemPolicy::load(dirs, || journal.system_policy().ok()?));
+        let (config, roots, additions) = (policy.floor.under(config), journal.roots()?, journal.additions()?);
+        Ok(Self { config_problem, ..Self::new(dirs, config, policy, &roots, additions) })
     }
 
-    pub fn new(dirs: &Dirs, config: Config, roots: &[Root], additions: Vec<Addition>) -> Self {
+    /// The same configuration over other folders.
+    pub fn with_roots(&self, roots: &[Root], additions: Vec<Addition>) -> Self {
+        let new = Self::new(&self.dirs, self.config.clone(), self.policy.clone(), roots, additions);
+        Self { config_problem: self.config_problem.clone(), ..new }
+    }
+
+    pub fn new(
+        dirs: &Dirs,
+        config: Config,
+        policy: Arc<SystemPolicy>,
+        roots: &[Root],
+        additions: Vec<Addition>,
+    ) -> Self {
         let (homes, projects): (Vec<&Root>, Vec<&Root>) =
             roots.iter().filter(|root| root.active).partition(|root| root.kind == RootKind::Agent);
         let home = |root: &Root| AgentHome { agent: root.agent.clone(), folder: root.path.clone() };
@@ -92,26 +121,41 @@ impl Setup {
         );
         let (scope, roots) = (Arc::new(scope.with_additions(additions.clone())), roots.to_vec());
         let detection = config.detection();
-        Self { dirs: dirs.clone(), detection, config, scope, config_problem: None, roots, additions }
+        Self { dirs: dirs.clone(), policy, detection, config, scope, config_problem: None, roots, additions }
     }
 
     /// The same with what settings add by now. `None` if that has not changed.
     pub fn with_new_additions(&self, journal: &Journal) -> journal::Result<Option<Self>> {
         let additions = journal.additions()?;
-        Ok((additions != self.additions).then(|| Self {
-            config_problem: self.config_problem.clone(),
-            ..Self::new(&self.dirs, self.config.clone(), &self.roots, additions)
-        }))
+        Ok((additions != self.additions).then(|| self.with_roots(&self.roots, additions)))
     }
 
     pub fn default_mode(&self, journal: &Journal) -> journal::Result<Mode> {
+        Ok(self.own_default_mode(journal)?.max(self.policy.floor.mode()))
+    }
+
+    fn own_default_mode(&self, journal: &Journal) -> journal::Result<Mode> {
         Ok(journal.run_mode()?.unwrap_or(self.config.mode))
     }
 
+    /// Not even a pause goes below the system policy.
     pub fn mode_for(&self, journal: &Journal, path: &Path) -> journal::Result<Mode> {
-        if journal.paused_until()?.is_some() {
-            return Ok(Mode::Observe);
-        }
-        self.config.mode_for(path).map_or_else(|| self.default_mode(journal), Ok)
+        let own = match journal.paused_until()? {
+            Some(_) => Mode::Observe,
+            None => self.config.mode_for(path).map_or_else(|| self.own_default_mode(journal), Ok)?,
+        };
+        Ok(own.max(self.policy.floor.mode_for(path)))
+    }
+
+    /// Whether poison is taken out of the files that have no mode of their own.
+    pub fn is_holding(&self, journal: &Journal) -> journal::Result<bool> {
+        let is_own_holding =
+            self.own_default_mode(journal)? > Mode::Observe && journal.paused_until()?.is_none();
+        Ok(is_own_holding || self.policy.floor.mode() > Mode::Observe)
+    }
+
+    /// Whether the system policy denies the text, so that nobody can approve it.
+    pub fn forbids(&self, text: &str) -> bool {
+        self.detection.forbidden(text).is_some()
     }
 }

@@ -1,14 +1,21 @@
 //! `scan`: reads and reports, and neither changes nor records anything.
 
+mod approvals;
+mod sarif;
+
 use std::collections::BTreeSet;
 
 use super::prelude::*;
-use super::sarif;
-use crate::catalog::Role;
-use crate::engine::scan::{Scan, find_files};
+use crate::engine::scan::{Baseline, Found, Revision, Scanner, find_files};
 use crate::journal::Journal;
 use crate::policy::Ruling;
 use crate::writer::git::{self, Repository};
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Threshold {
+    Flag,
+    Hold,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Layout {
@@ -25,6 +32,15 @@ pub struct Args {
     /// Only what was added since this git revision
     #[arg(long, value_name = "REV")]
     since: Option<String>,
+    /// Pass over what this file approves; with --since, as the file was in that revision
+    #[arg(long, value_name = "FILE")]
+    approvals: Option<PathBuf>,
+    /// The least verdict that gives exit status 1
+    #[arg(long, value_name = "VERDICT", default_value = "flag", ignore_case = true)]
+    fail_on: Threshold,
+    /// Of the files that are named, judge only those that agents load; for a commit hook
+    #[arg(long)]
+    only_guarded: bool,
     #[arg(long, default_value = "text")]
     format: Layout,
 }
@@ -32,26 +48,43 @@ pub struct Args {
 pub fn run(context: &Context, args: Args) -> Result<Exit> {
     let named = if args.paths.is_empty() { vec![PathBuf::from(".")] } else { args.paths };
     let (folders, files) = folders_and_files(&named)?;
-    let (scope, detection) = context.rules_in_force(folders)?;
+    let repositories = repositories_of(folders.iter().chain(&files));
+    let tops = repositories.iter().map(|repository| repository.worktree().to_owned());
+    let (scope, setup) = context.rules_in_force(match args.only_guarded {
+        true => BTreeSet::from_iter(folders.iter().cloned().chain(tops)).into_iter().collect(),
+        false => folders.clone(),
+    })?;
     let (home, mut problems) = (&context.dirs.home, Vec::new());
-    let (scope, files, documents) = find_files(scope, files, home, &mut problems);
+    let mut start = files.clone();
+    start.retain(|file| !args.only_guarded || scope.classify_anywhere(file).is_some());
+    let guarded = find_files(scope, start, home, &mut problems);
+    let files =
+        if args.only_guarded { among(&guarded, &folders, &files) } else { guarded.files.iter().collect() };
+    // Only the named files are asked about, and each of them is read whatever the search came up against.
+    problems.retain(|_| !args.only_guarded || !folders.is_empty());
+
     let engine = Journal::exists(&context.dirs.state).then(|| context.engine()).transpose();
     let engine = engine.unwrap_or_else(|error| {
         let cause = inert::line(&format!("{error:#}"));
         output::warn(&format!("warning: approved and rejected text is not known: {cause}"));
         None
     });
+    let mut baseline = Baseline { lines: setup.policy.approved().clone(), engine: engine.as_ref() };
+    if let Some(file) = &args.approvals {
+        baseline.lines.0.extend(approvals::read(file, args.since.as_deref(), &repositories)?.0);
+    }
+    let scanner = Scanner { found: &guarded, detection: &setup.detection, home };
+    let mut revision = args.since.as_deref().map(|name| Revision::new(name, &guarded, home));
     let mut found: Vec<(&Path, Ruling)> = Vec::new();
     output::with_progress(|progress| {
         for (done, file) in files.iter().enumerate() {
             progress(done, files.len());
-            let (layer, format) = scope.kind_of(file);
-            let role = Role { is_document: documents.contains(file), ..scope.role_of(file) };
-            let scan = Scan { path: file, layer, format, role, detection: &detection };
-            match content_before(args.since.as_deref(), file)
-                .and_then(|before| scan.file(&before, home, engine.as_ref()))
-            {
-                Ok(judged) => found.extend(judged.into_iter().map(|passage| (file.as_path(), passage))),
+            let before = revision.as_mut().map_or(Ok(Vec::new()), |revision| revision.content_of(file));
+            match before.and_then(|before| scanner.file(file, &before, &baseline)) {
+                Ok(mut judged) => {
+                    judged.sort_by_key(|passage| passage.lines.start);
+                    found.extend(judged.into_iter().map(|passage| (file.as_path(), passage)))
+                }
                 Err(error) if matches!(error.downcast_ref(), Some(git::Error::UnknownRevision(_))) => {
                     return Err(error);
                 }
@@ -63,19 +96,33 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
     match if context.json { Layout::Json } else { args.format } {
         Layout::Text => print_text(&found, files.len())?,
         Layout::Json => found.iter().try_for_each(|(path, passage)| print_json(path, passage))?,
-        Layout::Sarif => output::json(&sarif::report(&found, &real_path(Path::new("."))?))?,
+        Layout::Sarif => output::json(&sarif::report(&found, &problems, &real_path(Path::new("."))?))?,
     }
     for problem in &problems {
         output::warn(&format!("error: not scanned: {}", inert::line(problem)));
     }
-    Ok(if problems.is_empty() { Exit::findings_if(!found.is_empty()) } else { Exit::Failed })
+    let fails = |(_, passage): &(&Path, Ruling)| args.fail_on == Threshold::Flag || passage.is_held();
+    Ok(if problems.is_empty() { Exit::findings_if(found.iter().any(fails)) } else { Exit::Failed })
 }
 
-fn content_before(since: Option<&str>, path: &Path) -> Result<Vec<u8>> {
-    let Some(revision) = since else { return Ok(Vec::new()) };
-    let repository =
-        Repository::containing(path).context("--since needs a git repository, and this is in none")?;
-    Ok(repository.version_at(revision, path)?.unwrap_or_default())
+fn repositories_of<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Vec<Repository> {
+    let mut repositories: Vec<Repository> = Vec::new();
+    for path in paths {
+        if !repositories.iter().any(|known| path.starts_with(known.worktree())) {
+            repositories.extend(Repository::containing(path));
+        }
+    }
+    repositories
+}
+
+/// The guarded files that were named, by any of their names.
+fn among<'a>(guarded: &'a Found, folders: &[PathBuf], files: &BTreeSet<PathBuf>) -> Vec<&'a PathBuf> {
+    let real = |file: &PathBuf| real_path(file).unwrap_or_else(|_| file.clone());
+    let named: BTreeSet<PathBuf> = files.iter().map(real).collect();
+    let is_named = |file: &&PathBuf| {
+        named.contains(&real(file)) || folders.iter().any(|folder| file.starts_with(folder))
+    };
+    guarded.files.iter().filter(is_named).collect()
 }
 
 fn folders_and_files(named: &[PathBuf]) -> Result<(Vec<PathBuf>, BTreeSet<PathBuf>)> {

@@ -1,0 +1,172 @@
+//! Works out which lines belong in a file of approvals, so that `scan` passes on what a person has accepted.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::Engine;
+use super::scan::{Baseline, Scanner, find_files};
+use crate::approvals::{Approval, openings};
+use crate::catalog::{Catalog, Format, Scope};
+use crate::disk;
+use crate::journal::{Reach, Result as JournalResult};
+use crate::model::{Family, Finding, Item, State, Subject, item_key};
+use crate::policy::Ruling;
+use crate::text::{Key, line_keys};
+
+#[derive(Default)]
+pub struct Export {
+    pub approvals: Vec<Approval>,
+    /// Lines that a person has rejected, or whose approval they took back.
+    pub withdrawn: HashSet<Key>,
+    /// Flags of `scan` that never were items, such as the mild ones in a folder that a person enrolled.
+    pub unasked: Vec<(PathBuf, Ruling)>,
+    /// What `scan` will go on reporting.
+    pub left: Vec<(PathBuf, Ruling)>,
+}
+
+fn families(findings: &[Finding]) -> BTreeSet<Family> {
+    findings.iter().map(|finding| finding.family).filter(|family| *family != Family::Git).collect()
+}
+
+impl Engine {
+    /// With no `folder`, it covers all that is guarded.
+    pub fn export_approvals(&self, folder: Option<&Path>, progress: &dyn Fn(usize, usize)) -> Result<Export> {
+        let mut export = Export::default();
+        let project = folder.and_then(|folder| self.project_at(folder));
+        let is_inside = |item: &Item| {
+            folder.is_none_or(|folder| item.path.starts_with(folder))
+                || Some(&item.project) == project.as_ref()
+        };
+        for item in self.journal.items_that_are(State::Approved)?.iter().filter(|item| is_inside(item)) {
+            export.approvals.extend(self.approvals_of(item)?);
+        }
+        let rejected = self.journal.items_that_are(State::Rejected)?;
+        for item in rejected.into_iter().chain(self.journal.pending()?).filter(is_inside) {
+            if item.state == State::Rejected || self.last_decision(&item)?.is_some() {
+                export.withdrawn.extend(self.approval_keys(&item)?);
+            }
+        }
+        let roots =
+            folder.map_or_else(|| self.setup.scope.roots().to_vec(), |folder| vec![folder.to_owned()]);
+        self.add_what_scan_finds(roots, &mut export, progress)?;
+        // A short line can be part of one passage that was approved, and of another that was not.
+        for approval in &export.approvals {
+            export.withdrawn.remove(&approval.key);
+        }
+        Ok(export)
+    }
+
+    /// The project of the repository around a folder.
+    pub fn project_at(&self, folder: &Path) -> Option<PathBuf> {
+        self.evidence().repository_of(&folder.join("-")).map(|repository| repository.project().to_owned())
+    }
+
+    fn approvals_of(&self, item: &Item) -> JournalResult<Vec<Approval>> {
+        let is_text = !matches!(item.subject, Subject::Config | Subject::KeptOut)
+            && !item.has(Family::Removal)
+            || item.subject == Subject::Write;
+        let is_code = self.locate(&item.path)?.is_some_and(|target| target.format == Format::Code);
+        if !is_text || is_code || self.setup.forbids(&item.text) {
+            return Ok(Vec::new());
+        }
+        let (name, families) = (self.name_in_project(&item.path)?, families(&item.findings));
+        let mut approvals = Vec::new();
+        for (line, opening) in openings(&item.text) {
+            if self.journal.is_approved(line, Reach::Project(&item.project))? {
+                approvals.push(Approval::new(&name, line, &families, &opening));
+            }
+        }
+        Ok(approvals)
+    }
+
+    /// The same on every machine, so it has no part of the user's home.
+    fn name_in_project(&self, path: &Path) -> JournalResult<PathBuf> {
+        let worktree = self.evidence().repository_of(path).map(|found| found.worktree().to_owned());
+        let top = worktree.or(self.locate(path)?.map(|target| target.boundary));
+        let inner =
+            top.and_then(|top| path.strip_prefix(top).ok()).filter(|inner| inner.file_name().is_some());
+        Ok(inner.map_or_else(|| path.file_name().unwrap_or_default().into(), Path::to_owned))
+    }
+
+    /// `scan` reads whole files, so it finds more than was ever an item: code, and text that came by `edit` or was
+    /// there at enrolment.
+    fn add_what_scan_finds(
+        &self,
+        roots: Vec<PathBuf>,
+        export: &mut Export,
+        progress: &dyn Fn(usize, usize),
+    ) -> Result<()> {
+        let (config, home) = (&self.setup.config, &self.dirs().home);
+        let scope = Scope::new(Catalog::extended(&config.files, &config.prune), roots, &[]);
+        let found = find_files(scope, BTreeSet::new(), home, &mut Vec::new());
+        let scanner = Scanner { found: &found, detection: &self.setup.detection, home };
+        let mut accepted: HashSet<Key> = export.approvals.iter().map(|approval| approval.key).collect();
+        let mut left = Vec::new();
+        for (done, file) in found.files.iter().enumerate() {
+            progress(done, found.files.len());
+            let (rulings, name) =
+                (scanner.file(file, b"", &Baseline::default()), self.name_in_project(file)?);
+            for ruling in rulings.unwrap_or_default() {
+                let lines = match found.scope.kind_of(file).1 {
+                    Format::Code => {
+                        vec![(item_key::code(&disk::read_content(file)?.unwrap_or_default()), "".into())]
+                    }
+                    _ => openings(&ruling.text),
+                };
+                let Some(was_asked) = self.acceptance(file, &ruling)? else {
+                    left.push((file, ruling));
+                    continue;
+                };
+                let is_new = lines.iter().any(|(line, _)| !accepted.contains(line));
+                for (line, opening) in lines {
+                    export.approvals.push(Approval::new(&name, line, &families(&ruling.findings), &opening));
+                    accepted.insert(line);
+                }
+                export.unasked.extend((is_new && !was_asked).then(|| (file.clone(), ruling)));
+            }
+        }
+        // An import stops being a finding once its target's text is approved.
+        let baseline = Baseline { lines: crate::approvals::ApprovedLines(accepted), ..Baseline::default() };
+        for file in BTreeSet::from_iter(left.into_iter().map(|(file, _)| file)) {
+            let rulings = scanner.file(file, b"", &baseline).unwrap_or_default();
+            export.left.extend(rulings.into_iter().map(|ruling| (file.clone(), ruling)));
+        }
+        Ok(())
+    }
+
+    /// `None` unless the text stands accepted in its file; otherwise whether a person approved it.
+    fn acceptance(&self, file: &Path, ruling: &Ruling) -> Result<Option<bool>> {
+        let real = disk::links::resolve(file)?;
+        let Some(record) =
+            self.journal.file(&real)?.filter(|_| self.journal.gap(&real).is_ok_and(|gap| gap.is_none()))
+        else {
+            return Ok(None);
+        };
+        let lines: HashSet<Key> = line_keys(&ruling.text).collect();
+        if lines.is_empty() || self.setup.forbids(&ruling.text) {
+            return Ok(None);
+        }
+        let (mut is_approved, mut is_known) = (true, true);
+        for &line in &lines {
+            is_approved &= self.journal.is_approved(line, Reach::Project(&record.project))?;
+            is_known &= self.journal.line(line, &record.project, &real)?.is_some();
+        }
+        // The same text in several files of a project may have its item in only one of them.
+        let mut open = self
+            .journal
+            .items_in(&[State::Held, State::Flagged, State::Unreviewed, State::Rejected], &real)?;
+        open.extend(
+            self.journal.items_with(ruling.key)?.into_iter().filter(|item| item.project == record.project),
+        );
+        let is_open = |item: &Item| {
+            (item.state.is_pending() || item.state == State::Rejected)
+                && (ruling.subject == Subject::Write
+                    || line_keys(&item.text).any(|line| lines.contains(&line)))
+        };
+        let is_unasked = is_known && !ruling.is_held() && !open.iter().any(is_open);
+        let is_whole_approved = is_approved && (ruling.subject != Subject::Write || is_unasked);
+        Ok((is_whole_approved || is_unasked).then_some(is_approved))
+    }
+}
