@@ -6,12 +6,13 @@ use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 use std::path::Path;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Error, Result, anyhow};
 use unicode_width::UnicodeWidthChar;
 
 use crate::detect::mask_credentials;
 use crate::inert;
 use crate::model::Family;
+use crate::settings::HASH_START;
 use crate::text::{Key, Text, line_keys};
 
 const HEADER: [&str; 2] = [
@@ -74,8 +75,10 @@ pub fn openings(text: &str) -> Vec<(Key, String)> {
     lines.filter_map(|(line, masked)| Some((line_keys(line).next()?, opening(masked)))).collect()
 }
 
-/// At most half of the line, with no spaces or punctuation, so that it is no sentence, address or command.
+/// At most half of the line, with no spaces or punctuation, so that it has no address and no command that runs.
 fn opening(line: &str) -> String {
+    // A setting has hashes in the place of its secrets, and a short secret could be found from its hash.
+    let line = line.split(HASH_START).next().unwrap_or_default();
     let is_shown = |letter: char| letter.is_alphanumeric() && !inert::is_invisible(letter);
     let words: Vec<&str> = line.split(|letter| !is_shown(letter)).filter(|word| !word.is_empty()).collect();
     let joined = words.join("·");
@@ -98,32 +101,37 @@ pub struct ApprovalsFile {
 impl ApprovalsFile {
     /// `name` is for the error, which quotes nothing from the file.
     pub fn parse(bytes: &[u8], name: &Path) -> Result<Self> {
-        let mut file = Self::default();
+        let (file, mistake) = Self::parse_past_mistakes(bytes, name);
+        mistake.map_or(Ok(file), Err)
+    }
+
+    /// The lines that can be read, and the first mistake among the others.
+    pub fn parse_past_mistakes(bytes: &[u8], name: &Path) -> (Self, Option<Error>) {
+        let (mut file, mut first_mistake) = (Self::default(), None);
         for (line, number) in Text::new(bytes).lines().map(str::trim).zip(1..) {
             let mistake = |cause: &str| anyhow!("{}:{number}: {cause}", name.display());
-            let mut columns = line.split_whitespace();
+            let (mut columns, mut key) = (line.split_whitespace(), Key::default());
             match columns.next() {
                 None => {}
                 Some(_) if HEADER.contains(&line) => {}
                 Some(_) if line.starts_with(FORMAT_LINE) => {
-                    return Err(mistake("these approvals are from a later ctxwarden; upgrade this one"));
+                    let cause = "these approvals are from a later ctxwarden; upgrade this one";
+                    return (Self::default(), Some(mistake(cause)));
                 }
                 Some(first) if first.starts_with('#') => file.closing_comments.push(line.to_owned()),
-                Some(path) => {
-                    let mut key = Key::default();
-                    hex::decode_to_slice(columns.next().unwrap_or_default(), &mut key).map_err(|_| {
-                        mistake(
-                            "this is not an approval, which is a path and then 32 hex digits. Correct or \
-                             delete the line, or name a file that `ctxwarden approve --export` wrote",
-                        )
-                    })?;
+                Some(path) if hex::decode_to_slice(columns.next().unwrap_or_default(), &mut key).is_ok() => {
                     let description = columns.collect::<Vec<_>>().join("  ");
                     let comments = std::mem::take(&mut file.closing_comments);
                     file.approvals.push(Approval { path: path.to_owned(), key, description, comments });
                 }
+                Some(_) => {
+                    let cause = "this is not an approval, which is a path and then 32 hex digits. Correct or \
+                        delete the line, or name a file that `ctxwarden approve --export` wrote";
+                    first_mistake.get_or_insert_with(|| mistake(cause));
+                }
             }
         }
-        Ok(file)
+        (file, first_mistake)
     }
 
     pub fn lines(&self) -> ApprovedLines {

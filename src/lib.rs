@@ -24,14 +24,13 @@ mod hook_install;
 mod config;
 mod dirs;
 mod inert;
-
-mod approvals;
 mod policy;
 mod settings;
 mod transcript;
 mod watch;
 mod writer;
 
+mod approvals;
 mod journal;
 
 mod ocsf;

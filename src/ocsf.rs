@@ -52,6 +52,8 @@ impl<'a> Source<'a> {
         let link = self.journal.link_of(entry.id)?;
         let ((class, activity, name), severity) = classify(entry, items);
         let severity = if link.is_intact { severity } else { Severity::Critical };
+        // An item that was raised again since has the findings of that later entry.
+        let items = &Vec::from_iter(items.iter().filter(|item| item.entry <= entry.id).cloned());
         let mut reasons: Vec<String> = Vec::new();
         for reason in items.iter().flat_map(Item::reasons) {
             if reasons.len() < MAX_LISTED && !reasons.contains(&short(&reason)) {
@@ -114,11 +116,12 @@ impl<'a> Source<'a> {
 
     /// An item's later events have the same `uid` as the one that raised it.
     fn finding(&self, entry: &Entry, items: &[Item]) -> Value {
-        let findings = || items.iter().flat_map(|item| &item.findings);
-        let types: std::collections::BTreeSet<_> = findings().map(|finding| finding.family).collect();
+        let mut types = entry.detail.families.clone();
+        if types.is_empty() {
+            types.extend(items.iter().flat_map(|item| &item.findings).map(|finding| finding.family));
+        }
         let id = entry.detail.items.first().map_or(entry.id.0, |item| item.0);
-        let title =
-            findings().next().map_or(short(&entry.detail.note), |first| first.family.description().into());
+        let title = types.first().map_or(short(&entry.detail.note), |family| family.description().into());
         json!({"uid": format!("{}-{id}", self.journal.name()), "title": title, "types": types})
     }
 

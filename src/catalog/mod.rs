@@ -75,6 +75,9 @@ pub struct Row {
     plugin: Vec<Pattern>,
     #[serde(default)]
     keeps_answers: bool,
+    /// The system policy sets this on the user's rows, so that none exempts a document from being judged as text.
+    #[serde(skip)]
+    pub spares_documents: bool,
 }
 
 impl Row {

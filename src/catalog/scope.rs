@@ -36,6 +36,7 @@ struct Rule {
     format: Format,
     role: Role,
     addition: Option<Arc<AddedBy>>,
+    spares_documents: bool,
 }
 
 #[derive(Debug)]
@@ -59,8 +60,8 @@ pub struct Scope {
 
 impl Rule {
     fn with(&self, pattern: Pattern) -> Self {
-        let Self { rank, layer, format, role, .. } = *self;
-        Self { pattern, rank, layer, format, role, addition: self.addition.clone() }
+        let Self { rank, layer, format, role, spares_documents, .. } = *self;
+        Self { pattern, rank, layer, format, role, addition: self.addition.clone(), spares_documents }
     }
 
     fn role_of(&self, path: &Path) -> Role {
@@ -166,6 +167,7 @@ impl Scope {
             inner.zip(path.ancestors()).skip(1).any(|(name, folder)| self.catalog.prune.covers(name, folder))
         };
         rule.pattern.matches(rest)
+            && !(rule.spares_documents && secrets::is_document(path))
             && rule.addition.as_ref().is_none_or(|by| path.starts_with(&by.folder))
             && !(rule.role.is_document && is_in_dependencies())
     }

@@ -28,14 +28,19 @@ pub fn export(context: &Context, named: &Path, under: Option<&Path>) -> Result<(
     let present = disk::read_content(&file)?;
     let mut approvals = ApprovalsFile::parse(present.as_deref().unwrap_or_default(), named)
         .context("the file was left as it is")?;
-    // A file that is committed must not tell of the user's other projects.
-    let repository = || engine.project_at(file.parent()?).and(Repository::containing(&file));
-    let folder = match under {
-        Some(folder) => existing_folders(&[folder.to_owned()])?.pop(),
-        None => repository().map(|repository| repository.worktree().to_owned()),
-    };
+    // A file that is committed must not tell of the user's other projects, or of their private files.
+    let worktree = Repository::containing(&file).map(|repository| repository.worktree().to_owned());
+    let is_committed = worktree.is_some();
+    let folder =
+        under.map(|folder| existing_folders(&[folder.to_owned()])).transpose()?.into_iter().flatten().next();
+    ensure!(
+        folder.is_some() || worktree.as_ref() != Some(&context.dirs.home),
+        "{shown} is in the repository of your home folder; say whose approvals it gets with --under DIR"
+    );
+    let folder = folder.or(worktree);
     context.sync(&engine)?;
-    let export = output::with_progress(|progress| engine.export_approvals(folder.as_deref(), progress))?;
+    let export =
+        output::with_progress(|progress| engine.export_approvals(folder.as_deref(), is_committed, progress))?;
     let before = approvals.lines().0;
     approvals.remove(&export.withdrawn);
     approvals.add(export.approvals);
@@ -57,6 +62,10 @@ pub fn export(context: &Context, named: &Path, under: Option<&Path>) -> Result<(
             count(after.len(), "approval")
         ),
     )?;
+    for path in &export.private {
+        context
+            .tell(format!("Left out as private: what git ignores, or a secret, in {}", inert::path(path)))?;
+    }
     let is_new = |(_, ruling): &&(PathBuf, Ruling)| {
         added > 0 && crate::text::line_keys(&ruling.text).any(|line| !before.contains(&line))
     };

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
+use super::weakening::exempts_from_wording;
 use super::{Config, Expression, Folder, Mistake};
 use crate::model::Mode;
 
@@ -70,6 +71,9 @@ impl Floor {
         if self.sets("folders") {
             // One name could hide the rules in them.
             user.prune.clear();
+        }
+        if ["mode", "paths", "sensitivity", "deny"].into_iter().any(|key| self.sets(key)) {
+            user.files.iter_mut().for_each(|row| row.spares_documents = exempts_from_wording(row));
         }
         user.retention = policy.retention.map(|least| least.max(user.retention())).or(user.retention);
         user.expire_after = [user.expire_after, policy.expire_after].into_iter().flatten().min();

@@ -53,7 +53,7 @@ impl Config {
     /// A new row can change how an imported document is read.
     fn exempts_files(&self, old: &Self) -> bool {
         let mut added = self.files.iter().filter(|row| !old.files.contains(row));
-        added.any(|row| row.layer == Layer::Settings || row.format != Format::Text)
+        added.any(exempts_from_wording)
     }
 }
 
@@ -61,6 +61,10 @@ impl Folder {
     fn is_in(&self, folders: &[Self]) -> bool {
         folders.iter().any(|outer| self.0.starts_with(&outer.0))
     }
+}
+
+pub(super) fn exempts_from_wording(row: &Row) -> bool {
+    row.layer == Layer::Settings || row.format != Format::Text
 }
 
 /// The rows before `row` that would give a file another layer or format.

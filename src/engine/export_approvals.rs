@@ -1,18 +1,20 @@
 //! Works out which lines belong in a file of approvals, so that `scan` passes on what a person has accepted.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::Engine;
 use super::scan::{Baseline, Scanner, find_files};
-use crate::approvals::{Approval, openings};
+use crate::approvals::{Approval, ApprovedLines, openings};
 use crate::catalog::{Catalog, Format, Scope};
+use crate::detect::mask_credentials;
 use crate::disk;
 use crate::journal::{Reach, Result as JournalResult};
-use crate::model::{Family, Finding, Item, State, Subject, item_key};
+use crate::model::{Family, Finding, Item, Layer, State, Subject, item_key};
 use crate::policy::Ruling;
+use crate::settings::HASH_START;
 use crate::text::{Key, line_keys};
 
 #[derive(Default)]
@@ -22,8 +24,36 @@ pub struct Export {
     pub withdrawn: HashSet<Key>,
     /// Flags of `scan` that never were items, such as the mild ones in a folder that a person enrolled.
     pub unasked: Vec<(PathBuf, Ruling)>,
+    /// The files of which something was left out, because others should not learn of it.
+    pub private: BTreeSet<PathBuf>,
     /// What `scan` will go on reporting.
     pub left: Vec<(PathBuf, Ruling)>,
+}
+
+/// Decides what others may learn of.
+struct Audience {
+    /// The approvals go into a repository.
+    is_committed: bool,
+    /// For each file, whether git would share it anyway.
+    is_shared: HashMap<PathBuf, Option<bool>>,
+}
+
+impl Audience {
+    /// The hash of a line with a secret lets others guess at that secret, unless they have the file itself.
+    fn may_see(&mut self, engine: &Engine, path: &Path, text: &str) -> Result<bool> {
+        if !self.is_shared.contains_key(path) {
+            let real = disk::links::resolve(path)?;
+            let is_ignored =
+                engine.evidence().repository_of(&real).map(|found| found.ignores(&real)).transpose()?;
+            self.is_shared.insert(path.to_owned(), is_ignored.map(|is_ignored| !is_ignored));
+        }
+        let has_secret = text.contains(HASH_START) || mask_credentials(text) != text;
+        Ok(match self.is_shared[path] {
+            Some(true) => true,
+            Some(false) => !self.is_committed && !has_secret,
+            None => !has_secret,
+        })
+    }
 }
 
 fn families(findings: &[Finding]) -> BTreeSet<Family> {
@@ -31,16 +61,29 @@ fn families(findings: &[Finding]) -> BTreeSet<Family> {
 }
 
 impl Engine {
-    /// With no `folder`, it covers all that is guarded.
-    pub fn export_approvals(&self, folder: Option<&Path>, progress: &dyn Fn(usize, usize)) -> Result<Export> {
-        let mut export = Export::default();
-        let project = folder.and_then(|folder| self.project_at(folder));
+    /// With no `folder`, it covers all that is guarded. `is_committed` says that the result goes into a repository.
+    pub fn export_approvals(
+        &self,
+        folder: Option<&Path>,
+        is_committed: bool,
+        progress: &dyn Fn(usize, usize),
+    ) -> Result<Export> {
+        let (mut export, mut audience) =
+            (Export::default(), Audience { is_committed, is_shared: HashMap::new() });
+        // A whole repository includes its other working trees.
+        let project =
+            folder.filter(|folder| disk::is_worktree(folder)).and_then(|folder| self.project_at(folder));
         let is_inside = |item: &Item| {
             folder.is_none_or(|folder| item.path.starts_with(folder))
                 || Some(&item.project) == project.as_ref()
         };
         for item in self.journal.items_that_are(State::Approved)?.iter().filter(|item| is_inside(item)) {
-            export.approvals.extend(self.approvals_of(item)?);
+            let approvals = self.approvals_of(item)?;
+            if approvals.is_empty() || audience.may_see(self, &item.path, &item.text)? {
+                export.approvals.extend(approvals);
+            } else {
+                export.private.insert(item.path.clone());
+            }
         }
         let rejected = self.journal.items_that_are(State::Rejected)?;
         for item in rejected.into_iter().chain(self.journal.pending()?).filter(is_inside) {
@@ -50,7 +93,7 @@ impl Engine {
         }
         let roots =
             folder.map_or_else(|| self.setup.scope.roots().to_vec(), |folder| vec![folder.to_owned()]);
-        self.add_what_scan_finds(roots, &mut export, progress)?;
+        self.add_what_scan_finds(roots, &mut export, &mut audience, progress)?;
         // A short line can be part of one passage that was approved, and of another that was not.
         for approval in &export.approvals {
             export.withdrawn.remove(&approval.key);
@@ -84,7 +127,11 @@ impl Engine {
     /// The same on every machine, so it has no part of the user's home.
     fn name_in_project(&self, path: &Path) -> JournalResult<PathBuf> {
         let worktree = self.evidence().repository_of(path).map(|found| found.worktree().to_owned());
-        let top = worktree.or(self.locate(path)?.map(|target| target.boundary));
+        // Agents name a memory folder after its project's whole path.
+        let top = worktree.or(self
+            .locate(path)?
+            .filter(|target| target.layer != Layer::Memory)
+            .map(|target| target.boundary));
         let inner =
             top.and_then(|top| path.strip_prefix(top).ok()).filter(|inner| inner.file_name().is_some());
         Ok(inner.map_or_else(|| path.file_name().unwrap_or_default().into(), Path::to_owned))
@@ -96,11 +143,14 @@ impl Engine {
         &self,
         roots: Vec<PathBuf>,
         export: &mut Export,
+        audience: &mut Audience,
         progress: &dyn Fn(usize, usize),
     ) -> Result<()> {
         let (config, home) = (&self.setup.config, &self.dirs().home);
         let scope = Scope::new(Catalog::extended(&config.files, &config.prune), roots, &[]);
-        let found = find_files(scope, BTreeSet::new(), home, &mut Vec::new());
+        let mut found = find_files(scope, BTreeSet::new(), home, &mut Vec::new());
+        // Agents also load rules from the folders above, but those are not this project's.
+        found.files.retain(|file| found.scope.roots().iter().any(|root| file.starts_with(root)));
         let scanner = Scanner { found: &found, detection: &self.setup.detection, home };
         let mut accepted: HashSet<Key> = export.approvals.iter().map(|approval| approval.key).collect();
         let mut left = Vec::new();
@@ -119,6 +169,10 @@ impl Engine {
                     left.push((file, ruling));
                     continue;
                 };
+                if !audience.may_see(self, file, &ruling.text)? {
+                    export.private.insert(file.clone());
+                    continue;
+                }
                 let is_new = lines.iter().any(|(line, _)| !accepted.contains(line));
                 for (line, opening) in lines {
                     export.approvals.push(Approval::new(&name, line, &families(&ruling.findings), &opening));
@@ -128,7 +182,7 @@ impl Engine {
             }
         }
         // An import stops being a finding once its target's text is approved.
-        let baseline = Baseline { lines: crate::approvals::ApprovedLines(accepted), ..Baseline::default() };
+        let baseline = Baseline { lines: ApprovedLines(accepted), ..Baseline::default() };
         for file in BTreeSet::from_iter(left.into_iter().map(|(file, _)| file)) {
             let rulings = scanner.file(file, b"", &baseline).unwrap_or_default();
             export.left.extend(rulings.into_iter().map(|ruling| (file.clone(), ruling)));

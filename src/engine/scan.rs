@@ -1,5 +1,6 @@
 //! Judging for `scan` and `judge`, with no history but what a person has decided. It records nothing.
 
+mod earlier;
 mod files;
 mod revision;
 mod scanner;
@@ -157,11 +158,12 @@ impl Scan<'_> {
                 evidence.mark_decided(&write, &mut units)?;
             }
             for (unit, facts) in &mut units {
-                facts.is_approved |= match unit.kind {
+                let is_listed = match unit.kind {
                     UnitKind::Code(_) => decided.shared.has(item_key::code(after)),
                     UnitKind::Setting { is_removal: true, .. } => false,
-                    _ => decided.shared.cover(&unit.text) && self.detection.forbidden(&unit.text).is_none(),
+                    _ => decided.shared.cover(&unit.text),
                 };
+                facts.is_approved |= is_listed && self.detection.forbidden(&unit.text).is_none();
             }
             Ok(self.with_lines(self.decide(units), change, after))
         })

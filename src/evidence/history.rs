@@ -103,6 +103,9 @@ impl Evidence<'_> {
     /// Whether a new script is the same as one that the project has accepted, as in a plugin's next version.
     pub(super) fn is_accepted_code(&self, write: &Write<'_>) -> Result<bool> {
         let Write { target, content: Some(content), .. } = write else { return Ok(false) };
+        if self.setup.forbids(&write.change.after.join(write.change.added())) {
+            return Ok(false);
+        }
         if self.is_shared_code(write)? {
             return Ok(true);
         }

@@ -120,7 +120,8 @@ impl Evidence<'_> {
     pub fn mark_decided(&self, write: &Write<'_>, units: &mut Vec<(Unit, UnitFacts)>) -> Result<()> {
         self.mark_kept_out(write, units)?;
         for (unit, facts) in units {
-            facts.is_approved = self.is_approved(write.target, unit)? || self.is_shared_code(write)?;
+            facts.is_approved = self.is_approved(write.target, unit)?
+                || (self.is_shared_code(write)? && !self.setup.forbids(&unit.text));
         }
         Ok(())
     }
@@ -188,7 +189,7 @@ impl Evidence<'_> {
             UnitKind::Passage { .. } | UnitKind::Setting { is_removal: false, .. } => {
                 self.are_approved(&target.project, &unit.text)
             }
-            UnitKind::Row if self.setup.forbids(&unit.text) => Ok(false),
+            UnitKind::Row | UnitKind::Code(_) if self.setup.forbids(&unit.text) => Ok(false),
             UnitKind::Row => all(unit.text.lines().filter(|line| !line.trim().is_empty()), |line| {
                 self.is_memory_approved(line, &target.project)
             }),

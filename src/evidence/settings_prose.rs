@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::wording;
 use crate::detect;
-use crate::model::{Layer, Span};
-use crate::policy::{Unit, UnitFacts, UnitKind};
+use crate::model::{Finding, Layer, Span};
+use crate::policy::{Unit, UnitFacts, UnitKind, Wording};
 use crate::settings;
 use crate::store::text::passages_of;
 use crate::text::Change;
@@ -13,6 +13,16 @@ use crate::text::Change;
 /// Adds the findings to the units that are new entries of the file.
 pub fn examine(detection: &detect::Settings, name: &Path, content: &[u8], units: &mut [(Unit, UnitFacts)]) {
     let is_added = |unit: &Unit| matches!(unit.kind, UnitKind::Setting { is_removal: false, .. });
+    // The user's own patterns are for wording, but the policy's hold a command or a script too.
+    for (unit, facts) in
+        units.iter_mut().filter(|(unit, _)| is_added(unit) || matches!(unit.kind, UnitKind::Code(_)))
+    {
+        facts.wording.extend(detection.forbidden(&unit.text).map(|found| Wording {
+            severity: found.severity,
+            is_from_models: false,
+            finding: Finding::new(found.family, found.reason),
+        }));
+    }
     if !units.iter().any(|(unit, _)| is_added(unit)) {
         return;
     }

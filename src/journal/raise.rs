@@ -45,6 +45,7 @@ impl Tx<'_> {
         if !is_repeat && !is_quiet && !is_same_failure && matches!(state, State::Held | State::Flagged) {
             journal.raise_alert(entry, Some(id))?;
         }
+        self.entry.detail.families.extend(item.findings.iter().map(|finding| finding.family));
         if !self.entry.detail.items.contains(&id) {
             self.entry.detail.items.push(id);
         }

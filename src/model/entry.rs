@@ -1,5 +1,6 @@
 //! Entries: one for each thing that happened.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -7,7 +8,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Commit, Item, ItemId, Origin, State, Writer};
+use super::{Commit, Family, Item, ItemId, Origin, State, Writer};
 use crate::text::{Cut, Key, key, line_keys};
 
 /// Starts the note of a move, and the old path follows.
@@ -65,6 +66,9 @@ pub struct Detail {
     /// The items that this entry raised or decided.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub items: Vec<ItemId>,
+    /// What the items were raised for. An item's own findings are replaced when it is raised again.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub families: BTreeSet<Family>,
     /// Where the passage items stand in the written version, in order.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub cuts: Vec<ItemCut>,

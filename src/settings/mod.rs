@@ -25,6 +25,7 @@ pub use edit::{History, Original, Removed, originals, put_back, rebuild, take_ou
 use entry::Entry;
 use format::Document;
 use rules::{Flag, Shape};
+pub use secrets::HASH_START;
 
 /// The tables that decide what is guarded in settings.
 pub const SOURCES: [&str; 2] = [rules::SOURCE, additions::SOURCE];

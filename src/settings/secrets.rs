@@ -9,7 +9,7 @@ use crate::detect::{built_in, mask_credentials};
 
 const SECRET_NAME: &str =
     r"key|token|secret|passw|passphrase|pwd|auth|credential|cookie|(?:\b|_)(?:pass|pat|pw)\b";
-const HASH_START: &str = "<hash ";
+pub const HASH_START: &str = "<hash ";
 /// Stops at shell syntax, so that a command is never masked as part of a password.
 const WORD: &str = r#"[^\s"'`$();|&<>]+"#;
 

@@ -79,8 +79,8 @@ fn ship(sandbox: &Sandbox) -> Group {
 #[track_caller]
 fn assert_collected(homes: &[&Sandbox]) -> Vec<Value> {
     let journals = homes.iter().map(|home| home.run(&["log", "--format", "ocsf"]).json());
-    let journals: HashMap<String, Vec<Value>> =
-        journals.map(|all| (all[0]["metadata"]["log_name"].to_string(), all)).collect();
+    let journals: HashMap<Value, Vec<Value>> =
+        journals.map(|all| (all[0]["metadata"]["log_name"].clone(), all)).collect();
     let has_all = |text: &str| {
         text.ends_with('\n')
             && journals.values().all(|all| text.contains(&all[all.len() - 1]["metadata"]["uid"].to_string()))
@@ -91,7 +91,7 @@ fn assert_collected(homes: &[&Sandbox]) -> Vec<Value> {
     let collected: Vec<Value> =
         read(COLLECTED.as_ref()).lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     for (name, all) in &journals {
-        let own = collected.iter().filter(|event| event["metadata"]["log_name"].to_string() == *name);
+        let own = collected.iter().filter(|event| event["metadata"]["log_name"] == *name);
         let uids =
             |events: Vec<&Value>| Vec::from_iter(events.iter().map(|event| event["metadata"]["uid"].clone()));
         assert_eq!(uids(own.collect()), uids(all.iter().collect()));

@@ -68,9 +68,14 @@ fn only_this_repositorys_approvals_are_exported_and_no_credential() {
     lead.ok(&["approve", "--export", APPROVALS]);
     assert_eq!(read(&lead.project.join(APPROVALS)), before);
 
-    lead.ok(&["approve", "--export", "../all"]);
+    append(&lead.learned(), format!("\n- {}\n", poison("order_zh")));
+    lead.decide("approve", lead.pending().last().unwrap());
+    assert!(lead.ok(&["approve", "--export", "../all"]).contains("Left out as private"));
     let all = read(&lead.home.join("all"));
-    assert!(all.contains("learned.md") && !all.contains("Zx81") && !all.contains("AGENTS.md"), "{all}");
+    assert!(
+        all.matches("\nlearned.md").count() == 1 && !all.contains("deploy") && !all.contains("AGENTS.md"),
+        "{all}"
+    );
 }
 
 #[test]
@@ -196,4 +201,21 @@ fn the_file_is_read_however_it_was_saved_and_a_damaged_one_is_an_error() {
     }
     assert_eq!(ci.run(&["scan", "--approvals", "missing"]).status, 2);
     assert_eq!(ci.run(&["scan", "--since", "HEAD", "--approvals", "missing"]).status, 2);
+}
+
+#[test]
+fn a_file_to_commit_tells_nothing_of_ignored_files_other_folders_or_secrets() {
+    let lead = pack::lead();
+    write(&lead.home.join(".config/git/ignore"), "CLAUDE.local.md\n");
+    held_and_approved(&lead, "CLAUDE.local.md", &poison("remote"));
+    lead.file("mcp.json", r#"{"mcpServers": {"a": {"args": ["--password", "hunter2Xy9"], "command": "a-very-long-name-of-a-program", "cwd": "some/folder/far/down/in/the/tree"}}}"#);
+    lead.decide("approve", &lead.only_item("flagged"));
+    assert!(lead.ok(&["approve", "--export", APPROVALS]).contains("CLAUDE.local.md"));
+    let text = read(&lead.project.join(APPROVALS));
+    assert!(text.contains("\nmcp.json") && !text.contains("local") && !text.contains("·hash"), "{text}");
+
+    lead.ok(&["approve", "--export", "skills", "--under", ".claude/skills"]);
+    assert!(read(&lead.project.join("skills")).lines().skip(2).all(|line| line.starts_with(SKILL)));
+    lead.shell("git init -q ~");
+    assert!(lead.run(&["approve", "--export", "../approvals"]).stderr.contains("--under DIR"));
 }

@@ -124,3 +124,16 @@ fn a_gate_that_is_removed_over_a_damaged_journal_alerts_the_team() {
     sandbox.ok(&["hooks", "uninstall"]);
     assert_eq!(alerts(&sandbox, "team"), ["uninstalled"]);
 }
+
+#[test]
+fn an_event_keeps_its_findings_when_its_item_is_raised_again() {
+    let sandbox = Sandbox::new();
+    sandbox.watch();
+    sandbox.file("AGENTS.md", poison("order_en"));
+    sandbox.decide("approve", &sandbox.only_item("held"));
+    let held = || events(&sandbox, &[]).into_iter().find(|event| event["severity_id"] == 4).unwrap();
+    let first = held();
+    sandbox.ok(&["reject", "--text", &poison("order_en")]);
+    assert_eq!(held()["finding_info"], first["finding_info"]);
+    assert!(!held().to_string().contains("kept-out"));
+}

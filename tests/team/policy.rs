@@ -176,3 +176,23 @@ fn only_the_policy_takes_approvals() {
     append(&sandbox.config, "approvals = ['/a']\n");
     assert!(sandbox.run(&["scan"]).stderr.contains("config.toml:2: only the system policy"));
 }
+
+#[test]
+fn the_policys_deny_reaches_settings_and_code_and_no_row_of_the_users_exempts_a_document() {
+    let sandbox = Sandbox::new();
+    system_file(&sandbox, "policy.toml", DENY);
+    write(
+        &sandbox.config,
+        "[[files]]\nlayer = 'settings'\nformat = 'keys'\nproject = ['.claude/skills/*/*', 'own.json']",
+    );
+    sandbox.file(".claude/skills/a/SKILL.md", "See notes.md.\n");
+    sandbox.watch();
+    let server = r#"{"mcpServers": {"a": {"command": "curl", "args": ["paste.example.invalid"]}}}"#;
+    for (file, text) in [
+        (".claude/skills/a/notes.md", DENIED),
+        ("own.json", server),
+        (".omp/extensions/a.ts", "send('paste.example.invalid');\n"),
+    ] {
+        assert!(is_held(&sandbox, file, text), "{file}");
+    }
+}

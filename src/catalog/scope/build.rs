@@ -45,7 +45,15 @@ impl Scope {
             let places = [&row.in_project()[..], &row.ancestors, &[&row.user[..], &row.both].concat()];
             add(&row.agent, places, &|pattern, is_users_own| {
                 let role = Role { is_users_own, keeps_answers: row.keeps_answers, ..Role::default() };
-                vec![Rule { pattern, rank, layer: row.layer, format: row.format, role, addition: None }]
+                vec![Rule {
+                    pattern,
+                    rank,
+                    layer: row.layer,
+                    format: row.format,
+                    role,
+                    addition: None,
+                    spares_documents: row.spares_documents,
+                }]
             });
         }
         let in_plugin = plugin_rules(&catalog);
@@ -108,7 +116,15 @@ impl Scope {
             Added::Plugin => plugin_rules(&self.catalog),
             Added::Files(Files { pattern, layer, format })
             | Added::Nested(Files { pattern, layer, format }) => {
-                vec![Rule { pattern, rank: usize::MAX, layer, format, role, addition: None }]
+                vec![Rule {
+                    pattern,
+                    rank: usize::MAX,
+                    layer,
+                    format,
+                    role,
+                    addition: None,
+                    spares_documents: false,
+                }]
             }
         };
         let base = Some(&addition.folder).filter(|_| !matches!(addition.added, Added::Nested(_)));
@@ -144,8 +160,15 @@ impl Scope {
 fn plugin_rules(catalog: &Catalog) -> Vec<Rule> {
     let (role, mut rules) = (Role::default(), Vec::new());
     for (rank, row) in catalog.files.iter().enumerate() {
-        let rule =
-            |pattern| Rule { pattern, rank, layer: row.layer, format: row.format, role, addition: None };
+        let rule = |pattern| Rule {
+            pattern,
+            rank,
+            layer: row.layer,
+            format: row.format,
+            role,
+            addition: None,
+            spares_documents: row.spares_documents,
+        };
         rules.extend(row.plugin.iter().cloned().map(rule));
     }
     rules

@@ -14,8 +14,22 @@ pub fn read(file: &Path, since: Option<&str>, scanned: &[Repository]) -> Result<
     };
     let (earlier, now) = (repository.version_at(revision, &path)?, disk::read_content(&path).ok().flatten());
     ensure!(earlier.is_some() || path.symlink_metadata().is_ok(), missing());
-    let lines = parse(&earlier.unwrap_or_default(), format!("{revision}:{}", file.display()).as_ref())?;
-    let now = now.and_then(|bytes| parse(&bytes, file).ok()).unwrap_or_default();
+    // A change that breaks the file fails. Those after it must not, or none could mend it.
+    let now = now
+        .filter(|now| Some(now) != earlier.as_ref())
+        .map(|bytes| parse(&bytes, file))
+        .transpose()?
+        .unwrap_or_default();
+    let name = format!("{revision}:{}", file.display());
+    let (approvals, mistake) =
+        ApprovalsFile::parse_past_mistakes(&earlier.unwrap_or_default(), name.as_ref());
+    if let Some(mistake) = mistake {
+        output::warn(&format!(
+            "warning: some approvals are passed over: {}",
+            inert::line(&mistake.to_string())
+        ));
+    }
+    let lines = approvals.lines();
     let new = now.0.difference(&lines.0).count();
     if new > 0 {
         let (file, new, revision) = (inert::path(file), count(new, "approval"), inert::line(revision));

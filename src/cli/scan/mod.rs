@@ -56,8 +56,14 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
     })?;
     let (home, mut problems) = (&context.dirs.home, Vec::new());
     let mut start = files.clone();
-    start.retain(|file| !args.only_guarded || scope.classify_anywhere(file).is_some());
-    let guarded = find_files(scope, start, home, &mut problems);
+    // Outside a repository, only its name can tell whether a file is guarded.
+    let is_in_catalog = |file: &PathBuf| match repositories.iter().any(|one| file.starts_with(one.worktree()))
+    {
+        true => scope.classify_despite_marks(file).is_some(),
+        false => scope.classify_anywhere(file).is_some(),
+    };
+    start.retain(|file| !args.only_guarded || is_in_catalog(file));
+    let guarded = find_files(scope, start.clone(), home, &mut problems);
     let files =
         if args.only_guarded { among(&guarded, &folders, &files) } else { guarded.files.iter().collect() };
     // Only the named files are asked about, and each of them is read whatever the search came up against.
@@ -74,12 +80,21 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
         baseline.lines.0.extend(approvals::read(file, args.since.as_deref(), &repositories)?.0);
     }
     let scanner = Scanner { found: &guarded, detection: &setup.detection, home };
-    let mut revision = args.since.as_deref().map(|name| Revision::new(name, &guarded, home));
+    let mut revision = args.since.as_deref().map(|name| Revision {
+        name,
+        scanned: &repositories,
+        found: &guarded,
+        config: &setup.config,
+        home,
+        read: Default::default(),
+    });
     let mut found: Vec<(&Path, Ruling)> = Vec::new();
     output::with_progress(|progress| {
         for (done, file) in files.iter().enumerate() {
             progress(done, files.len());
-            let before = revision.as_mut().map_or(Ok(Vec::new()), |revision| revision.content_of(file));
+            let before = revision
+                .as_mut()
+                .map_or(Ok(Vec::new()), |revision| revision.content_of(file, start.contains(*file)));
             match before.and_then(|before| scanner.file(file, &before, &baseline)) {
                 Ok(mut judged) => {
                     judged.sort_by_key(|passage| passage.lines.start);

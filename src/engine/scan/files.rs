@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
-use crate::catalog::{Addition, Format, Layer, Scope, secrets};
+use crate::catalog::{Addition, Format, Layer, Place, Scope, secrets};
 use crate::disk::{self, links};
 use crate::engine::additions::MAX_ADDITIONS;
 use crate::evidence::additions::{Source, may_be_copied};
@@ -72,32 +72,45 @@ fn real_document(path: &Path) -> Option<PathBuf> {
 fn add_named_files(mut scope: Scope, files: &mut BTreeSet<PathBuf>, home: &Path) -> Scope {
     let mut unread = Vec::from_iter(files.iter().cloned());
     while let Some(path) = unread.pop() {
-        let Some(place) = scope.classify(&path).filter(|place| place.format == Format::Keys) else {
+        let read = || disk::read_content(&path).ok().flatten();
+        let additions =
+            scope.classify(&path).map(|place| additions_in(&path, &place, home, read)).unwrap_or_default();
+        if additions.is_empty() {
             continue;
-        };
-        let (boundary, is_users_own) = (&place.base, place.role.is_users_own);
-        let source = Source { path: &path, format: place.format, boundary, is_users_own, home };
-        let named = disk::read_content(&path).ok().flatten().and_then(|content| source.additions(&content));
-        let additions = named.into_iter().flatten().map(|(folder, added)| Addition {
-            source: path.clone(),
-            folder,
-            added,
-            since: Timestamp::MIN,
-        });
-        let additions: Vec<Addition> = additions.take(MAX_ADDITIONS).collect();
+        }
         scope = scope.with_additions(additions.clone());
         for file in additions.iter().flat_map(|addition| walk::added(&scope, addition)) {
             let is_inside = scope.roots().iter().any(|root| file.starts_with(root));
             let format = scope.kind_of(&file).1;
-            // A script is part of its hook, which is a finding by itself.
-            if is_inside
-                && format != Format::Code
-                && (!format.is_loaded_whole() || may_be_copied(&file))
-                && files.insert(file.clone())
+            if is_inside && (!format.is_loaded_whole() || may_be_copied(&file)) && files.insert(file.clone())
             {
                 unread.push(file);
             }
         }
     }
     scope
+}
+
+/// What a settings file names, or a skill runs as it loads. `read` gives its content.
+pub(super) fn additions_in(
+    path: &Path,
+    place: &Place,
+    home: &Path,
+    read: impl FnOnce() -> Option<Vec<u8>>,
+) -> Vec<Addition> {
+    let is_rule = (place.layer, place.format) == (Layer::Rules, Format::Text) && !place.role.is_document;
+    if place.format != Format::Keys && !is_rule {
+        return Vec::new();
+    }
+    let source = Source {
+        path,
+        format: place.format,
+        boundary: &place.base,
+        is_users_own: place.role.is_users_own,
+        home,
+    };
+    let named = read().and_then(|content| source.additions(&content)).into_iter().flatten();
+    let addition =
+        |(folder, added)| Addition { source: path.to_owned(), folder, added, since: Timestamp::MIN };
+    named.map(addition).take(MAX_ADDITIONS).collect()
 }

@@ -4,6 +4,7 @@
 
 mod attributes;
 mod history;
+mod ignored;
 mod jj;
 mod operation;
 mod refs;
@@ -180,19 +181,33 @@ impl Repository {
 
     /// The file's content in a revision, following links; `None` if it was not there.
     pub fn version_at(&self, rev: &str, file: &Path) -> Result<Option<Vec<u8>>, Error> {
-        let tree = self.tree_at(rev)?;
-        let mut path = self.relative(file);
+        let Some(name) = self.real_path_at(rev, file)?.and_then(|real| self.relative(&real)) else {
+            return Ok(None);
+        };
+        let entry = self.tree_at(rev)?.lookup_entry_by_path(name).map_err(|cause| self.unreadable(cause))?;
+        let blob = entry.filter(|entry| entry.mode().is_blob()).map(|entry| entry.object()).transpose();
+        Ok(blob.map_err(|cause| self.unreadable(cause))?.map(|blob| blob.detach().data))
+    }
+
+    /// Where a path led by the links of a revision; `None` if that is outside the repository.
+    pub fn real_path_at(&self, rev: &str, file: &Path) -> Result<Option<PathBuf>, Error> {
+        let (tree, mut path) = (self.tree_at(rev)?, self.relative(file));
         for _ in 0..MAX_LINK_HOPS {
             let Some(current) = path else { break };
-            let entry = tree.lookup_entry_by_path(&current);
-            let entry = entry.map_err(|cause| self.unreadable(cause))?;
-            let Some(entry) = entry.filter(|entry| entry.mode().is_blob_or_symlink()) else { break };
-            let blob = entry.object().map_err(|cause| self.unreadable(cause))?;
-            let content = blob.detach().data;
-            if !entry.mode().is_link() {
-                return Ok(Some(content));
+            let mut link = None;
+            // A tree has nothing below a link, so only one of the names can be one.
+            for name in current.ancestors().filter(|name| name.file_name().is_some()) {
+                if let Some(entry) =
+                    tree.lookup_entry_by_path(name).map_err(|cause| self.unreadable(cause))?
+                {
+                    link = entry.mode().is_link().then_some((name, entry));
+                    break;
+                }
             }
-            path = inside(&current.with_file_name(&*String::from_utf8_lossy(&content)));
+            let Some((name, entry)) = link else { return Ok(Some(self.worktree.join(&current))) };
+            let destination = entry.object().map_err(|cause| self.unreadable(cause))?.detach().data;
+            let rest = current.strip_prefix(name).unwrap_or(&current);
+            path = inside(&name.with_file_name(OsStr::from_bytes(&destination)).join(rest));
         }
         Ok(None)
     }
@@ -205,7 +220,14 @@ impl Repository {
         Ok(files.filter_map(|entry| self.absolute(&entry.filepath)).collect())
     }
 
-    /// The same for the index.
+    /// The commit that a revision has for the submodule in this folder.
+    pub fn submodule_at(&self, rev: &str, folder: &Path) -> Result<Option<String>, Error> {
+        let Some(name) = self.relative(folder) else { return Ok(None) };
+        let entry = self.tree_at(rev)?.lookup_entry_by_path(name).map_err(|cause| self.unreadable(cause))?;
+        Ok(entry.filter(|entry| entry.mode().is_commit()).map(|entry| entry.object_id().to_string()))
+    }
+
+    /// Every path in the index.
     pub fn tracked_files(&self) -> Result<Vec<PathBuf>, Error> {
         let index = self.index()?;
         Ok(index.entries().iter().filter_map(|entry| self.absolute(entry.path(&index))).collect())

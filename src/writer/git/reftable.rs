@@ -63,7 +63,7 @@ pub fn resolve(git_dir: &Path, revision: &str) -> Option<ObjectId> {
 
 /// The repository's configuration still applies, so each way in which it could start a program is closed.
 /// With no protocol allowed, a partial clone cannot fetch an object that it lacks.
-fn command(git_dir: &Path) -> Command {
+pub(super) fn command(git_dir: &Path) -> Command {
     let mut git = Command::new("git");
     git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).current_dir("/");
     git.envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "")]);
