@@ -15,6 +15,7 @@ use crate::journal::{Reach, Result as JournalResult};
 use crate::model::{Family, Finding, Item, Layer, State, Subject, item_key};
 use crate::policy::Ruling;
 use crate::settings::HASH_START;
+use crate::store::settings;
 use crate::text::{Key, line_keys};
 
 #[derive(Default)]
@@ -107,9 +108,8 @@ impl Engine {
     }
 
     fn approvals_of(&self, item: &Item) -> JournalResult<Vec<Approval>> {
-        let is_text = !matches!(item.subject, Subject::Config | Subject::KeptOut)
-            && !item.has(Family::Removal)
-            || item.subject == Subject::Write;
+        let is_text =
+            !matches!(item.subject, Subject::Config | Subject::KeptOut) && !settings::is_removal(item);
         let is_code = self.locate(&item.path)?.is_some_and(|target| target.format == Format::Code);
         if !is_text || is_code || self.setup.forbids(&item.text) {
             return Ok(Vec::new());
@@ -148,9 +148,7 @@ impl Engine {
     ) -> Result<()> {
         let (config, home) = (&self.setup.config, &self.dirs().home);
         let scope = Scope::new(Catalog::extended(&config.files, &config.prune), roots, &[]);
-        let mut found = find_files(scope, BTreeSet::new(), home, &mut Vec::new());
-        // Agents also load rules from the folders above, but those are not this project's.
-        found.files.retain(|file| found.scope.roots().iter().any(|root| file.starts_with(root)));
+        let found = find_files(scope, BTreeSet::new(), home, &mut Vec::new());
         let scanner = Scanner { found: &found, detection: &self.setup.detection, home };
         let mut accepted: HashSet<Key> = export.approvals.iter().map(|approval| approval.key).collect();
         let mut left = Vec::new();

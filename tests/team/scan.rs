@@ -97,8 +97,11 @@ fn a_committed_build_mark_hides_no_tracked_file() {
     sandbox.file("target/CACHEDIR.TAG", "Signature: 8a477f597d28d172789f06886806bc55\n");
     sandbox.file("target/AGENTS.md", poison("remote"));
     assert_eq!(status(&sandbox, &[]), 0);
+    sandbox.file("AGENTS.md", poison("remote"));
+    sandbox.file("app/AGENTS.md", RULES);
     sandbox.init_git();
-    assert_eq!(status(&sandbox, &[]), 1);
+    assert_eq!(sandbox.json(&["scan"]).len(), 2);
+    assert_eq!(status(&sandbox, &["app"]), 0, "a scan of one folder stays inside it");
 }
 
 #[test]

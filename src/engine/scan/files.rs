@@ -35,7 +35,9 @@ pub fn find_files(
         problems.extend(found.skipped.iter().map(|(folder, cause)| format!("{}: {cause}", folder.display())));
         // Anyone can commit the mark of a build folder, so a tracked file counts despite one.
         let tracked = Repository::containing(folder).and_then(|repository| repository.tracked_files().ok());
-        let is_guarded = |file: &PathBuf| scope.classify_despite_marks(file).is_some() && file.is_file();
+        let is_guarded = |file: &PathBuf| {
+            file.starts_with(folder) && scope.classify_despite_marks(file).is_some() && file.is_file()
+        };
         files.extend(tracked.into_iter().flatten().filter(is_guarded));
     }
     let scope = add_named_files(scope, &mut files, home);
