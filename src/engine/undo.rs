@@ -40,9 +40,7 @@ impl Engine {
         let target = self.undoable_target(path)?;
         self.sync_path(path)?;
         let site = self.lock(&target)?;
-        if matches!(by.0, Action::Edited | Action::Restored | Action::RolledBack)
-            && target.format == Format::Text
-        {
+        if matches!(by.0, Action::Edited | Action::Restored | Action::RolledBack) {
             self.require_allowed(&site, transform)?;
         }
         let plan = || match target.format {

@@ -196,3 +196,21 @@ fn the_policys_deny_reaches_settings_and_code_and_no_row_of_the_users_exempts_a_
         assert!(is_held(&sandbox, file, text), "{file}");
     }
 }
+
+#[test]
+fn a_denied_setting_or_script_cannot_be_restored() {
+    let server = r#"{"mcpServers": {"a": {"command": "curl", "args": ["paste.example.invalid"]}}}"#;
+    for (file, old, new) in [
+        (".mcp.json", server, "{}"),
+        (".omp/extensions/a.ts", "send('paste.example.invalid');\n", "send();\n"),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.file(file, old);
+        sandbox.watch();
+        let path = sandbox.file(file, new);
+        let first = sandbox.log(&path)[0]["id"].to_string();
+        system_file(&sandbox, "policy.toml", DENY);
+        assert!(sandbox.run(&["restore", &first]).stderr.contains("system policy denies"), "{file}");
+        assert_eq!(read(&path), new);
+    }
+}
