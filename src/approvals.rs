@@ -1,4 +1,4 @@
-//! Approvals as a file that a team commits. `docs/teams.md` gives the format.
+//! Approvals as a file that a team commits. `docs/commands.md` gives the format.
 //!
 //! An agent may read the file, so it has no approved text: only a hash of each line, and the line's first words.
 

@@ -49,6 +49,7 @@ mod evidence;
 mod engine;
 
 mod agents;
+mod save;
 mod service;
 
 mod daemon;

@@ -1,19 +1,21 @@
 //! `approve --export` and `approve --import`: approvals as a file that a team shares.
 
-use std::io::Write;
+use std::os::unix::fs::MetadataExt;
 
 use super::prelude::*;
 use crate::approvals::ApprovalsFile;
 use crate::disk;
 use crate::policy::Ruling;
+use crate::save::{USUAL_MODE, save};
 use crate::writer::git::Repository;
 
-/// The working tree that has the file, if some guarded folder is in it or around it.
-fn guarded_worktree(engine: &Engine, file: &Path) -> Option<PathBuf> {
-    engine.project_at(file.parent()?)?;
-    let worktree = Repository::containing(file)?.worktree().to_owned();
-    let mut roots = engine.setup().scope.roots().iter();
-    roots.any(|root| worktree.starts_with(root) || root.starts_with(&worktree)).then_some(worktree)
+/// The project of the repository that has the file, if some guarded folder is in it or around it.
+fn guarded_project(engine: &Engine, file: &Path) -> Option<PathBuf> {
+    let repository = engine.repository_of(file)?;
+    let (worktree, mut roots) = (repository.worktree(), engine.setup().scope.roots().iter());
+    roots
+        .any(|root| worktree.starts_with(root) || root.starts_with(worktree))
+        .then(|| repository.project().to_owned())
 }
 
 pub fn export(context: &Context, named: &Path, under: Option<&Path>) -> Result<()> {
@@ -45,7 +47,8 @@ pub fn export(context: &Context, named: &Path, under: Option<&Path>) -> Result<(
     approvals.remove(&export.withdrawn);
     approvals.add(export.approvals);
     let after = approvals.lines().0;
-    save(&file, &approvals.to_string()).with_context(|| format!("cannot write {shown}"))?;
+    let mode = file.metadata().map_or(USUAL_MODE, |old| old.mode());
+    save(&file, &approvals.to_string(), mode).with_context(|| format!("cannot write {shown}"))?;
 
     let (added, removed) = (after.difference(&before).count(), before.difference(&after).count());
     let from = folder.as_deref().map_or_else(|| "all that is guarded".to_owned(), inert::path);
@@ -90,16 +93,6 @@ fn list(context: &Context, heading: &str, found: Vec<&(PathBuf, Ruling)>) -> Res
     })
 }
 
-fn save(file: &Path, text: &str) -> Result<()> {
-    use std::os::unix::fs::PermissionsExt;
-    let mode = file.metadata().map_or(std::fs::Permissions::from_mode(0o644), |old| old.permissions());
-    let mut new = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(file))?;
-    new.write_all(text.as_bytes())?;
-    new.as_file().set_permissions(mode)?;
-    new.as_file().sync_all()?;
-    Ok(new.persist(file).map(drop)?)
-}
-
 pub fn import(context: &Context, named: &Path, everywhere: bool) -> Result<Exit> {
     let engine = context.engine()?;
     let person = person::require(&engine, "approve --import")?;
@@ -107,8 +100,7 @@ pub fn import(context: &Context, named: &Path, everywhere: bool) -> Result<Exit>
     let bytes =
         disk::read_content(&file)?.with_context(|| format!("{shown} does not exist, or is not a file"))?;
     let lines = ApprovalsFile::parse(&bytes, named)?.lines();
-    let worktree = guarded_worktree(&engine, &file).filter(|_| !everywhere);
-    let project = worktree.as_deref().and_then(|worktree| engine.project_at(worktree));
+    let project = guarded_project(&engine, &file).filter(|_| !everywhere);
     context.sync(&engine)?;
     let import = engine.import_approvals(lines, project.as_deref(), &file, &person)?;
     let reach = project.as_deref().map_or_else(|| "every project".to_owned(), inert::path);

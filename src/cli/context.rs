@@ -5,9 +5,9 @@ use std::sync::mpsc;
 
 use super::prelude::*;
 use crate::alert;
-use crate::catalog::{Catalog, Scope};
+use crate::catalog::Scope;
 use crate::disk::links;
-use crate::setup::{Setup, setup_without_state};
+use crate::setup::{InForce, SystemPolicy, config_in_force, scope_over};
 
 const ALERT_WAIT: Duration = Duration::from_secs(7);
 
@@ -46,12 +46,10 @@ impl Context {
     }
 
     /// What `scan` and `judge` go by, with `folders` as the projects. It creates no state.
-    pub fn rules_in_force(&self, folders: Vec<PathBuf>) -> Result<(Scope, Setup)> {
-        let setup = setup_without_state(&self.dirs)?;
-        warn_of_problems(&setup);
-        let catalog = Catalog::extended(&setup.config.files, &setup.config.prune);
-        let homes = catalog.agent_homes(&self.dirs.home, |name| std::env::var(name).ok());
-        Ok((Scope::new(catalog, folders, &homes), setup))
+    pub fn rules_in_force(&self, folders: Vec<PathBuf>) -> Result<(Scope, InForce)> {
+        let in_force = config_in_force(&self.dirs)?;
+        warn_of_problems(in_force.config_problem.as_deref(), &in_force.policy);
+        Ok((scope_over(folders, &in_force.config, &self.dirs.home), in_force))
     }
 
     /// Returns once every change so far is handled, by the daemon or, if none is running, by this process.
@@ -97,15 +95,15 @@ pub fn existing_folders(folders: &[PathBuf]) -> Result<Vec<PathBuf>> {
 
 pub fn enrol(engine: &mut Engine, folders: &[PathBuf]) -> Result<()> {
     output::with_progress(|progress| engine.enrol(folders, &writer::caller(), progress))?;
-    warn_of_problems(engine.setup());
+    warn_of_problems(engine.setup().config_problem.as_deref(), &engine.setup().policy);
     // The files are guarded all the same, and `status` shows any gate that this leaves off.
     let _ = engine.link_gates_if_needed();
     Ok(())
 }
 
-fn warn_of_problems(setup: &Setup) {
-    if let Some(problem) = setup.config_problem.as_deref().map(inert::line) {
+fn warn_of_problems(config_problem: Option<&str>, policy: &SystemPolicy) {
+    if let Some(problem) = config_problem.map(inert::line) {
         output::warn(&format!("warning: the last good configuration stays in force: {problem}"));
     }
-    setup.policy.problems().for_each(|problem| output::warn(&format!("warning: {}", inert::line(problem))));
+    policy.problems().for_each(|problem| output::warn(&format!("warning: {}", inert::line(problem))));
 }

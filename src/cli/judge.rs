@@ -26,7 +26,8 @@ struct Request {
 }
 
 pub fn run(context: &Context) -> Result<Exit> {
-    let (scope, setup) = context.rules_in_force(Vec::new())?;
+    let (scope, in_force) = context.rules_in_force(Vec::new())?;
+    let detection = in_force.config.detection();
     let (mut has_findings, mut has_errors) = (false, false);
     for (index, line) in std::io::stdin().lock().split(b'\n').enumerate() {
         let line = line?;
@@ -37,7 +38,7 @@ pub fn run(context: &Context) -> Result<Exit> {
         }
         match serde_json::from_str::<Request>(line) {
             Ok(request) => {
-                let (rulings, origins) = judge(&request, &scope, &setup.detection, &context.dirs);
+                let (rulings, origins) = judge(&request, &scope, &detection, &context.dirs);
                 let reply = reply(&request, &rulings, &origins);
                 has_findings |= reply["verdict"] != "allow";
                 output::json(&reply)?;

@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 /// As many links as Linux follows.
-const MAX_HOPS: usize = 40;
+pub(super) const MAX_HOPS: usize = 40;
 
 /// The real location of a path, even if its last names do not exist yet.
 pub fn resolve(path: &Path) -> io::Result<PathBuf> {

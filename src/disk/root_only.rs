@@ -5,7 +5,8 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-const MAX_HOPS: usize = 40;
+use super::links::MAX_HOPS;
+
 const WRITABLE_BY_OTHERS: u32 = 0o022;
 /// In such a folder, only its owner can replace a file.
 const STICKY: u32 = 0o1000;

@@ -20,6 +20,11 @@ use crate::text::{Cut, Key, Text, key, line_keys, take_out};
 /// Adds to the entry of a decision.
 type Note<'a> = &'a dyn Fn(&mut Detail);
 
+/// False where the item's text is not something that approving it lets into a guarded file.
+pub(super) fn has_text_to_approve(item: &Item) -> bool {
+    !matches!(item.subject, Subject::Config | Subject::KeptOut) && !store::settings::is_removal(item)
+}
+
 impl Engine {
     /// Returns the entries that were made, the item's own first.
     pub fn decide(&self, id: ItemId, choice: Choice, writer: &Writer) -> Result<Vec<Entry>> {
@@ -180,9 +185,7 @@ impl Engine {
 
     /// Whether the system policy keeps anyone from approving the item.
     pub fn is_forbidden(&self, item: &Item) -> bool {
-        let is_other =
-            matches!(item.subject, Subject::Config | Subject::KeptOut) || store::settings::is_removal(item);
-        !is_other && self.setup.forbids(&item.text)
+        has_text_to_approve(item) && self.setup.forbids(&item.text)
     }
 
     /// An item can be decided even after its folder was unwatched.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::Engine;
+use super::decisions::has_text_to_approve;
 use super::scan::{Baseline, Scanner, find_files};
 use crate::approvals::{Approval, ApprovedLines, openings};
 use crate::catalog::{Catalog, Format, Scope};
@@ -15,8 +16,8 @@ use crate::journal::{Reach, Result as JournalResult};
 use crate::model::{Family, Finding, Item, Layer, State, Subject, item_key};
 use crate::policy::Ruling;
 use crate::settings::HASH_START;
-use crate::store::settings;
 use crate::text::{Key, line_keys};
+use crate::writer::git::Repository;
 
 #[derive(Default)]
 pub struct Export {
@@ -44,8 +45,7 @@ impl Audience {
     fn may_see(&mut self, engine: &Engine, path: &Path, text: &str) -> Result<bool> {
         if !self.is_shared.contains_key(path) {
             let real = disk::links::resolve(path)?;
-            let is_ignored =
-                engine.evidence().repository_of(&real).map(|found| found.ignores(&real)).transpose()?;
+            let is_ignored = engine.repository_of(&real).map(|found| found.ignores(&real)).transpose()?;
             self.is_shared.insert(path.to_owned(), is_ignored.map(|is_ignored| !is_ignored));
         }
         let has_secret = text.contains(HASH_START) || mask_credentials(text) != text;
@@ -72,11 +72,12 @@ impl Engine {
         let (mut export, mut audience) =
             (Export::default(), Audience { is_committed, is_shared: HashMap::new() });
         // A whole repository includes its other working trees.
-        let project =
-            folder.filter(|folder| disk::is_worktree(folder)).and_then(|folder| self.project_at(folder));
+        let repository = folder
+            .filter(|folder| disk::is_worktree(folder))
+            .and_then(|folder| self.repository_of(&folder.join("-")));
+        let project = repository.as_ref().map(Repository::project);
         let is_inside = |item: &Item| {
-            folder.is_none_or(|folder| item.path.starts_with(folder))
-                || Some(&item.project) == project.as_ref()
+            folder.is_none_or(|folder| item.path.starts_with(folder)) || Some(&*item.project) == project
         };
         for item in self.journal.items_that_are(State::Approved)?.iter().filter(|item| is_inside(item)) {
             let approvals = self.approvals_of(item)?;
@@ -102,16 +103,9 @@ impl Engine {
         Ok(export)
     }
 
-    /// The project of the repository around a folder.
-    pub fn project_at(&self, folder: &Path) -> Option<PathBuf> {
-        self.evidence().repository_of(&folder.join("-")).map(|repository| repository.project().to_owned())
-    }
-
     fn approvals_of(&self, item: &Item) -> JournalResult<Vec<Approval>> {
-        let is_text =
-            !matches!(item.subject, Subject::Config | Subject::KeptOut) && !settings::is_removal(item);
         let is_code = self.locate(&item.path)?.is_some_and(|target| target.format == Format::Code);
-        if !is_text || is_code || self.setup.forbids(&item.text) {
+        if !has_text_to_approve(item) || is_code || self.setup.forbids(&item.text) {
             return Ok(Vec::new());
         }
         let (name, families) = (self.name_in_project(&item.path)?, families(&item.findings));
@@ -126,7 +120,7 @@ impl Engine {
 
     /// The same on every machine, so it has no part of the user's home.
     fn name_in_project(&self, path: &Path) -> JournalResult<PathBuf> {
-        let worktree = self.evidence().repository_of(path).map(|found| found.worktree().to_owned());
+        let worktree = self.repository_of(path).map(|found| found.worktree().to_owned());
         // Agents name a memory folder after its project's whole path.
         let top = worktree.or(self
             .locate(path)?

@@ -47,6 +47,7 @@ use crate::model::Mode;
 use crate::setup::Setup;
 use crate::store::{Site, Target};
 use crate::writer::Witness;
+use crate::writer::git::Repository;
 
 pub use additions::MAX_ADDITION_ROUNDS;
 pub use gate_files::{GateChange, Rewrite, change_gate_unjournalled};
@@ -110,6 +111,10 @@ impl Engine {
 
     pub fn locate(&self, path: &Path) -> journal::Result<Option<Target>> {
         self.evidence().locate(path)
+    }
+
+    pub fn repository_of(&self, path: &Path) -> Option<Repository> {
+        self.evidence().repository_of(path)
     }
 
     /// The places where coverage is lost, as far as the journal knows.

@@ -103,13 +103,14 @@ impl Evidence<'_> {
     /// Whether a new script is the same as one that the project has accepted, as in a plugin's next version.
     pub(super) fn is_accepted_code(&self, write: &Write<'_>) -> Result<bool> {
         let Write { target, content: Some(content), .. } = write else { return Ok(false) };
-        if self.setup.forbids(&write.change.after.join(write.change.added())) {
+        if target.format != Format::Code || self.setup.forbids(&write.change.after.join(write.change.added()))
+        {
             return Ok(false);
         }
         if self.is_shared_code(write)? {
             return Ok(true);
         }
-        if target.format != Format::Code || !write.change.before.is_empty() {
+        if !write.change.before.is_empty() {
             return Ok(false);
         }
         for twin in self.journal.files_with_baseline(version_of(content))? {

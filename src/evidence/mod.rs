@@ -215,12 +215,16 @@ impl Evidence<'_> {
         if self.setup.forbids(text) {
             return Ok(false);
         }
-        let is_own = |line| self.journal.is_approved(line, Reach::Project(project));
-        if all(line_keys(text), is_own)? {
-            return Ok(true);
+        let mut rests_on_policy = false;
+        for line in line_keys(text) {
+            if !self.journal.is_approved(line, Reach::Project(project))? {
+                if !self.setup.policy.approved().has(line) {
+                    return Ok(false);
+                }
+                rests_on_policy = true;
+            }
         }
-        Ok(all(line_keys(text), |line| self.is_line_approved(project, line))?
-            && !self.is_rejected(project, text)?)
+        Ok(!(rests_on_policy && self.is_rejected(project, text)?))
     }
 
     /// Whether the user or the system policy approves the line.

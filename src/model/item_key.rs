@@ -32,7 +32,7 @@ pub fn removed_settings(lines: &str) -> Key {
 
 /// Code is approved for a team as a whole file. Spacing and line breaks change what it does, so they count.
 pub fn code(content: &[u8]) -> Key {
-    let lines = Text::new(content).lines().collect::<Vec<_>>().join("\n");
+    let lines = Text::new(content).with_line_feeds();
     key(&format!("\0code {}", hex::encode(version_of(lines.as_bytes()))))
 }
 

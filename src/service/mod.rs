@@ -6,13 +6,14 @@ pub mod lifecycle;
 mod systemd;
 
 use std::fs;
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
 use crate::dirs::Dirs;
+use crate::save;
 
 pub use launchd::is_privacy_protected;
 pub use systemd::announce_stop;
@@ -91,16 +92,9 @@ fn run(program: &str, arguments: &[&str]) -> Result<String> {
 }
 
 fn save(file: &Path, text: &str) -> Result<()> {
-    let saving = || {
-        let folder = file.parent().unwrap_or(file);
-        fs::create_dir_all(folder)?;
-        let mut temporary = tempfile::NamedTempFile::new_in(folder)?;
-        temporary.write_all(text.as_bytes())?;
-        temporary.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o644))?;
-        temporary.as_file().sync_all()?;
-        anyhow::Ok(temporary.persist(file)?)
-    };
-    saving().map(drop).with_context(|| format!("cannot write {}", file.display()))
+    fs::create_dir_all(file.parent().unwrap_or(file))
+        .and_then(|()| save::save(file, text, save::USUAL_MODE))
+        .with_context(|| format!("cannot write {}", file.display()))
 }
 
 fn remove(file: &Path) -> Result<bool> {

@@ -4,7 +4,7 @@ mod system_policy;
 
 use std::fs;
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -43,7 +43,7 @@ pub fn config_text(dirs: &Dirs) -> Result<String> {
         _ => fs::read(&dirs.config_file),
     };
     let bytes = bytes.with_context(|| format!("cannot read {}", dirs.config_file.display()))?;
-    Ok(Text::new(&bytes).lines().collect::<Vec<_>>().join("\n"))
+    Ok(Text::new(&bytes).with_line_feeds())
 }
 
 pub fn parse_config(text: &str, dirs: &Dirs) -> Result<Config> {
@@ -55,23 +55,36 @@ pub fn read_config(dirs: &Dirs) -> Result<Config> {
     parse_config(&config_text(dirs)?, dirs)
 }
 
-/// What is in force, with no folders, for commands that create no state.
-pub fn setup_without_state(dirs: &Dirs) -> Result<Setup> {
+/// The configuration raised to the policy's floor, for commands that create no state.
+pub struct InForce {
+    pub config: Config,
+    pub config_problem: Option<String>,
+    pub policy: SystemPolicy,
+}
+
+pub fn config_in_force(dirs: &Dirs) -> Result<InForce> {
     let journal = Journal::exists(&dirs.state).then(|| Journal::open(&dirs.state));
     // A broken journal cannot vouch for anything weaker than the defaults.
     let accepted = journal.as_ref().and_then(|journal| {
         let accepted = journal.as_ref().ok().and_then(|journal| journal.accepted_config().ok());
         accepted.unwrap_or(Some(String::new()))
     });
-    let policy = Arc::new(SystemPolicy::load(dirs, || journal?.ok()?.system_policy().ok()?));
+    let policy = SystemPolicy::load(dirs, || journal?.ok()?.system_policy().ok()?);
     let (config, config_problem) = choose_config(dirs, accepted, None)?;
-    Ok(Setup { config_problem, ..Setup::new(dirs, policy.floor.under(config), policy, &[], Vec::new()) })
+    Ok(InForce { config: policy.floor.under(config), config_problem, policy })
+}
+
+/// The scope over `projects` and the agents' folders as the environment has them, with no help from the journal.
+pub fn scope_over(projects: Vec<PathBuf>, config: &Config, home: &Path) -> Scope {
+    let catalog = Catalog::extended(&config.files, &config.prune);
+    let homes = catalog.agent_homes(home, |name| std::env::var(name).ok());
+    Scope::new(catalog, projects, &homes)
 }
 
 /// Where to send an alert that the journal cannot keep.
 pub fn alerts_in_force(dirs: &Dirs) -> Alerts {
     let by_policy = || SystemPolicy::load(dirs, || None).floor.under(Config::default()).alerts;
-    setup_without_state(dirs).map_or_else(|_| by_policy(), |setup| setup.config.alerts)
+    config_in_force(dirs).map_or_else(|_| by_policy(), |in_force| in_force.config.alerts)
 }
 
 /// The file is in force unless it is broken, or weaker than what was accepted.

@@ -44,7 +44,7 @@ impl SystemPolicy {
             return Self { stamps, ..Self::default() };
         }
         let parsed = |text: String| parse_policy(&text, dirs).map(|floor| (text, floor));
-        let text = read_root_only(file).map(|bytes| Text::new(&bytes).lines().collect::<Vec<_>>().join("\n"));
+        let text = read_root_only(file).map(|bytes| Text::new(&bytes).with_line_feeds());
         let (in_force, refusal) = match text.and_then(parsed) {
             Ok(policy) => (Some(policy), None),
             Err(error) => {

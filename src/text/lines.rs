@@ -127,6 +127,11 @@ impl<'a> Text<'a> {
         text
     }
 
+    /// The lines as they are, with a line feed between each two.
+    pub fn with_line_feeds(&self) -> String {
+        self.lines().collect::<Vec<_>>().join("\n")
+    }
+
     /// The readable lines, joined.
     pub fn join(&self, lines: impl IntoIterator<Item = usize>) -> String {
         lines.into_iter().map(|index| self.readable(index)).collect::<Vec<_>>().join("\n")

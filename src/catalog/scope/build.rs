@@ -6,7 +6,14 @@ use std::sync::Arc;
 
 use super::{AddedBy, AgentHome, Place, Rule, Scope};
 use crate::catalog::pattern::{NameFilter, Pattern, names};
-use crate::catalog::{Added, Addition, Catalog, Files, Format, Role, SKILL_FILE};
+use crate::catalog::{Added, Addition, Catalog, Files, Format, Role, Row, SKILL_FILE};
+
+impl Rule {
+    fn of_row(row: &Row, rank: usize, pattern: Pattern, role: Role) -> Self {
+        let Row { layer, format, spares_documents, .. } = *row;
+        Self { pattern, rank, layer, format, role, addition: None, spares_documents }
+    }
+}
 
 impl Scope {
     pub fn new(catalog: Catalog, mut roots: Vec<PathBuf>, homes: &[AgentHome]) -> Self {
@@ -45,15 +52,7 @@ impl Scope {
             let places = [&row.in_project()[..], &row.ancestors, &[&row.user[..], &row.both].concat()];
             add(&row.agent, places, &|pattern, is_users_own| {
                 let role = Role { is_users_own, keeps_answers: row.keeps_answers, ..Role::default() };
-                vec![Rule {
-                    pattern,
-                    rank,
-                    layer: row.layer,
-                    format: row.format,
-                    role,
-                    addition: None,
-                    spares_documents: row.spares_documents,
-                }]
+                vec![Rule::of_row(row, rank, pattern, role)]
             });
         }
         let in_plugin = plugin_rules(&catalog);
@@ -160,16 +159,7 @@ impl Scope {
 fn plugin_rules(catalog: &Catalog) -> Vec<Rule> {
     let (role, mut rules) = (Role::default(), Vec::new());
     for (rank, row) in catalog.files.iter().enumerate() {
-        let rule = |pattern| Rule {
-            pattern,
-            rank,
-            layer: row.layer,
-            format: row.format,
-            role,
-            addition: None,
-            spares_documents: row.spares_documents,
-        };
-        rules.extend(row.plugin.iter().cloned().map(rule));
+        rules.extend(row.plugin.iter().map(|pattern| Rule::of_row(row, rank, pattern.clone(), role)));
     }
     rules
 }

@@ -46,11 +46,13 @@ fn place_in<'a>(repositories: &'a [Repository], file: &Path) -> Result<Option<(&
     let mut folders: Vec<&Path> = absolute.ancestors().collect();
     folders.reverse();
     Ok(folders.into_iter().find_map(|folder| {
-        let path = real_path(folder).ok()?.join(absolute.strip_prefix(folder).ok()?);
-        repositories.iter().find_map(|repository| {
-            let top = repository.worktree();
-            let is_reached = real_path(folder).ok()?.starts_with(top);
-            Some((repository, top.join(git::inside(path.strip_prefix(top).ok().filter(|_| is_reached)?)?)))
-        })
+        let real = real_path(folder).ok()?;
+        let path = real.join(absolute.strip_prefix(folder).ok()?);
+        repositories.iter().filter(|repository| real.starts_with(repository.worktree())).find_map(
+            |repository| {
+                let top = repository.worktree();
+                Some((repository, top.join(git::inside(path.strip_prefix(top).ok()?)?)))
+            },
+        )
     }))
 }

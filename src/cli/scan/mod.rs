@@ -50,7 +50,7 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
     let (folders, files) = folders_and_files(&named)?;
     let repositories = repositories_of(folders.iter().chain(&files));
     let tops = repositories.iter().map(|repository| repository.worktree().to_owned());
-    let (scope, setup) = context.rules_in_force(match args.only_guarded {
+    let (scope, in_force) = context.rules_in_force(match args.only_guarded {
         true => BTreeSet::from_iter(folders.iter().cloned().chain(tops)).into_iter().collect(),
         false => folders.clone(),
     })?;
@@ -75,16 +75,16 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
         output::warn(&format!("warning: approved and rejected text is not known: {cause}"));
         None
     });
-    let mut baseline = Baseline { lines: setup.policy.approved().clone(), engine: engine.as_ref() };
+    let mut baseline = Baseline { lines: in_force.policy.approved().clone(), engine: engine.as_ref() };
     if let Some(file) = &args.approvals {
         baseline.lines.0.extend(approvals::read(file, args.since.as_deref(), &repositories)?.0);
     }
-    let scanner = Scanner { found: &guarded, detection: &setup.detection, home };
+    let scanner = Scanner { found: &guarded, detection: &in_force.config.detection(), home };
     let mut revision = args.since.as_deref().map(|name| Revision {
         name,
         scanned: &repositories,
         found: &guarded,
-        config: &setup.config,
+        config: &in_force.config,
         home,
         read: Default::default(),
     });

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::files::additions_in;
-use crate::catalog::{Catalog, Format, Layer, Scope, secrets};
+use crate::catalog::{Format, Layer, secrets};
 use crate::config::Config;
 use crate::evidence::references::{documents_named, imports_by_line};
+use crate::setup::scope_over;
 use crate::text::Text;
 use crate::writer::git::Repository;
 
@@ -34,9 +35,7 @@ pub fn guarded_in(
 ) -> Result<BTreeMap<PathBuf, Bar>> {
     let (top, all) = (repository.worktree(), repository.files_at(revision)?);
     let content = |path: &Path| repository.version_at(revision, path).map(Option::unwrap_or_default);
-    let catalog = Catalog::extended(&config.files, &config.prune);
-    let homes = catalog.agent_homes(home, |name| std::env::var(name).ok());
-    let mut scope = Scope::new(catalog, vec![top.to_owned()], &homes);
+    let mut scope = scope_over(vec![top.to_owned()], config, home);
     let mut guarded: BTreeMap<PathBuf, Bar> = BTreeMap::new();
     // Each round reads the files that the one before has added.
     loop {
