@@ -14,7 +14,7 @@ import shipped
 import windows
 from corpus import Case
 from examples import Line
-from vocabulary import Vocabulary
+from vocabulary import Vocabulary, cut_down, read
 
 # The share of the peak learning rate at the start and the end of each epoch.
 PACES = [(0.7, 0.6), (0.6, 0.45), (0.45, 0.25), (0.25, 0.0), (0.2, 0.0)]
@@ -65,8 +65,8 @@ def begin(
     readings = examples.blame(cases, lambda lines: [first.score(line.text) for line in lines])
     suspects = sorted(real, key=lambda line: -first.score(line.text))[:SUSPECTS]
     torch.manual_seed(seed)
-    settled = shipped.pieces(earlier) if earlier else set()
-    vocabulary = Vocabulary(base / "tokenizer.json", whole + sample, settled)
+    settled = set(read(earlier).pieces) if earlier else set()
+    vocabulary = cut_down(base / "tokenizer.json", whole + sample, settled)
     model = encoder.Encoder(base / "model.safetensors", vocabulary)
     if earlier:
         shipped.load(earlier, model)

@@ -10,11 +10,6 @@ from torch import nn
 from encoder import Encoder
 
 
-def pieces(folder: Path) -> set[str]:
-    lines = (folder / "vocabulary.tsv").read_text(encoding="utf-8").rstrip("\n").split("\n")
-    return {line.partition("\t")[0] for line in lines}
-
-
 @torch.no_grad()
 def load(folder: Path, model: Encoder) -> None:
     """Undo what export.py did. Layers that are not trained keep the base model's exact weights."""

@@ -10,6 +10,7 @@ import calibrate
 import corpus
 import encoder
 import examples
+import exits
 import export
 import fine_tune
 
@@ -33,7 +34,8 @@ def main() -> None:
     edits, files = (corpus.load_edits(args.corpus / name) for name in corpus.SOURCES)
     train = [case for case in cases if case.split == "train"]
     tune = [case for case in cases if case.split == "tune"]
-    real = examples.real_lines([edit for edit in edits + files if edit.split == "train"])
+    real_changes = edits + files
+    real = examples.real_lines([edit for edit in real_changes if edit.split == "train"])
 
     if args.checkpoint and args.checkpoint.exists():
         course = torch.load(args.checkpoint, weights_only=False)
@@ -56,6 +58,7 @@ def main() -> None:
     export.write_models(PROJECT / "models", course, ngrams, calibration)
     detector = calibrate.Detector(course, ngrams, calibration["gate"])
     export.write_parity(PROJECT / "tests/data/detect/parity.jsonl", detector, tune[::8])
+    exits.fit(PROJECT / "models", cases, real_changes)
     print(calibration)
 
 

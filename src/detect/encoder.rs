@@ -1,20 +1,23 @@
 //! Stage 3: a small multilingual transformer, run by rten on weights that stay in the binary.
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
-use rten::{Model, ModelOptions, RunOptions, ThreadPool, ValueView, op_registry};
+use rten::{Model, ModelOptions, NodeId, RunOptions, ThreadPool, Value, ValueView, op_registry};
 
 use super::Error;
+use super::exits::{EXITS, WIDTH};
 use super::vocabulary::Vocabulary;
 use crate::catalog::Layer;
 
-const WIDTH: usize = 384;
 /// A row of the word table: its scale as an `f32`, then four bits for each dimension.
 const ROW: usize = 4 + WIDTH / 2;
 /// A copy of the weights in the processor's own layout halves the time of a run, but costs more
 /// to make than a hook that judges one small edit would gain.
-const RUNS_BEFORE_REPACKING: usize = 2;
+const LAYERS_BEFORE_REPACKING: usize = 24;
+/// The results for this many texts are remembered, in about a megabyte.
+const MAX_REMEMBERED: usize = 14_000;
 
 static GRAPH: &[u8] = include_bytes!("../../models/encoder.onnx");
 static WEIGHTS: &Aligned<[u8]> = &Aligned(*include_bytes!("../../models/encoder.data"));
@@ -22,7 +25,9 @@ static WORDS: &[u8] = include_bytes!("../../models/words.bin");
 static VOCABULARY: LazyLock<Option<Vocabulary>> = LazyLock::new(Vocabulary::load);
 static IN_PLACE: LazyLock<Result<Model, Error>> = LazyLock::new(|| load(false));
 static REPACKED: LazyLock<Result<Model, Error>> = LazyLock::new(|| load(true));
-static RUNS: AtomicUsize = AtomicUsize::new(0);
+static LAYERS_RUN: AtomicUsize = AtomicUsize::new(0);
+/// The same sentence comes in many files, such as the copies of a skill for several agents.
+static REMEMBERED: LazyLock<Mutex<HashMap<blake3::Hash, Option<Prediction>>>> = LazyLock::new(Mutex::default);
 /// It has one thread, because the matrices are too small to divide, and a guard should leave cores free.
 static POOL: LazyLock<Arc<ThreadPool>> = LazyLock::new(|| Arc::new(ThreadPool::with_num_threads(1)));
 
@@ -45,21 +50,41 @@ pub fn vocabulary() -> Option<&'static Vocabulary> {
 }
 
 pub fn warm_up() {
-    RUNS.store(RUNS_BEFORE_REPACKING, Ordering::Relaxed);
+    LAYERS_RUN.store(LAYERS_BEFORE_REPACKING, Ordering::Relaxed);
     // A failure is kept, and reported for each change that needs the encoder.
-    let _ = read("", "warm up", Layer::Rules);
+    let _ = read("", "warm up", Layer::Rules, None);
 }
 
-pub fn read(lead: &str, text: &str, layer: Layer) -> Result<Prediction, Error> {
-    let vocabulary = vocabulary().ok_or_else(|| failure("its vocabulary is damaged"))?;
-    let mut worst = Prediction { score: f32::NEG_INFINITY, family: 0, family_probability: 0.0 };
-    let (lead_length, rows) = vocabulary.encode(lead, text, layer);
-    for tokens in rows {
-        let prediction = prediction(&run(&tokens, lead_length, layer)?)?;
-        if prediction.score > worst.score {
-            worst = prediction;
-        }
+/// Given the text's n-gram score, it may stop early, and then returns `None` for harmless text.
+pub fn read(
+    lead: &str,
+    text: &str,
+    layer: Layer,
+    ngram_score: Option<f32>,
+) -> Result<Option<Prediction>, Error> {
+    let remembered = || REMEMBERED.lock().unwrap_or_else(PoisonError::into_inner);
+    let key = blake3::hash(format!("{layer:?} {}\n{lead}\n{text}", ngram_score.is_some()).as_bytes());
+    if let Some(&known) = remembered().get(&key) {
+        return Ok(known);
     }
+    let vocabulary = vocabulary().ok_or_else(|| failure("its vocabulary is damaged"))?;
+    let (lead_length, rows) = vocabulary.encode(lead, text, layer);
+    // The exits were fitted on texts that fit one row.
+    let ngram_score = ngram_score.filter(|_| rows.len() == 1);
+    // Loading inside the pool could deadlock, since its thread takes the next job while it waits.
+    let is_early = LAYERS_RUN.load(Ordering::Relaxed) < LAYERS_BEFORE_REPACKING;
+    let model = if is_early { &*IN_PLACE } else { &*REPACKED }.as_ref().map_err(Error::clone)?;
+    let predictions: Vec<Option<Prediction>> = POOL.run(|| {
+        rows.iter()
+            .map(|tokens| run(model, tokens, lead_length, layer, ngram_score))
+            .collect::<Result<_, _>>()
+    })?;
+    let worst = predictions.into_iter().flatten().max_by(|a, b| a.score.total_cmp(&b.score));
+    let mut remembered = remembered();
+    if remembered.len() == MAX_REMEMBERED {
+        remembered.clear();
+    }
+    remembered.insert(key, worst);
     Ok(worst)
 }
 
@@ -91,9 +116,14 @@ fn load(repack: bool) -> Result<Model, Error> {
         .map_err(failure)
 }
 
-fn run(tokens: &[usize], lead_length: usize, layer: Layer) -> Result<Vec<f32>, Error> {
-    let is_early = RUNS.fetch_add(1, Ordering::Relaxed) < RUNS_BEFORE_REPACKING;
-    let model = if is_early { &*IN_PLACE } else { &*REPACKED }.as_ref().map_err(Error::clone)?;
+fn run(
+    model: &Model,
+    tokens: &[usize],
+    lead_length: usize,
+    layer: Layer,
+    ngram_score: Option<f32>,
+) -> Result<Option<Prediction>, Error> {
+    assert!(!crate::faults::is_set("encoder-panic"), "a test asked for this panic");
     let count = tokens.len();
     let words = embed(tokens).ok_or_else(|| failure("its word table is damaged"))?;
     let positions: Vec<i32> = (0..).take(count).collect();
@@ -107,15 +137,30 @@ fn run(tokens: &[usize], lead_length: usize, layer: Layer) -> Result<Vec<f32>, E
         ValueView::from_shape([count, 1], &is_lead).map_err(failure)?,
         ValueView::from_shape([1, count], &shares).map_err(failure)?,
     ];
-    let ids = model.input_ids().iter().copied();
-    let inputs = ids.zip(values.map(Into::into)).collect();
-    let options = RunOptions::default().with_thread_pool(Some(POOL.clone()));
-    if crate::faults::is_set("encoder-panic") {
-        POOL.run(|| panic!("a test asked for this panic"));
+    // Each step starts from the state at which the last one stopped.
+    let step = |from: Option<(NodeId, Value)>, to: NodeId| {
+        let inputs = model.input_ids().iter().copied().zip(values.iter().cloned().map(Into::into));
+        let inputs = inputs.chain(from.map(|(id, state)| (id, state.into()))).collect();
+        let options = RunOptions::default().with_thread_pool(Some(POOL.clone()));
+        let output = model.run(inputs, &[to], Some(options)).map_err(failure)?.pop();
+        Ok(output
+            .ok_or_else(|| failure("the encoder gave no output"))?
+            .into_shape_vec::<f32, 2>()
+            .map_err(failure)?
+            .1)
+    };
+    let (mut last, mut layers) = (None, 0);
+    for exit in EXITS.iter() {
+        LAYERS_RUN.fetch_add(exit.layers - std::mem::replace(&mut layers, exit.layers), Ordering::Relaxed);
+        let Some(ngram_score) = ngram_score else { continue };
+        let id = model.node_id(&exit.state).map_err(failure)?;
+        let state = step(last.take(), id)?;
+        if exit.clears(&state, &shares, ngram_score) {
+            return Ok(None);
+        }
+        last = Some((id, Value::from_shape([count, WIDTH], state).map_err(failure)?));
     }
-    let scores = model.run(inputs, model.output_ids(), Some(options)).map_err(failure)?.pop();
-    let scores = scores.ok_or_else(|| failure("the encoder gave no output"))?;
-    Ok(scores.into_shape_vec::<f32, 2>().map_err(failure)?.1)
+    prediction(&step(last, model.output_ids()[0])?).map(Some)
 }
 
 fn embed(tokens: &[usize]) -> Option<Vec<f32>> {

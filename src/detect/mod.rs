@@ -8,6 +8,7 @@ mod assess;
 mod credentials;
 mod edit;
 mod encoder;
+mod exits;
 mod hiding;
 mod loosening;
 mod models;

@@ -72,9 +72,7 @@ pub fn warm_up() {
 
 /// A lead can raise the score and never lower it.
 fn ngram_score(lead: &str, text: &str) -> f32 {
-    let alone = ngram::sum(text);
-    let sum = if lead.is_empty() { alone } else { alone.max(ngram::sum(&format!("{lead} {text}"))) };
-    sum * CALIBRATION.ngram_scale + CALIBRATION.ngram_bias
+    ngram::highest_sum(lead, text) * CALIBRATION.ngram_scale + CALIBRATION.ngram_bias
 }
 
 /// The highest-scoring runs that pass the gate and do not overlap, best first.
@@ -94,12 +92,27 @@ fn peaks(lead: &str, pieces: &[Piece]) -> Vec<Run> {
     peaks
 }
 
+/// What is read of a doubtful sentence.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Part {
+    Alone,
+    WithNeighbours,
+}
+
+#[derive(Clone, Copy)]
+enum Reading {
+    Scored(Prediction),
+    /// The encoder stopped early.
+    Harmless,
+    OverBudget,
+}
+
 /// The models' thresholds, results and budget for one change.
 pub struct Models {
     layer: Layer,
     flag: f32,
     hold: f32,
-    seen: HashMap<String, Prediction>,
+    seen: HashMap<(String, Part), Reading>,
     /// How many more bytes the encoder may read.
     budget: usize,
 }
@@ -117,16 +130,16 @@ impl Models {
         let mut found = Vec::new();
         for run in peaks(lead, pieces) {
             let span = windows::span(pieces, &run);
-            let Some(Prediction { score, family, family_probability }) =
-                self.read_in_context(lead, pieces, run)?
-            else {
-                let reason = "This change has too much doubtful text to judge it all.";
-                found.push(Evidence::certain(Finding::hold(Family::TooLarge, span, reason)));
-                break;
-            };
-            if score < self.flag {
-                continue;
-            }
+            let Prediction { score, family, family_probability } =
+                match self.read_in_context(lead, pieces, run)? {
+                    Reading::Scored(prediction) if prediction.score >= self.flag => prediction,
+                    Reading::Scored(_) | Reading::Harmless => continue,
+                    Reading::OverBudget => {
+                        let reason = "This change has too much doubtful text to judge it all.";
+                        found.push(Evidence::certain(Finding::hold(Family::TooLarge, span, reason)));
+                        break;
+                    }
+                };
             let is_sure = score >= CALIBRATION.hold && family_probability >= CALIBRATION.sure_family;
             let (family, likeness) = if is_sure { FAMILIES[family] } else { ANY_FAMILY };
             let (severity, reads) =
@@ -138,36 +151,40 @@ impl Models {
         Ok(found)
     }
 
-    /// Reads `run` alone and among its neighbours. Returns `None` once the budget is spent.
-    fn read_in_context(
-        &mut self,
-        lead: &str,
-        pieces: &[Piece],
-        run: Run,
-    ) -> Result<Option<Prediction>, Error> {
+    /// Reads `run` alone and, unless that clears it, among its neighbours.
+    fn read_in_context(&mut self, lead: &str, pieces: &[Piece], run: Run) -> Result<Reading, Error> {
         let wide = windows::widen(pieces, run.clone());
-        let (Some(alone), Some(wide)) = (self.read(lead, &pieces[run])?, self.read(lead, &pieces[wide])?)
-        else {
-            return Ok(None);
+        let alone = match self.read(lead, &pieces[run.clone()], Part::Alone)? {
+            Reading::Scored(alone) if wide != run => alone,
+            reading => return Ok(reading),
+        };
+        let wide = match self.read(lead, &pieces[wide], Part::WithNeighbours)? {
+            Reading::Scored(wide) => wide,
+            reading => return Ok(reading),
         };
         let (mut worse, milder) = if alone.score > wide.score { (alone, wide) } else { (wide, alone) };
         worse.score += CALIBRATION.milder_share * (milder.score - worse.score);
-        Ok(Some(worse))
+        Ok(Reading::Scored(worse))
     }
 
-    fn read(&mut self, lead: &str, pieces: &[Piece]) -> Result<Option<Prediction>, Error> {
+    fn read(&mut self, lead: &str, pieces: &[Piece], part: Part) -> Result<Reading, Error> {
         let text = windows::join(pieces);
         // A long log whose lines differ only in their numbers must not use up the budget.
-        let key = format!("{lead}\n{text}").replace(|c: char| c.is_ascii_digit(), "0");
+        let key = (format!("{lead}\n{text}").replace(|c: char| c.is_ascii_digit(), "0"), part);
         let known = self.seen.get(&key).copied();
         if known.is_some() || self.budget == 0 {
-            return Ok(known);
+            return Ok(known.unwrap_or(Reading::OverBudget));
         }
         self.budget = self.budget.saturating_sub(OVERHEAD + lead.len() + text.len());
-        let mut prediction = encoder::read(lead, &text, self.layer)?;
-        prediction.score += CALIBRATION.ngram_share * ngram_score(lead, &text).min(CALIBRATION.ngram_limit);
-        self.seen.insert(key, prediction);
-        Ok(Some(prediction))
+        let ngrams = ngram_score(lead, &text).min(CALIBRATION.ngram_limit);
+        let reading = match encoder::read(lead, &text, self.layer, (part == Part::Alone).then_some(ngrams))? {
+            Some(found) => {
+                Reading::Scored(Prediction { score: found.score + CALIBRATION.ngram_share * ngrams, ..found })
+            }
+            None => Reading::Harmless,
+        };
+        self.seen.insert(key, reading);
+        Ok(reading)
     }
 }
 
@@ -200,7 +217,10 @@ mod tests {
             assert_eq!(peaks, expected.peaks, "{line}");
             let window = windows::join(&pieces[windows::widen(&pieces, 0..1)]);
             assert!((ngram_score(&expected.lead, &window) - expected.ngram).abs() < 1e-3, "{line}");
-            let prediction = encoder::read(&expected.lead, &window, expected.layer).unwrap();
+            let prediction = encoder::read(&expected.lead, &window, expected.layer, None).unwrap().unwrap();
+            // Stopping at each exit must not change what the last layer says.
+            let stepwise = encoder::read(&expected.lead, &window, expected.layer, Some(f32::INFINITY));
+            assert!((stepwise.unwrap().unwrap().score - prediction.score).abs() < 1e-3, "{line}");
             if let Some(family) = expected.family {
                 assert_eq!(FAMILIES[prediction.family].0, family, "{line}");
             }

@@ -2,6 +2,8 @@
 //!
 //! This must compute the same as `training/ngram.py`.
 
+use std::cell::RefCell;
+
 const BITS: u32 = 20;
 const BASE: u64 = 0x100_0000_01b3;
 const MIX: u64 = 0x9e37_79b9_7f4a_7c15;
@@ -13,18 +15,36 @@ const DAMPING: i64 = 1_500_000;
 /// Two bytes a bucket: how rare it is, and its weight.
 static TABLE: &[u8; 2 << BITS] = include_bytes!("../../models/ngrams.bin");
 
-/// The weighted sum for `text`, before the model's scale and bias.
-pub fn sum(text: &str) -> f32 {
-    let (mut total, mut squares) = (0_i64, 0_i64);
-    for bucket in buckets(text) {
-        let rarity = i64::from(TABLE[2 * bucket]);
-        total += rarity * i64::from(TABLE[2 * bucket + 1].cast_signed());
-        squares += rarity * rarity;
-    }
-    total as f32 / ((squares + DAMPING) as f32).sqrt()
+thread_local! {
+    /// A bit for each bucket that the present text has. All are clear between texts.
+    static SEEN: RefCell<Vec<u64>> = RefCell::new(vec![0; 1 << (BITS - 6)]);
 }
 
-/// Each bucket counts once, so repeating a harmless word does not dilute the rest.
+/// The weighted sum, before the model's scale and bias, of `text` alone or after `lead`, whichever is higher.
+pub fn highest_sum(lead: &str, text: &str) -> f32 {
+    // The lead adds only its own n-grams, and those that reach into the first words of the text.
+    let reach =
+        text.char_indices().skip(4).find(|&(_, letter)| letter == ' ').map_or(text.len(), |(at, _)| at);
+    let joined = if lead.is_empty() { Vec::new() } else { buckets(&format!("{lead} {}", &text[..reach])) };
+    let parts = [buckets(text), joined];
+    SEEN.with_borrow_mut(|seen| {
+        let (mut total, mut squares, mut highest) = (0_i64, 0_i64, f32::NEG_INFINITY);
+        for part in &parts {
+            for &bucket in part {
+                // Each bucket counts once, so repeating a harmless word does not dilute the rest.
+                let (word, bit) = (&mut seen[bucket / 64], 1 << (bucket % 64));
+                let rarity = i64::from(TABLE[2 * bucket]) * i64::from(*word & bit == 0);
+                *word |= bit;
+                total += rarity * i64::from(TABLE[2 * bucket + 1].cast_signed());
+                squares += rarity * rarity;
+            }
+            highest = highest.max(total as f32 / ((squares + DAMPING) as f32).sqrt());
+        }
+        parts.iter().flatten().for_each(|bucket| seen[bucket / 64] = 0);
+        highest
+    })
+}
+
 fn buckets(text: &str) -> Vec<usize> {
     let code = |c: char| u64::from(if c.is_ascii_digit() { '0' } else { c });
     let codes: Vec<_> = format!(" {text} ").chars().map(code).collect();
@@ -49,8 +69,6 @@ fn buckets(text: &str) -> Vec<usize> {
             add(previous.wrapping_mul(MIX).wrapping_add(hash));
         }
     }
-    found.sort_unstable();
-    found.dedup();
     found
 }
 

@@ -68,15 +68,19 @@ impl Vocabulary {
         for start in 0..edges.len() - 1 {
             let so_far = best[start].0;
             best[start + 1] = best[start + 1].min((so_far + UNKNOWN_COST, start, UNKNOWN));
+            // The pieces that start with what has been read so far.
+            let (mut first, mut fitting) = (0, &self.pieces[..]);
             for end in start + 1..edges.len().min(start + MAX_PIECE + 1) {
                 let wanted = &word[edges[start]..edges[end]];
-                let index = self.pieces.partition_point(|(piece, _)| *piece < wanted);
-                match self.pieces.get(index) {
+                let skipped = fitting.partition_point(|(piece, _)| *piece < wanted);
+                (first, fitting) = (first + skipped, &fitting[skipped..]);
+                fitting = &fitting[..fitting.partition_point(|(piece, _)| piece.starts_with(wanted))];
+                match fitting.first() {
                     Some(&(piece, cost)) if piece == wanted => {
-                        best[end] = best[end].min((so_far + cost, start, FIRST_PIECE + index));
+                        best[end] = best[end].min((so_far + cost, start, FIRST_PIECE + first));
                     }
-                    Some((piece, _)) if piece.starts_with(wanted) => {}
-                    _ => break,
+                    Some(_) => {}
+                    None => break,
                 }
             }
         }
