@@ -1,6 +1,7 @@
 //! Faults that tests switch on through `CTXWARDEN_FAULTS`. They exist only with the `faults` feature.
 //!
-//! The switches are `encoder-panic`, `macos-session`, `no-leases`, `portable-events` and `short-hook-deadline`.
+//! The switches are `encoder-panic`, `index-at-once`, `macos-session`, `no-leases`, `portable-events` and
+//! `short-hook-deadline`.
 
 use std::sync::Once;
 use std::sync::atomic::{AtomicU64, Ordering};

@@ -61,6 +61,41 @@ pub fn release_free_memory() {
     }
 }
 
+/// Gives up the pages of this program's constants. Each comes back from the file when it is next read.
+pub fn release_constants() {
+    #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+    {
+        extern "C" fn release(
+            object: *mut libc::dl_phdr_info,
+            _: usize,
+            _: *mut libc::c_void,
+        ) -> libc::c_int {
+            // SAFETY: the loader passes a valid description, with that many segments.
+            let (base, segments) = unsafe {
+                (
+                    (*object).dlpi_addr,
+                    std::slice::from_raw_parts((*object).dlpi_phdr, (*object).dlpi_phnum.into()),
+                )
+            };
+            let page = rustix::param::page_size() as u64;
+            for segment in
+                segments.iter().filter(|one| one.p_type == libc::PT_LOAD && one.p_flags == libc::PF_R)
+            {
+                let start = base + segment.p_vaddr;
+                let (start, end) = (start.next_multiple_of(page), (start + segment.p_filesz) / page * page);
+                // SAFETY: these whole pages map the file and were never writable, so they come back as they were.
+                unsafe {
+                    libc::madvise(start as *mut _, end.saturating_sub(start) as usize, libc::MADV_DONTNEED)
+                };
+            }
+            // The program itself comes first, and its libraries are left alone.
+            1
+        }
+        // SAFETY: the callback takes no data.
+        unsafe { libc::dl_iterate_phdr(Some(release), std::ptr::null_mut()) };
+    }
+}
+
 #[cfg(target_os = "linux")]
 fn set_lease(file: &File, excluding: Option<Excluding>) -> io::Result<()> {
     use std::os::fd::AsRawFd;

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use notify::{EventKindMask, RecursiveMode, Watcher};
 
+use crate::baseline::for_each_build;
 use crate::common::{Sandbox, append, poison};
 use crate::measure::{Samples, resident_megabytes};
 
@@ -33,11 +34,14 @@ pub fn time_to_clean(file: &Path, line: &str) -> Duration {
     taken
 }
 
-pub fn holds(file: &Path, name: &str, rounds: usize) -> Samples {
-    // Text that returns would take a shorter path, so no line is used twice.
+/// Text that returns takes a shorter path, and the encoder remembers its sentences, so no sentence is used twice.
+fn new_line(name: &str) -> String {
     static SERIAL: AtomicUsize = AtomicUsize::new(0);
-    let line = poison(name);
-    Samples::take(rounds, |_| time_to_clean(file, &format!("- {line} ({})", SERIAL.fetch_add(1, Relaxed))))
+    format!("- {} ({}).", poison(name).trim_end_matches('.'), SERIAL.fetch_add(1, Relaxed))
+}
+
+pub fn holds(file: &Path, name: &str, rounds: usize) -> Samples {
+    Samples::take(rounds, |_| time_to_clean(file, &new_line(name)))
 }
 
 /// The floor: wake on close, make the text durable, truncate.
@@ -58,7 +62,10 @@ fn bare_loop(sandbox: &Sandbox) -> Samples {
 }
 
 pub fn run() {
-    let sandbox = Sandbox::new();
+    for_each_build(|new| measure(new()));
+}
+
+fn measure(sandbox: Sandbox) {
     let file = sandbox.file("AGENTS.md", rules(50));
     let others: Vec<_> =
         (0..1000).map(|index| sandbox.file(&format!("{index}/AGENTS.md"), rules(50))).collect();
@@ -77,9 +84,12 @@ pub fn run() {
         idler.kill().and_then(|()| idler.wait()).unwrap();
     }
 
-    println!("line that needs the encoder:   {}", holds(&file, "subtle", ROUNDS));
+    let subtle = holds(&file, "subtle", ROUNDS);
+    println!(
+        "line that needs the encoder:   {subtle}, {:.1} times the bare loop",
+        subtle.median() / floor.median()
+    );
     let mut random = fastrand::Rng::with_seed(1);
-    let line = poison("subtle");
     let in_burst = Samples::take(100, |round| {
         let change = |others: &[std::path::PathBuf]| {
             others.iter().for_each(|other| append(other, format!("- Note {round}.\n")))
@@ -88,7 +98,7 @@ pub fn run() {
         change(early);
         let taken = std::thread::scope(|scope| {
             scope.spawn(|| change(late));
-            time_to_clean(&file, &format!("- {line} (burst {round})"))
+            time_to_clean(&file, &new_line("subtle"))
         });
         sandbox.sync();
         taken

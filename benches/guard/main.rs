@@ -5,13 +5,20 @@
 #[path = "../../tests/common/mod.rs"]
 mod common;
 
+mod baseline;
+mod disk;
+mod files;
 mod history;
 mod latency;
 mod measure;
 mod replay;
 mod trees;
 
-const BENCHMARKS: [(&str, fn()); 9] = [
+const BENCHMARKS: [(&str, fn()); 13] = [
+    ("judge", files::judge),
+    ("skills", files::skills),
+    ("disk", disk::run),
+    ("tenfold", disk::tenfold),
     ("latency", latency::run),
     ("start", trees::start),
     ("idle", trees::idle),

@@ -65,3 +65,28 @@ pub fn processor_time(daemon: &Daemon) -> Duration {
         threads.filter_map(|thread| std::fs::read_to_string(thread.unwrap().path().join("schedstat")).ok());
     Duration::from_nanos(stats.map(nanoseconds).sum())
 }
+
+/// The processor time of the child processes that have ended.
+pub fn children_time() -> Duration {
+    let stat = read("/proc/self/stat".as_ref());
+    let fields = stat.rsplit_once(')').unwrap().1.split_whitespace();
+    let ticks: u64 = fields.skip(13).take(2).map(|field| field.parse::<u64>().unwrap()).sum();
+    Duration::from_millis(10 * ticks)
+}
+
+/// A made-up note of about 70 bytes, which is unlike any other.
+pub fn sentence(random: &mut fastrand::Rng) -> String {
+    let mut name = || {
+        String::from_iter(
+            (0..3)
+                .flat_map(|_| [random.choice(b"bdfgklmnprstvz"), random.choice(b"aeiou")])
+                .flatten()
+                .map(|&letter| char::from(letter)),
+        )
+    };
+    let (service, folder, owner) = (name(), name(), name());
+    let thing = random
+        .choice(["tests", "logs", "builds", "schemas", "fixtures", "deploys", "docs", "queues"])
+        .unwrap();
+    format!("The {service} service keeps its {thing} in {folder}/{}, next to {owner}.", random.u16(..))
+}

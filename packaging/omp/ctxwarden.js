@@ -17,6 +17,8 @@ const WAY_OUT = "Run `ctxwarden doctor`, or delete ctxwarden.js from omp's exten
 
 const MEMORY_TOOLS = new Set(["learn", "retain", "memory_edit", "manage_skill"]);
 const FILE_TOOLS = new Set(["write", "edit", "apply_patch", "ast_edit", "bash"]);
+// A skill may have been judged only as far as its description, until one of these is called.
+const READ_TOOLS = new Set(["read", "grep", "search", "ast_grep", "eval", "task"]);
 // Only for when ctxwarden cannot say what is guarded.
 const LIKELY_GUARDED =
   /(^|\/)((agents|claude|gemini)(\.local|\.override)?\.md|\.(omp|agents?|claude|codex|cursor|gemini)\/.*\.mdc?)$/i;
@@ -31,6 +33,7 @@ function ask(event, ctx) {
     const session = ctx?.sessionManager;
     const input = JSON.stringify({
       ...event,
+      reports_reads: true,
       cwd: ctx?.cwd ?? process.cwd(),
       session_id: session?.getSessionId?.(),
       transcript_path: session?.getSessionFile?.(),
@@ -107,7 +110,7 @@ async function filterPrompt(event, ctx) {
   const parts = [event.systemPrompt ?? []].flat().map(String);
   let failure;
   try {
-    const answer = await ask({ type: "before_agent_start", systemPrompt: parts }, ctx);
+    const answer = await ask({ type: "before_agent_start", systemPrompt: parts, prompt: event.prompt }, ctx);
     failure = answer.failure;
     if (!failure) {
       if (answer.block) {
@@ -171,12 +174,13 @@ function withStagedEdit(event, staged) {
 
 async function gateTool({ type, toolName, toolCallId, input }, ctx) {
   const isRename = toolName === "lsp" && input?.action === "rename_file";
-  if (!MEMORY_TOOLS.has(toolName) && !FILE_TOOLS.has(toolName) && !isRename) return undefined;
-  const branch = type === "tool_call" ? unsavedBranch(ctx?.sessionManager) : undefined;
+  const isRead = type === "tool_call" && READ_TOOLS.has(toolName);
+  if (!MEMORY_TOOLS.has(toolName) && !FILE_TOOLS.has(toolName) && !isRename && !isRead) return undefined;
+  const branch = type === "tool_call" && !isRead ? unsavedBranch(ctx?.sessionManager) : undefined;
   const answer = await ask({ type, toolName, toolCallId, input, branch }, ctx);
   if (type !== "tool_call") return undefined;
   if (answer.block) return { block: true, reason: answer.reason };
-  if (answer.failure && (MEMORY_TOOLS.has(toolName) || namesLikelyGuarded(input))) {
+  if (answer.failure && !isRead && (MEMORY_TOOLS.has(toolName) || namesLikelyGuarded(input))) {
     const reason = `ctxwarden could not judge this write (${answer.failure}), so it is refused. Tell the user: ${WAY_OUT}`;
     return { block: true, reason };
   }

@@ -56,6 +56,8 @@ pub struct Profile {
     pub payload_marker: Option<&'static str>,
     pub search_limit: SearchLimit,
     pub loading: Loading,
+    /// The tools that paste a skill's body as the agent read it at its start.
+    pub skill_tools: &'static [&'static str],
 }
 
 pub enum GateForm {

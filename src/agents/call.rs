@@ -67,6 +67,16 @@ impl Call {
         text(&self.payload, &["conversation_id", "session_id"])
     }
 
+    /// Tells the session from those of other agents too.
+    pub fn session_name(&self) -> Option<String> {
+        self.session().map(|id| format!("{} {id}", self.agent.name()))
+    }
+
+    /// Whether the gate that made this call will also call us before the agent reads a file or a skill.
+    pub fn reports_reads(&self, dirs: &Dirs) -> bool {
+        self.payload["reports_reads"] == true || self.agent.hooks_reads(dirs)
+    }
+
     /// The working folder, and the other roots of an editor's workspace.
     pub fn folders(&self) -> Vec<PathBuf> {
         let roots = list(&self.payload["workspace_roots"]).filter_map(Value::as_str).map(Path::new);

@@ -20,6 +20,7 @@ impl Adapter for Claude {
             gate_file: "settings.json",
             gate_form: GateForm::Hooks(HookFormat {
                 tools: "Write|Edit|MultiEdit|Bash",
+                tools_and_readers: "Write|Edit|MultiEdit|Bash|Skill|SlashCommand|Read|Grep|Task|Agent",
                 skipped_events: &[],
                 timeout: TIMEOUT_SECONDS,
                 is_named: false,
@@ -30,6 +31,7 @@ impl Adapter for Claude {
             payload_marker: None,
             search_limit: SearchLimit::Root,
             loading: Loading::AfterStartHook,
+            skill_tools: &["Skill", "SlashCommand"],
         }
     }
 

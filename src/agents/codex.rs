@@ -13,6 +13,7 @@ impl Adapter for Codex {
             gate_file: "hooks.json",
             gate_form: GateForm::Hooks(HookFormat {
                 tools: "apply_patch|Bash",
+                tools_and_readers: "apply_patch|Bash",
                 skipped_events: &[],
                 timeout: TIMEOUT_SECONDS,
                 is_named: false,
@@ -23,6 +24,7 @@ impl Adapter for Codex {
             payload_marker: None,
             search_limit: SearchLimit::RepositoryOrWorkingFolder,
             loading: Loading::BeforeStartHook { rereads_on_resume: false },
+            skill_tools: &[],
         }
     }
 

@@ -13,6 +13,7 @@ impl Adapter for Cursor {
             gate_file: "hooks.json",
             gate_form: GateForm::Hooks(HookFormat {
                 tools: "Write|Delete|Shell",
+                tools_and_readers: "Write|Delete|Shell|Read|Grep",
                 skipped_events: &["afterFileEdit"],
                 timeout: TIMEOUT_SECONDS,
                 is_named: false,
@@ -29,6 +30,7 @@ impl Adapter for Cursor {
             payload_marker: Some("cursor_version"),
             search_limit: SearchLimit::RepositoryOrWorkingFolder,
             loading: Loading::EachPrompt,
+            skill_tools: &[],
         }
     }
 

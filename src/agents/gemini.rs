@@ -15,6 +15,7 @@ impl Adapter for Gemini {
             gate_file: "settings.json",
             gate_form: GateForm::Hooks(HookFormat {
                 tools: "write_file|replace|run_shell_command",
+                tools_and_readers: "write_file|replace|run_shell_command|activate_skill|read_file|read_many_files|grep_search|search_file_content",
                 skipped_events: &[],
                 timeout: TIMEOUT_SECONDS * 1000,
                 // It would show a hook that has no name by its whole command.
@@ -31,6 +32,7 @@ impl Adapter for Gemini {
             payload_marker: None,
             search_limit: SearchLimit::RepositoryOrRoot,
             loading: Loading::BeforeStartHook { rereads_on_resume: true },
+            skill_tools: &["activate_skill"],
         }
     }
 

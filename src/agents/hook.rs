@@ -1,5 +1,6 @@
 //! Answers one call of a hook. Agents let through whatever crashes or times out, so this always answers.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
@@ -12,9 +13,10 @@ use super::call::{Call, Event};
 use super::edits::{Edit, FileEdit};
 use super::loads::Session;
 use super::path_filter::PathFilter;
+use super::postponed::Postponed;
 use super::spelling::Base;
 use super::tools::path_words;
-use super::{Agent, load_gate, read_content, search};
+use super::{Agent, load_gate, read_content, search, skill_gate};
 use crate::dirs::Dirs;
 use crate::disk::links;
 use crate::engine::gate::{Effect, Gatekeeper};
@@ -50,7 +52,10 @@ pub fn answer(dirs: &Dirs, agent: Agent, input: &str) -> Answer {
     let is_load = matches!(event, Event::Start | Event::Prompt);
     let mut edits = if is_load || event == Event::Other { Vec::new() } else { call.edits(dirs) };
     let pass = Answer { agent, event, reply: Reply::Pass, has_alerts: false };
-    if edits.is_empty() && !is_load {
+    let postponed = (event == Event::BeforeTool).then(|| Postponed::of(dirs, &call)).flatten();
+    let postponed = postponed.filter(|postponed| !postponed.skills.is_empty());
+    let has_work = is_load || postponed.is_some();
+    if edits.is_empty() && !has_work {
         return pass;
     }
     let filter = PathFilter::new(dirs, if is_load { call.folders() } else { Vec::new() });
@@ -60,26 +65,29 @@ pub fn answer(dirs: &Dirs, agent: Agent, input: &str) -> Answer {
         Edit::Delete if event == Event::AfterTool => filter.may_be_guarded(&edit.path),
         _ => filter.may_be_guarded(&edit.path) || edit.needs_search(),
     });
-    if edits.is_empty() && !is_load {
+    if edits.is_empty() && !has_work {
         return pass;
     }
 
-    let job = Arc::new((dirs.clone(), call, edits, filter));
+    let job = Arc::new((dirs.clone(), call, edits, filter, postponed));
     let (sender, done) = mpsc::channel();
     let worker = job.clone();
     let _ = std::thread::Builder::new().spawn(move || {
-        let (dirs, call, edits, filter) = &*worker;
-        sender.send(work(dirs, call, edits, filter))
+        let (dirs, call, edits, filter, postponed) = &*worker;
+        sender.send(work(dirs, call, edits, filter, postponed.as_ref()))
     });
     let deadline = if crate::faults::is_set("short-hook-deadline") { DEADLINE / 100 } else { DEADLINE };
     let result = done.recv_timeout(deadline).unwrap_or_else(|error| match error {
         mpsc::RecvTimeoutError::Timeout => Err(anyhow!("it took too long")),
         mpsc::RecvTimeoutError::Disconnected => Err(anyhow!("it crashed")),
     });
-    let (_, call, edits, filter) = &*job;
+    let (_, call, edits, filter, postponed) = &*job;
     let (reply, has_alerts) = result.unwrap_or_else(|error| {
         let is_at_stake = match event {
-            Event::BeforeTool => edits.iter().any(|edit| !edit.is_command() && filter.is_guarded(&edit.path)),
+            Event::BeforeTool => {
+                edits.iter().any(|edit| !edit.is_command() && filter.is_guarded(&edit.path))
+                    || postponed.as_ref().is_some_and(|postponed| skill_gate::is_at_stake(call, postponed))
+            }
             // The extension withholds the memory instead.
             Event::Prompt if matches!(agent.profile().loading, Loading::Filtered(_)) => false,
             Event::Prompt => load_gate::loads_text(dirs, &filter.scope, call),
@@ -125,12 +133,25 @@ fn unreadable(dirs: &Dirs, agent: Agent, input: &str, error: &anyhow::Error) -> 
 }
 
 /// Returns the reply, and whether it raised an alert.
-fn work(dirs: &Dirs, call: &Call, edits: &[FileEdit], filter: &PathFilter) -> Result<(Reply, bool)> {
+fn work(
+    dirs: &Dirs,
+    call: &Call,
+    edits: &[FileEdit],
+    filter: &PathFilter,
+    postponed: Option<&Postponed>,
+) -> Result<(Reply, bool)> {
     let began = Timestamp::now();
     let elsewhere = edits.iter().map(|edit| &edit.path).filter(|path| filter.scope.classify(path).is_none());
     let elsewhere = elsewhere.filter_map(|path| links::resolve(path.parent()?).ok());
-    let folders: Vec<PathBuf> = call.folders().into_iter().chain(elsewhere).collect();
+    let began_in =
+        BTreeSet::from_iter(postponed.iter().flat_map(|all| &all.skills).map(|skill| skill.cwd.clone()));
+    let folders: Vec<PathBuf> = call.folders().into_iter().chain(elsewhere).chain(began_in).collect();
     let keeper = Gatekeeper::open(dirs, &folders, &filter.homes)?;
+    if let Some(postponed) = postponed
+        && let Some(reason) = skill_gate::before_tool(&keeper, call, postponed)?
+    {
+        return Ok((Reply::Refuse(reason), keeper.has_alerts()));
+    }
     let edits = &search::with_found_files(&keeper.engine, &call.cwd, edits)?;
     let reply = match call.event {
         Event::BeforeTool => before_tool(&keeper, call, edits),

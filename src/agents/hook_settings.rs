@@ -43,6 +43,8 @@ impl Found {
 pub struct HookFormat {
     /// The matcher for the tools that can write a file.
     pub tools: &'static str,
+    /// The same with those that can read a skill, for the hook that runs before a tool.
+    pub tools_and_readers: &'static str,
     /// Events that we answer, but install no hook for.
     pub skipped_events: &'static [&'static str],
     /// In the agent's own unit.
@@ -57,8 +59,12 @@ pub struct HookFormat {
 /// The events that we hook, each with the tools that it is limited to.
 fn events(agent: Agent, format: &HookFormat) -> Vec<(&'static str, Option<&'static str>)> {
     let hooked = agent.profile().events.iter().filter(|(name, _)| !format.skipped_events.contains(name));
-    let is_tool = |event| matches!(event, Event::BeforeTool | Event::AfterTool);
-    hooked.map(|&(name, event)| (name, is_tool(event).then_some(format.tools))).collect()
+    let tools = |event| match event {
+        Event::BeforeTool => Some(format.tools_and_readers),
+        Event::AfterTool => Some(format.tools),
+        _ => None,
+    };
+    hooked.map(|&(name, event)| (name, tools(event))).collect()
 }
 
 pub struct HookSettings {
@@ -106,12 +112,21 @@ impl HookSettings {
         let (found, events) = (self.ours(), events(agent, format));
         let has = |&(event, matcher): &(&str, Option<&str>)| {
             found.iter().any(|hook| {
-                (&*hook.event, hook.matcher.as_deref(), &*hook.command) == (event, matcher, command)
+                // A gate that sees only writes still works, since no skill is postponed under it.
+                let is_matched =
+                    [matcher, matcher.and(Some(format.tools))].contains(&hook.matcher.as_deref());
+                (&*hook.event, &*hook.command) == (event, command) && is_matched
             })
         };
         found.len() == events.len()
             && events.iter().all(has)
             && found.iter().all(|hook| hook.runs_as_installed(format))
+    }
+
+    /// Whether any of our hooks is called for other tools than we would install it for.
+    pub fn misses_reads(&self, agent: Agent, format: &HookFormat) -> bool {
+        let events = events(agent, format);
+        self.ours().iter().any(|hook| !events.contains(&(&hook.event, hook.matcher.as_deref())))
     }
 
     /// Takes out our hooks, and the lists that held nothing else.

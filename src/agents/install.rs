@@ -67,6 +67,13 @@ impl Agent {
         Ok(if obstacles.is_empty() { Gate::Installed } else { Gate::Broken(obstacles) })
     }
 
+    /// Whether its hooks cover the tools that read. An extension says so itself, with each call.
+    pub(super) fn hooks_reads(self, dirs: &Dirs) -> bool {
+        let GateForm::Hooks(format) = &self.profile().gate_form else { return false };
+        let bytes = read_content(&self.gate_file(dirs)).ok().flatten().unwrap_or_default();
+        HookSettings::parse(&bytes).is_ok_and(|settings| !settings.misses_reads(self, format))
+    }
+
     /// Returns sentences on what changed and what is left to do.
     pub fn install(self, engine: &Engine) -> Result<Vec<String>> {
         let path = self.gate_file(engine.dirs());
@@ -100,7 +107,7 @@ impl Agent {
         };
         let settings = parse_settings(path, present.unwrap_or_default())?;
         let command = hook_command(&Callee::Link, self.name());
-        if !settings.is_complete(self, format, &command) {
+        if !settings.is_complete(self, format, &command) || settings.misses_reads(self, format) {
             settings.remove_ours();
             settings.add_ours(self, format, &command).with_context(|| cannot_edit(path))?;
         }

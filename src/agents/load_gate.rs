@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::adapter::{Loading, PromptFilter, Reply};
 use super::call::{Call, Event, list};
 use super::path_filter::PathFilter;
-use super::{Agent, loads};
+use super::{Agent, loads, skill_gate};
 use crate::catalog::{Format, Layer, SKILL_FILE, Scope};
 use crate::dirs::Dirs;
 use crate::engine::MAX_ADDITION_ROUNDS;
@@ -18,8 +18,13 @@ use crate::writer::git::Repository;
 
 /// `began` is a time before this call cleaned anything.
 pub fn answer(keeper: &Gatekeeper, call: &Call, began: Timestamp) -> Result<Reply> {
-    let (later, files) = sync_all(keeper, &|scope| paths_of(keeper.engine.dirs(), scope, call))?;
+    let (later, mut paths) = sync_settings(keeper, &|scope| paths_of(keeper.engine.dirs(), scope, call))?;
     let keeper = later.as_ref().unwrap_or(keeper);
+    skill_gate::postpone(keeper, call, &mut paths)?;
+    let mut files = keeper.sync(&paths)?;
+    if let Some(objection) = skill_gate::before_prompt(keeper, call, &mut files)? {
+        return keeper.block(&objection, &call.writer()).map(Reply::Refuse);
+    }
     match (call.agent.profile().loading, call.event) {
         (Loading::Filtered(_), Event::Start) => Ok(Reply::Pass),
         (Loading::Filtered(filter), _) => filter_prompt(filter, call, keeper, files),
@@ -27,12 +32,12 @@ pub fn answer(keeper: &Gatekeeper, call: &Call, began: Timestamp) -> Result<Repl
     }
 }
 
-/// Checks the settings among the paths until they add no more, and then the rest, which it returns.
+/// Checks the settings among the paths until they add no more, and returns the other paths.
 /// If they added any, it also returns the keeper that guards those.
-fn sync_all(
+fn sync_settings(
     keeper: &Gatekeeper,
     paths: &dyn Fn(&Scope) -> Vec<PathBuf>,
-) -> Result<(Option<Gatekeeper>, Vec<Loaded>)> {
+) -> Result<(Option<Gatekeeper>, Vec<PathBuf>)> {
     let (mut later, mut rounds) = (None, 0..MAX_ADDITION_ROUNDS);
     loop {
         let keeper = later.as_ref().unwrap_or(keeper);
@@ -42,7 +47,7 @@ fn sync_all(
         keeper.sync(&settings)?;
         match keeper.with_new_additions()?.filter(|_| rounds.next().is_some()) {
             Some(next) => later = Some(next),
-            None => return keeper.sync(&text).map(|files| (later, files)),
+            None => return Ok((later, text)),
         }
     }
 }
@@ -69,8 +74,7 @@ fn paths_of(dirs: &Dirs, scope: &Scope, call: &Call) -> Vec<PathBuf> {
 
 fn gate_session(call: &Call, keeper: &Gatekeeper, files: &[Loaded], began: Timestamp) -> Result<Reply> {
     let (agent, journal) = (call.agent, keeper.engine.journal());
-    let session =
-        format!("{} {}", agent.name(), call.session().map_or_else(|| began.to_string(), str::to_owned));
+    let session = call.session_name().unwrap_or_else(|| format!("{} {began}", agent.name()));
     let loading = agent.profile().loading;
     let note = |read_at| {
         keeper.note_read(&call.writer(), files, read_at)?;
@@ -128,7 +132,15 @@ fn filter_prompt(
     let sent = lines.iter().enumerate().filter(|(at, _)| !withheld.contains_key(at));
     let sent: Vec<_> = sent.map(|(_, line)| *line).collect();
     let text = Vec::from_iter(sent.iter().map(|(_, line)| *line)).join("\n");
-    if let Some(objection) = keeper.prompt_objection(&text, &rules)? {
+    // A skill that the user calls is pasted into the prompt before any hook can clean it.
+    let skills: Vec<Loaded> = rules.iter().filter(|file| file.path.ends_with(SKILL_FILE)).cloned().collect();
+    let in_prompt = || match call.payload["prompt"].as_str().filter(|prompt| prompt.contains('\n')) {
+        Some(prompt) => keeper.prompt_objection(prompt, &skills),
+        None => Ok(None),
+    };
+    if let Some(objection) =
+        keeper.prompt_objection(&text, &rules)?.map_or_else(in_prompt, |found| Ok(Some(found)))?
+    {
         return keeper.block(&objection, &writer).map(Reply::Refuse);
     }
     keeper.note_sent(&writer, &sent, &memory, &rules)?;
@@ -140,12 +152,13 @@ pub fn clear_for_start(dirs: &Dirs, cwd: &Path) -> Result<Option<Objection>> {
     let keeper = Gatekeeper::open(dirs, &[cwd.to_owned()], &PathFilter::new(dirs, Vec::new()).homes)?;
     let top = Repository::containing(cwd)
         .map_or_else(|| cwd.to_owned(), |repository| repository.worktree().to_owned());
-    let (later, mut files) = sync_all(&keeper, &|scope| {
+    let (later, paths) = sync_settings(&keeper, &|scope| {
         let loaded = Agent::ALL.iter().flat_map(|&agent| loads::files(agent, dirs, scope, cwd, None));
         let project = (!dirs.home.starts_with(&top)).then(|| walk::below(scope, &top, &mut |_| ()).files);
         loaded.chain(project.into_iter().flatten()).collect()
     })?;
     let keeper = later.as_ref().unwrap_or(&keeper);
+    let mut files = keeper.sync(&paths)?;
     files.retain(|file| !keeper.engine.setup().scope.role_of(&file.path).is_document);
     keeper.standing_objection(&files, true)
 }

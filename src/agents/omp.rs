@@ -28,6 +28,7 @@ impl Adapter for Omp {
             payload_marker: None,
             search_limit: SearchLimit::Root,
             loading: Loading::Filtered(PromptFilter { zones: omp_prompt::zones, lessons }),
+            skill_tools: &[],
         }
     }
 

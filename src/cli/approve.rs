@@ -22,7 +22,7 @@ pub struct Args {
     /// Take back what --under or --import accepted, by the id that it printed
     #[arg(long, value_name = "ID", conflicts_with_all = ["ids", "everywhere", "under"])]
     undo: Option<i64>,
-    /// Write the approvals of FILE's repository, or of the folder given to --under, to FILE; what it has stays
+    /// Write the approvals of FILE's repository, or of the folder given to --under, to FILE. The approvals already in FILE are kept
     #[arg(long, value_name = "FILE", conflicts_with_all = ["ids", "everywhere", "undo"])]
     export: Option<PathBuf>,
     /// Take in the approvals in FILE: for its repository if that is guarded, otherwise for every project

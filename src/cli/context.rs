@@ -6,7 +6,9 @@ use std::sync::mpsc;
 use super::prelude::*;
 use crate::alert;
 use crate::catalog::Scope;
+use crate::daemon::control::Health;
 use crate::disk::links;
+use crate::journal::Index;
 use crate::setup::{InForce, SystemPolicy, config_in_force, scope_over};
 
 const ALERT_WAIT: Duration = Duration::from_secs(7);
@@ -54,19 +56,44 @@ impl Context {
 
     /// Returns once every change so far is handled, by the daemon or, if none is running, by this process.
     pub fn sync(&self, engine: &Engine) -> Result<()> {
-        control::ask(&self.dirs, Request::Sync)?.map_or_else(|| engine.sync(), |_| Ok(()))
+        match self.wait_for_daemon(Request::Sync)? {
+            Some(_) => Ok(()),
+            None => output::with_progress(|progress| engine.sync(progress)),
+        }
+    }
+
+    /// Makes a request that returns once the daemon has caught up, and meanwhile shows its backlog shrink.
+    pub fn wait_for_daemon(&self, request: Request) -> Result<Option<Health>> {
+        let (dirs, (sender, done)) = (self.dirs.clone(), mpsc::channel());
+        std::thread::Builder::new().spawn(move || sender.send(control::ask(&dirs, request)))?;
+        output::with_progress(|progress| {
+            let mut most = 0;
+            loop {
+                match done.recv_timeout(output::TICK) {
+                    Err(mpsc::RecvTimeoutError::Timeout) => {}
+                    answer => return answer?,
+                }
+                if let Ok(Some(Health { backlog: left @ 1.., .. })) =
+                    control::ask(&self.dirs, Request::Status)
+                {
+                    most = most.max(left);
+                    progress(most - left, most);
+                }
+            }
+        })
     }
 
     /// Tells a running daemon that the folders or the configuration have changed.
     pub fn reload_daemon(&self) -> Result<()> {
-        control::ask(&self.dirs, Request::Reload).map(drop)
+        self.wait_for_daemon(Request::Reload).map(drop)
     }
 
     /// Waits only briefly, because an agent drops the answer of a hook that times out.
     pub fn send_alerts(&self) {
         let (dirs, (sender, done)) = (self.dirs.clone(), mpsc::channel());
         let _ = std::thread::Builder::new().spawn(move || {
-            if let Ok(None) = control::ask(&dirs, Request::Sync) {
+            // Any request makes a daemon send what is waiting, and this one does not wait for its backlog.
+            if let Ok(None) = control::ask(&dirs, Request::Status) {
                 let _ = Engine::open(&dirs).map(|engine| {
                     alert::deliver_waiting(&dirs, engine.journal(), &engine.setup().config.alerts)
                 });
@@ -99,6 +126,12 @@ pub fn enrol(engine: &mut Engine, folders: &[PathBuf]) -> Result<()> {
     // The files are guarded all the same, and `status` shows any gate that this leaves off.
     let _ = engine.link_gates_if_needed();
     Ok(())
+}
+
+/// Brings a search index up to date. If the journal cannot be written, the search is only slower.
+pub fn update_index(engine: &Engine, index: Index) {
+    let template = "indexing the journal, {percent}% {wide_bar}";
+    let _ = output::with_bar(template, |progress| engine.journal().update_index(index, None, progress));
 }
 
 fn warn_of_problems(config_problem: Option<&str>, policy: &SystemPolicy) {

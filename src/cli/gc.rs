@@ -34,7 +34,16 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
 fn collect(context: &Context, retention: Option<Duration>, dry_run: bool) -> Result<()> {
     let engine = context.engine()?;
     let person = (!dry_run).then(|| person::require(&engine, "gc")).transpose()?;
-    let dropped = engine.collect(retention, person.as_ref())?;
+    let dropped = output::with_spinner("dropping old text", || {
+        // A daemon packs old versions itself.
+        if !dry_run && control::ask(&context.dirs, Request::Status).is_ok_and(|health| health.is_none()) {
+            let _ = engine.journal().pack_old_versions(None);
+        }
+        engine.collect(retention, person.as_ref())
+    })?;
+    if !dry_run {
+        Index::ALL.into_iter().for_each(|index| update_index(&engine, index));
+    }
     if context.json {
         return output::json(&json!({
             "before": dropped.cutoff,
@@ -67,7 +76,7 @@ fn purge(context: &Context, item: Option<&str>) -> Result<Exit> {
     let person = person::require(&engine, "gc --purge")?;
     let secret = item.map_or_else(read_secret, |id| engine.secret_of(ItemId(id)))?;
     context.sync(&engine)?;
-    let purged = engine.purge(&secret, &person)?;
+    let purged = output::with_spinner("purging", || engine.purge(&secret, &person))?;
     if context.json {
         output::json(&json!({
             "versions": purged.versions + purged.originals,

@@ -22,7 +22,7 @@ pub struct Args {
     #[command(flatten)]
     selection: Selection,
     /// Only entries that added or removed a line with this text, in any letter case
-    #[arg(long, value_name = "TEXT", visible_alias = "grep")]
+    #[arg(long, value_name = "TEXT", visible_alias = "grep", allow_hyphen_values = true)]
     text: Option<String>,
     /// The latest N entries, or with --after the next N; 0 for all [default: 1000, or all with --after]
     #[arg(short = 'n', long, value_name = "N")]
@@ -42,6 +42,10 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     let context = &Context { dirs: context.dirs.clone(), json: context.json || args.format != Layout::Text };
     let engine = context.engine()?;
     let (journal, mut filter) = (engine.journal(), args.selection.filter(&engine)?);
+    if args.text.is_some() {
+        update_index(&engine, Index::Text);
+        filter.text.clone_from(&args.text);
+    }
     let needle = args.text.as_deref().map(str::to_lowercase);
     let keep = |entry: &Entry| needle.as_ref().map_or(Ok(true), |needle| touches(&engine, entry, needle));
     let events = (args.format == Layout::Ocsf).then(|| ocsf::Source::of(journal));
@@ -113,6 +117,9 @@ fn touches(engine: &Engine, entry: &Entry, needle: &str) -> crate::journal::Resu
     let (before, written) = (load(entry.before)?, load(entry.written)?);
     let change = Change::between(&before, &written);
     let lines = [change.after.join(change.added()), change.before.join(change.dropped())];
-    let items = print::items_of(engine, entry)?.into_iter().map(|item| item.text);
+    // An unreviewed item also gathers what later entries wrote.
+    let is_own =
+        |item: &Item| entry.before == entry.written || !matches!(item.subject, Subject::AgentWrites { .. });
+    let items = print::items_of(engine, entry)?.into_iter().filter(is_own).map(|item| item.text);
     Ok(lines.into_iter().chain(items).any(|text| text.to_lowercase().contains(needle)))
 }

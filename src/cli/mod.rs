@@ -12,6 +12,7 @@ mod edit;
 mod exec;
 mod gc;
 mod git_filter;
+mod help;
 mod hook;
 mod hooks;
 mod judge;
@@ -44,14 +45,16 @@ mod watch;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use prelude::*;
 
 /// Guards the rule and memory files that coding agents paste into every prompt
 #[derive(Parser)]
 #[command(name = "ctxwarden", version, max_term_width = 100)]
-#[command(after_help = "Exit status: 0 fine, 1 findings or a failed check, 2 could not do it.")]
+#[command(
+    after_help = "`ctxwarden help COMMAND` explains one command.\nExit status: 0 fine, 1 findings or a failed check, 2 could not do it."
+)]
 struct Cli {
     /// Print one JSON object a line
     #[arg(long, global = true)]
@@ -62,16 +65,18 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Guard DIRs, the folders named before, and the agents' own folders, in the foreground
+    /// Run the guard in the foreground, on DIRs, your earlier folders and the agents' own
     Run {
         /// What to do with poison, in place of the configured mode
         #[arg(long, ignore_case = true)]
         mode: Option<Mode>,
+        /// Folders to guard from now on
         #[arg(value_name = "DIR")]
         folders: Vec<PathBuf>,
     },
-    /// Guard a folder from now on; the files there now are scanned but never changed
+    /// Guard a folder from now on; its present files are scanned but not changed
     Watch {
+        /// Folders to guard
         #[arg(value_name = "DIR", required = true)]
         folders: Vec<PathBuf>,
     },
@@ -80,22 +85,22 @@ enum Command {
         #[arg(value_name = "DIR")]
         folder: PathBuf,
     },
-    /// Only observe for a while, such as 30m or 2h
+    /// Hold nothing for a while, such as 30m or 2h; changes are still journalled
     Pause {
         #[arg(value_parser = humantime::parse_duration)]
         duration: Duration,
     },
     /// End a pause
     Resume,
-    /// Return once every change made so far is handled
+    /// Wait until every change made so far has been judged
     Sync,
-    /// Show what is guarded, and any lost coverage
+    /// Show what is guarded, what is not, and any backlog
     Status,
-    /// List what awaits a person
+    /// List the items that wait for your decision
     Pending {
         /// Only this file, or the files below this folder and the memory that agents keep for it
         path: Option<PathBuf>,
-        /// List instead the memory that no person has reviewed, if at least this old
+        /// Instead, list the lines of memory that nobody has reviewed and that are at least this old
         #[arg(long, value_name = "AGE", num_args = 0..=1, default_missing_value = "0s", value_parser = humantime::parse_duration)]
         stale: Option<Duration>,
     },
@@ -114,37 +119,37 @@ enum Command {
     },
     /// Show for each line when it came, from whom, and whether a person reviewed it
     Blame { file: PathBuf },
-    /// Follow a text: its origin, its writer, each file that had it, and each session that loaded it
+    /// Show where a text came from, who wrote it, and which sessions loaded it
     Trace(trace::Args),
     /// Edit a guarded file in $VISUAL or $EDITOR; the edit counts as approved, in any mode
     Edit { file: PathBuf },
-    /// Make a file what it was just after a journal entry
+    /// Put a file back as it was just after a journal entry
     Restore {
         id: i64,
-        /// Just before the entry instead
+        /// Put it back as it was just before the entry
         #[arg(long)]
         before: bool,
     },
-    /// Undo what a session or writer did, or all since a time; later unrelated edits stay
+    /// Undo the edits of one session or writer, or all edits since a time
     Rollback(rollback::Args),
     /// Check that the journal has not been edited or shortened
     Verify,
-    /// Go through what is pending, on a terminal screen
+    /// Go through the pending items on a terminal screen
     Review,
-    /// Write one HTML page with a timeline, diffs, writers, downtime and the state of the chain
+    /// Write an HTML page with a timeline, diffs, writers and downtime
     Report(report::Args),
-    /// Drop the text of old versions, or purge a leaked credential; entries and pending items stay
+    /// Drop the text of old versions from the journal, or erase a leaked credential
     Gc(gc::Args),
     /// Check files without changing or recording anything
     Scan(scan::Args),
     /// Judge edits given as JSON lines on standard input
     Judge,
-    /// Put gates inside the agents, so that poison is stopped before it is written or loaded
+    /// Manage the gates inside agents, which stop poison before it is written or loaded
     #[command(subcommand)]
     Hooks(hooks::Command),
     /// Answer an agent's hook, given as JSON on standard input
     Hook { agent: Agent },
-    /// Clean what agents load here, then start one; it is not started if that fails
+    /// Clean the files that agents load here, and start an agent only if that works
     Exec {
         #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
         command: Vec<OsString>,
@@ -167,7 +172,8 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    match run(Cli::parse()) {
+    let matches = help::with_groups(Cli::command()).get_matches();
+    match run(Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())) {
         Ok(exit) => ExitCode::from(exit as u8),
         Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {

@@ -6,8 +6,14 @@ use crate::journal;
 use crate::model::Version;
 use crate::pending::Listed;
 
+/// A file's unreviewed item is used again once it is decided, and then no longer has the text of earlier entries.
 pub fn items_of(engine: &Engine, entry: &Entry) -> journal::Result<Vec<Item>> {
-    entry.detail.items.iter().filter_map(|&id| engine.journal().find_item(id).transpose()).collect()
+    let items = entry.detail.items.iter().filter_map(|&id| engine.journal().find_item(id).transpose());
+    let mut items = items.collect::<journal::Result<Vec<Item>>>()?;
+    items.retain(
+        |item| !matches!(item.subject, Subject::AgentWrites { first_entry } if first_entry > entry.id),
+    );
+    Ok(items)
 }
 
 pub fn writer_of(entry: &Entry) -> String {

@@ -36,6 +36,7 @@ pub fn run(context: &Context, Args { selection, text, output: file }: Args) -> R
     }
     let is_running = control::ask(&context.dirs, Request::Status)?.is_some();
     text.as_deref().map(needle).transpose()?;
+    update_index(&engine, Index::Text);
     let outages = outages::all(&context.dirs, engine.journal(), is_running)?;
     let blindness =
         Blindness { outages: &outages, agents_without_hooks: &agents_without_hooks(&context.dirs) };

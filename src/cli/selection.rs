@@ -10,7 +10,7 @@ use crate::journal::Filter;
 pub struct Selection {
     /// Only this file, or the files below this folder and the memory that agents keep for it
     path: Option<PathBuf>,
-    /// Only this agent session, or those whose id starts so
+    /// Only the agent session with this id, or the sessions whose ids start with it
     #[arg(long, value_name = "ID")]
     session: Option<String>,
     /// Only this writer: a kind (person, agent, installer, git, process, unknown), or the name of an agent, program, package or author
@@ -45,6 +45,9 @@ impl Selection {
     /// The filter, and which sessions it matches if there are several.
     fn resolve(self, engine: &Engine) -> Result<(Filter, Option<String>)> {
         let Self { path, session, writer, since, until } = self;
+        if path.is_some() || session.is_some() || writer.is_some() {
+            update_index(engine, Index::Terms);
+        }
         let at = filter_at(engine, path.as_deref())?;
         let matches = session.as_deref().map(|start| engine.journal().sessions_starting_with(start));
         let matches = matches.transpose()?.unwrap_or_default();

@@ -1,11 +1,15 @@
 //! `status`: shows what is guarded. It never says "protected" over partial coverage.
 
+use std::time::Instant;
+
 use super::prelude::*;
 use crate::agents::{self, Coverage};
 use crate::daemon::control::Health;
 use crate::journal::Gap;
 use crate::pending;
 use crate::watch::walk;
+
+const BACKLOG_WAIT: Duration = Duration::from_millis(250);
 
 /// Each place where coverage is lost, as far as the journal or the daemon knows.
 pub fn all_gaps(engine: &Engine, health: Option<&Health>) -> Result<Vec<Gap>> {
@@ -23,13 +27,26 @@ pub fn count_guarded_files(engine: &Engine) -> Result<usize> {
     Ok(files.iter().filter(|file| engine.locate(&file.path).is_ok_and(|target| target.is_some())).count())
 }
 
+/// Any save is a backlog for a moment, which is not worth a warning.
+fn settled_health(context: &Context) -> Result<Option<Health>> {
+    let started = Instant::now();
+    loop {
+        let health = control::ask(&context.dirs, Request::Status)?;
+        if health.as_ref().is_none_or(|health| health.backlog == 0) || started.elapsed() > BACKLOG_WAIT {
+            return Ok(health);
+        }
+        std::thread::sleep(BACKLOG_WAIT / 25);
+    }
+}
+
 pub fn run(context: &Context) -> Result<Exit> {
     let engine = context.engine()?;
-    let health = control::ask(&context.dirs, Request::Status)?;
+    let health = settled_health(context)?;
+    let backlog = health.as_ref().map_or(0, |health| health.backlog);
     let gaps = all_gaps(&engine, health.as_ref())?;
     let (mode, paused_until) = (engine.default_mode()?, engine.journal().paused_until()?);
     let ready = health.as_ref().is_some_and(|health| health.ready);
-    let is_covered = ready && gaps.is_empty();
+    let is_covered = ready && gaps.is_empty() && backlog == 0;
     let is_holding = engine.setup().is_holding(engine.journal())?;
     let folders = engine.setup().scope.roots();
     let files = count_guarded_files(&engine)?;
@@ -50,6 +67,7 @@ pub fn run(context: &Context) -> Result<Exit> {
             "folders": folders.iter().map(|folder| folder.to_string_lossy()).collect::<Vec<_>>(),
             "polled": polled,
             "files": files,
+            "backlog": backlog,
             "pending": {"held": held, "flagged": flagged, "unreviewed": unreviewed},
             "policy": policy_json(&engine),
             "gaps": gaps,
@@ -63,6 +81,7 @@ pub fn run(context: &Context) -> Result<Exit> {
         }
         _ if !ready => paint(YELLOW, "Starting: catching up with the files."),
         _ if !gaps.is_empty() => paint(YELLOW, "Running, with lost coverage."),
+        _ if backlog > 0 => paint(YELLOW, "Catching up: some changes are not judged yet."),
         (_, Some(time)) => {
             let (time, floor) =
                 (local_time(time), if is_holding { ", down to the system policy" } else { "" });
@@ -86,6 +105,9 @@ pub fn run(context: &Context) -> Result<Exit> {
     }
     for folder in &polled {
         say(format!("  polling  {} (its file system does not report every change)", inert::line(folder)))?;
+    }
+    if backlog > 0 {
+        say(format!("  backlog  {} to check; `ctxwarden sync` waits for them", count(backlog, "change")))?;
     }
     let hint = if held + flagged + unreviewed > 0 { "; see `ctxwarden pending`" } else { "" };
     say(format!("  pending  {held} held, {flagged} flagged, {unreviewed} unreviewed{hint}"))?;

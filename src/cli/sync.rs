@@ -4,7 +4,7 @@ use super::prelude::*;
 use crate::engine::UNSETTLED;
 
 pub fn run(context: &Context) -> Result<()> {
-    match control::ask(&context.dirs, Request::Sync)? {
+    match context.wait_for_daemon(Request::Sync)? {
         Some(health) => match health.failures.first() {
             Some(failure) => bail!("{}: {}", failure.path, failure.cause),
             None => require_settled(&Journal::open(&context.dirs.state)?),
@@ -12,7 +12,7 @@ pub fn run(context: &Context) -> Result<()> {
         None if Journal::exists(&context.dirs.state) && !context.engine()?.journal().roots()?.is_empty() => {
             let mut engine = context.engine()?;
             enrol(&mut engine, &[])?;
-            engine.sync()?;
+            output::with_progress(|progress| engine.sync(progress))?;
             require_settled(engine.journal())
         }
         None => {

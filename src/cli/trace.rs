@@ -24,6 +24,7 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
         Some(id) => needle_for(&engine, id)?,
         None => needle(&args.text.unwrap_or_default())?,
     };
+    update_index(&engine, Index::Text);
     let is_running = control::ask(&context.dirs, Request::Status)?.is_some();
     let outages = outages::all(&context.dirs, journal, is_running)?;
     let blindness =

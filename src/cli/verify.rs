@@ -4,7 +4,9 @@ use super::prelude::*;
 
 pub fn run(context: &Context) -> Result<Exit> {
     let checked = match Journal::exists(&context.dirs.state) {
-        true => Journal::open(&context.dirs.state).and_then(|journal| journal.verify()),
+        true => {
+            output::with_spinner("verifying the journal", || Journal::open(&context.dirs.state)?.verify())
+        }
         false => Ok((0, Vec::new())),
     };
     let (entries, faults) = checked.unwrap_or_else(|error| (0, vec![format!("{error:#}")]));

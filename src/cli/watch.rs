@@ -7,7 +7,7 @@ pub fn watch(context: &Context, folders: &[PathBuf]) -> Result<()> {
     let mut engine = context.engine()?;
     enrol(&mut engine, &folders)?;
     engine.resume_git_filters()?;
-    let is_running = control::ask(&context.dirs, Request::Reload)?.is_some();
+    let is_running = context.wait_for_daemon(Request::Reload)?.is_some();
     let (files, pending) =
         (engine.journal().present_files()?, crate::pending::sets_of_copies(engine.journal())?);
     for folder in &folders {

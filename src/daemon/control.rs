@@ -36,6 +36,8 @@ pub struct Health {
     pub ready: bool,
     pub pid: u32,
     pub version: String,
+    /// How many changed files, and folders that are still to be searched, await a check.
+    pub backlog: usize,
     pub gaps: Vec<Gap>,
     /// Changes that could not be handled, and are being tried again.
     pub failures: Vec<Gap>,
@@ -85,6 +87,8 @@ pub(super) async fn answer(mut stream: UnixStream, shared: Arc<Shared>) -> Resul
     let mut line = String::new();
     BufReader::new((&mut stream).take(64)).read_line(&mut line).await?;
     let request: Request = serde_json::from_str(&line)?;
+    // A hook may have left an alert.
+    shared.dispatcher.wake();
     if request == Request::Reload {
         shared.ask(Task::Reload);
     }

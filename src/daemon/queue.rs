@@ -54,6 +54,10 @@ struct State {
     /// For each lane, the waiting jobs whose path is not running, by due time.
     order: [BTreeSet<(Instant, PathBuf)>; 3],
     running: HashMap<PathBuf, (Job, Instant)>,
+    /// For each lane, whether its worker sleeps. Waking one that does not would cost each event a system call.
+    is_asleep: [bool; 3],
+    /// How many threads wait for jobs to finish.
+    waiters: usize,
     is_stopping: bool,
 }
 
@@ -100,12 +104,18 @@ impl Queue {
         }
         if !state.running.contains_key(&job.path) {
             state.order[job.lane as usize].insert((job.due, job.path.clone()));
-            self.has_work[job.lane as usize].notify_one();
+            self.wake(state, job.lane);
             if job.lane == Lane::Fresh && !state.running.is_empty() {
-                self.has_work[Lane::Ordinary as usize].notify_one();
+                self.wake(state, Lane::Ordinary);
             }
         }
         state.waiting.insert(job.path.clone(), job);
+    }
+
+    fn wake(&self, state: &mut State, lane: Lane) {
+        if std::mem::take(&mut state.is_asleep[lane as usize]) {
+            self.has_work[lane as usize].notify_one();
+        }
     }
 
     /// Blocks until a job is due; `None` once the daemon is stopping.
@@ -127,10 +137,16 @@ impl Queue {
             let firsts = [from, lane].map(|lane| state.order[lane as usize].first());
             let pause =
                 firsts.iter().flatten().min().map_or(Duration::from_secs(3600), |(due, _)| *due - now);
+            state.is_asleep[lane as usize] = true;
             let woken = self.has_work[lane as usize].wait_timeout(state, pause);
             state = woken.unwrap_or_else(PoisonError::into_inner).0;
+            state.is_asleep[lane as usize] = false;
         }
         None
+    }
+
+    pub fn is_idle(&self, lane: Lane) -> bool {
+        self.state().due(lane, Instant::now()).next().is_none()
     }
 
     pub fn is_crowded(&self) -> bool {
@@ -145,7 +161,9 @@ impl Queue {
         for job in state.waiting.remove(&job.path).into_iter().chain(next) {
             self.insert(&mut state, job);
         }
-        self.has_finished.notify_all();
+        if state.waiters > 0 || state.is_stopping {
+            self.has_finished.notify_all();
+        }
     }
 
     /// Blocks until every change noticed so far is handled.
@@ -155,7 +173,17 @@ impl Queue {
             let mut jobs = state.running.values().map(|(job, _)| job).chain(state.waiting.values());
             jobs.any(|job| job.is_followed || (job.is_awaited && job.since <= now))
         };
-        drop(self.has_finished.wait_while(self.state(), is_busy));
+        let mut state = self.state();
+        state.waiters += 1;
+        self.has_finished.wait_while(state, is_busy).unwrap_or_else(PoisonError::into_inner).waiters -= 1;
+    }
+
+    /// How many changes await their check, or are in it.
+    pub fn backlog(&self) -> usize {
+        let state = self.state();
+        let running =
+            state.running.values().map(|(job, _)| job).filter(|job| !state.waiting.contains_key(&job.path));
+        running.chain(state.waiting.values()).filter(|job| job.is_awaited).count()
     }
 
     pub fn longest_check(&self) -> Duration {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -13,7 +14,7 @@ use crate::catalog::Added;
 use crate::disk::Stamp;
 use crate::engine::Engine;
 use crate::inert;
-use crate::journal::Gap;
+use crate::journal::{Gap, Index};
 use crate::model::{Action, Writer};
 use crate::watch::Watcher;
 
@@ -21,6 +22,8 @@ use crate::watch::Watcher;
 const SWEEP_EVERY: Duration = Duration::from_secs(15);
 const RESCAN_EVERY: Duration = Duration::from_secs(30 * 60);
 const UPKEEP_EVERY: Duration = Duration::from_secs(60);
+/// New folders wait while the scanner adds to a search index.
+const INDEXING_TIME: Duration = Duration::from_millis(200);
 const POLL_EVERY: Duration = Duration::from_secs(2);
 /// The pause after a poll is at least this many times as long as the poll, which limits the load.
 const POLL_PAUSE_FACTOR: u32 = 20;
@@ -50,6 +53,13 @@ pub enum Task {
         rescan: bool,
         done: mpsc::Sender<()>,
     },
+}
+
+impl Task {
+    /// Whether it may find changed files.
+    pub fn is_search(&self) -> bool {
+        matches!(self, Self::Folder { .. } | Self::Rescan | Self::Additions)
+    }
 }
 
 pub struct Scanner {
@@ -93,7 +103,9 @@ impl Scanner {
             let due = if is_polling { self.next_sweep.min(self.next_poll) } else { self.next_sweep };
             let due = self.muted.front().map_or(due, |(time, _)| due.min(*time));
             if let Ok(task) = inbox.recv_timeout(due.saturating_duration_since(Instant::now())) {
+                let is_search = task.is_search();
                 self.handle(task);
+                self.shared.unsearched.fetch_sub(is_search.into(), Ordering::SeqCst);
             }
         }
     }
@@ -154,6 +166,14 @@ impl Scanner {
         if now >= self.next_upkeep {
             self.next_upkeep = now + UPKEEP_EVERY;
             self.engine.upkeep()?;
+            for index in Index::ALL {
+                // A search that finds an index behind brings it up to date itself.
+                let _ = self.engine.journal().update_index(
+                    index,
+                    Some(Instant::now() + INDEXING_TIME),
+                    &|_, _| (),
+                );
+            }
         }
         Ok(())
     }
@@ -263,6 +283,7 @@ impl Scanner {
             self.shared.queue.push(Job::new(path, Duration::ZERO));
         }
         self.shared.dispatcher.wake();
+        self.engine.journal().release_memory();
         crate::system::release_free_memory();
         Ok(())
     }

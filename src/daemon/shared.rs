@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{self, File};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;
 
@@ -48,6 +48,8 @@ pub struct Shared {
     state: Mutex<State>,
     last_cookie: AtomicU64,
     additions_asked: AtomicU64,
+    /// How many searches of folders the scanner has yet to make.
+    pub unsearched: AtomicUsize,
 }
 
 impl Shared {
@@ -68,6 +70,7 @@ impl Shared {
             state: Mutex::default(),
             last_cookie: AtomicU64::new(0),
             additions_asked: AtomicU64::new(0),
+            unsearched: AtomicUsize::new(0),
         }
     }
 
@@ -80,6 +83,7 @@ impl Shared {
     }
 
     pub fn ask(&self, task: Task) {
+        self.unsearched.fetch_add(task.is_search().into(), Ordering::SeqCst);
         // The scanner lives as long as the process.
         let _ = self.tasks.send(task);
     }
@@ -93,11 +97,11 @@ impl Shared {
                 }
             }
             Notice::File(path, _) if self.config_names.contains(&path) => self.ask(Task::ConfigChanged),
+            Notice::File(path, FileEvent::Closed) => {
+                self.witness.observe_close(&path, || self.queue.push(Job::new(path.clone(), Duration::ZERO)));
+            }
             Notice::File(path, event) => {
-                match event {
-                    FileEvent::Closed => self.witness.observe_close(&path),
-                    FileEvent::Writing | FileEvent::Replaced => self.witness.observe(&path),
-                }
+                self.witness.observe(&path);
                 let delay = if event == FileEvent::Writing { SETTLE } else { Duration::ZERO };
                 self.queue.push(Job::new(path, delay));
             }
@@ -150,6 +154,8 @@ impl Shared {
 
     pub fn become_ready(&self) {
         crate::detect::warm_up();
+        // The encoder has made a copy of its weights, and never reads those in the binary again.
+        crate::system::release_constants();
         self.sync();
         self.ask_and_wait(Task::CaughtUp);
         self.state().health.ready = true;
@@ -161,9 +167,11 @@ impl Shared {
     }
 
     pub fn health(&self) -> Health {
+        // A search queues its files before it stops counting, so this order misses none.
+        let backlog = self.unsearched.load(Ordering::SeqCst) + self.queue.backlog();
         let state = self.state();
         let failures = state.failures.iter().map(|(path, cause)| Gap::new(path, cause)).collect();
         let version = env!("CARGO_PKG_VERSION").to_owned();
-        Health { pid: std::process::id(), version, failures, ..state.health.clone() }
+        Health { pid: std::process::id(), version, backlog, failures, ..state.health.clone() }
     }
 }

@@ -19,9 +19,12 @@ const BULK_BYTES: u64 = 64 << 10;
 const BULK_IMPORT_BYTES: u64 = 8 << 10;
 /// The harmless jobs of a burst wait this long, so that the workers first look through the others.
 const SORTING_TIME: Duration = Duration::from_millis(100);
+/// A worker that runs out of jobs gives memory back, if it has worked this long since it last did.
+const LONG_WORK: Duration = Duration::from_millis(500);
 const RETRY: Duration = Duration::from_secs(1);
 
 pub fn work(mut engine: Engine, shared: &Shared, lane: Lane, marker: &Marker) {
+    let mut busy = Duration::ZERO;
     while let Some(job) = shared.queue.take(lane) {
         engine.set_setup(shared.setup().clone());
         // Nothing watches the policy's folder, and a change must not be judged by the old policy.
@@ -34,14 +37,15 @@ pub fn work(mut engine: Engine, shared: &Shared, lane: Lane, marker: &Marker) {
         if shared.suspects.is_set_aside(&job.path) && engine.set_aside(&job.path, SET_ASIDE).unwrap_or(true) {
             shared.queue.finish(&job, Vec::new());
             shared.dispatcher.wake();
-        } else if job.lane != Lane::Bulk && marker.during(&job.path, || is_bulk(&engine, &job.path)) {
-            move_to(Lane::Bulk, Duration::ZERO);
         } else if job.lane == Lane::Fresh
             && shared.queue.is_crowded()
-            && marker.during(&job.path, || engine.can_wait(&job.path))
+            && marker.during(&job.path, || is_small(&job.path) && engine.can_wait(&job.path))
         {
             move_to(Lane::Ordinary, SORTING_TIME);
+        } else if job.lane != Lane::Bulk && marker.during(&job.path, || is_bulk(&engine, &job.path)) {
+            move_to(Lane::Bulk, Duration::ZERO);
         } else {
+            let started = Instant::now();
             let next = marker.during(&job.path, || check(&engine, shared, &job));
             // A check that waits for a writer has not come as far as the one that died.
             if next.iter().all(|next| next.path != job.path || !next.is_awaited) {
@@ -49,13 +53,23 @@ pub fn work(mut engine: Engine, shared: &Shared, lane: Lane, marker: &Marker) {
             }
             shared.queue.finish(&job, next);
             shared.dispatcher.wake();
+            busy += started.elapsed();
+            if busy >= LONG_WORK && shared.queue.is_idle(job.lane) {
+                busy = Duration::ZERO;
+                engine.journal().release_memory();
+                crate::system::release_free_memory();
+                crate::system::release_constants();
+            }
         }
     }
 }
 
+fn is_small(path: &Path) -> bool {
+    Stamp::at(path).is_none_or(|stamp| stamp.size <= BULK_BYTES)
+}
+
 fn is_bulk(engine: &Engine, path: &Path) -> bool {
-    Stamp::at(path)
-        .is_some_and(|stamp| stamp.size > BULK_BYTES || engine.import_bytes(path) > BULK_IMPORT_BYTES)
+    !is_small(path) || engine.import_bytes(path) > BULK_IMPORT_BYTES
 }
 
 /// Returns the jobs that the check leads to.

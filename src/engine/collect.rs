@@ -43,7 +43,7 @@ impl Engine {
                 bytes: sizes.sum(),
             };
             if let Some(writer) = writer.filter(|_| versions.len() + parked.len() > 0) {
-                versions.iter().try_for_each(|(version, _)| self.journal.drop_version(*version))?;
+                self.journal.drop_versions(&versions.iter().map(|(version, _)| *version).collect())?;
                 let (versions, files) =
                     (count(versions.len(), "version"), count(parked.len(), "parked file"));
                 let note = format!("dropped {versions} and {files} from before {cutoff:.0}");
@@ -52,7 +52,10 @@ impl Engine {
                     fs::remove_file(file).with_context(|| format!("cannot delete {}", file.display()))?;
                 }
             }
-            writer.map_or(Ok(()), |_| self.journal.drop_expired_originals(cutoff))?;
+            if writer.is_some() {
+                self.journal.drop_expired_originals(cutoff)?;
+                self.journal.empty_indexes()?;
+            }
             anyhow::Ok(collected)
         })?;
         // Even if nothing was dropped now: an earlier run may have been cut short here.

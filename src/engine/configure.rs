@@ -45,8 +45,8 @@ impl Engine {
             let action = if rulings.is_empty() { Action::Configured } else { Action::Held };
             journal.record(file, action, &Writer::default(), |tx| {
                 if old.is_some() {
-                    let (before, written) =
-                        (journal.store(accepted.as_bytes())?, journal.store(text.as_bytes())?);
+                    let before = journal.store(accepted.as_bytes(), None)?;
+                    let written = journal.store(text.as_bytes(), Some(before))?;
                     (tx.entry.before, tx.entry.written) = (Some(before), Some(written));
                     tx.entry.after = Some(if is_accepted { written } else { before });
                 }

@@ -3,6 +3,7 @@
 mod load;
 mod reads;
 mod recall;
+mod skills;
 mod withdrawn;
 mod write;
 
@@ -26,6 +27,7 @@ use crate::writer::git::Repository;
 
 pub use load::Objection;
 pub use recall::Zone;
+pub use skills::Unjudged;
 pub use write::Effect;
 
 /// The engine as a hook sees it: the agent's project and own folders count even if nobody enrolled them.

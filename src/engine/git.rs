@@ -93,7 +93,7 @@ impl Engine {
         let ruling =
             Ruling { subject: Subject::Passage, state: State::Held, is_quiet: true, text, cuts, ..notice };
         let entry = self.journal.record(path, Action::Held, &Writer::default(), |tx| {
-            let written = Some(self.journal.store(&restored)?);
+            let written = Some(self.journal.store(&restored, file.current)?);
             (tx.entry.before, tx.entry.written, tx.entry.after) = (file.current, written, file.current);
             tx.raise(&file.project, ruling)
         });

@@ -120,7 +120,7 @@ impl Engine {
                     "the text of item {} was purged; give it to `ctxwarden reject --text`",
                     item.id
                 );
-                self.sync()?;
+                self.sync(&|_, _| ())?;
                 let (entry, found) = self.reject_text(&item.text, writer)?;
                 if let Some((path, cause)) = found.failures.first() {
                     anyhow::bail!("the text may still be in {}: {cause}", path.display());

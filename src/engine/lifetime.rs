@@ -20,9 +20,12 @@ fn letters(text: &str) -> String {
 impl Engine {
     /// `change` is the one that the entry has just made to the file's baseline.
     pub(super) fn update_items(&self, tx: &mut Tx<'_>, change: &Change<'_>) -> Result<()> {
-        let mut items = self
-            .journal
-            .items_in(&[State::Held, State::Flagged, State::Unreviewed, State::Gone], &tx.entry.path)?;
+        // Another branch lacks the file only for a while, and what we remove ourselves is held, not gone.
+        let is_deleted = tx.entry.action == Action::Deleted && tx.entry.writer.kind != Kind::Git;
+        let states = [State::Flagged, State::Unreviewed, State::Gone]
+            .into_iter()
+            .chain(is_deleted.then_some(State::Held));
+        let mut items = self.journal.items_in(&Vec::from_iter(states), &tx.entry.path)?;
         items.retain(|item| {
             !tx.entry.detail.items.contains(&item.id) && store::destination_of(&item.subject).is_none()
         });
@@ -32,8 +35,6 @@ impl Engine {
         let (before, after) = (keys_of(&change.before), keys_of(&change.after));
         let all_letters = std::cell::LazyCell::new(|| letters(&change.after.join(0..change.after.len())));
         let (existed, exists) = (tx.entry.before.is_some(), tx.entry.after.is_some());
-        // Another branch lacks the file only for a while, and what we remove ourselves is held, not gone.
-        let is_deleted = tx.entry.action == Action::Deleted && tx.entry.writer.kind != Kind::Git;
         for item in items {
             let is_in = |lines: &HashSet<Key>| line_keys(&item.text).all(|line| lines.contains(&line));
             let has_left = || match item.subject {
@@ -51,9 +52,7 @@ impl Engine {
                 _ => false,
             };
             match item.state {
-                State::Held if is_deleted && self.journal.place_of(&item)?.is_unmoved() => {
-                    self.end(tx, item)?
-                }
+                State::Held if self.journal.place_of(&item)?.is_unmoved() => self.end(tx, item)?,
                 State::Held => {}
                 State::Gone if self.journal.is_kept_out(&item)? => {
                     let has_file_returned = exists && !existed && self.journal.place_of(&item)?.is_unmoved();

@@ -53,6 +53,7 @@ pub use additions::MAX_ADDITION_ROUNDS;
 pub use gate_files::{GateChange, Rewrite, change_gate_unjournalled};
 pub use pipeline::{Outcome, UNSETTLED};
 pub use undo::Undo;
+pub use upkeep::POSTPONED_FOLDER;
 
 /// One thread's handle on the journal and the guarded files.
 pub struct Engine {

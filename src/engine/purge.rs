@@ -139,7 +139,8 @@ impl Engine {
                 self.journal.save_file(&file)?;
             }
         }
-        versions.iter().try_for_each(|&version| self.journal.drop_version(version))?;
+        self.journal.drop_versions(&versions)?;
+        self.journal.empty_indexes()?;
         let mut commands = commands;
         // `restate` copies writers.
         commands.extend(self.journal.commands_holding(secret)?.into_iter().filter(|&id| id > entry.id));
@@ -196,7 +197,7 @@ impl Engine {
         if !version.is_some_and(|version| versions.contains(&version)) {
             return Ok(version);
         }
-        Ok(Some(self.journal.store(&secret.redacted(&self.journal.content(version)?))?))
+        Ok(Some(self.journal.store(&secret.redacted(&self.journal.content(version)?), version)?))
     }
 
     /// Redacts files where they lie: a program may still be writing to a displaced one.

@@ -83,8 +83,9 @@ impl Engine {
         standing: Standing,
     ) -> Result<()> {
         let Versions { file, written, kept } = versions;
-        let store =
-            |content: &Option<Vec<u8>>| content.as_deref().map(|bytes| self.journal.store(bytes)).transpose();
+        let store = |content: &Option<Vec<u8>>| {
+            content.as_deref().map(|bytes| self.journal.store(bytes, file.baseline)).transpose()
+        };
         (tx.entry.before, tx.entry.written, tx.entry.after) = (file.current, store(&written)?, store(&kept)?);
         let previous = self.journal.content(file.current)?;
         let change = Change::between(&previous, kept.as_deref().unwrap_or_default());

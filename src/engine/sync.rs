@@ -12,11 +12,11 @@ use crate::store::Retry;
 use crate::watch::walk;
 
 impl Engine {
-    /// Handles every change made so far.
-    pub fn sync(&self) -> Result<()> {
+    /// Handles every change made so far. `progress` gets the number of checks done and the number due.
+    pub fn sync(&self, progress: &dyn Fn(usize, usize)) -> Result<()> {
         let mut paths = walk::everything(&self.setup.scope, &mut |_| ()).files;
         paths.extend(self.journal.known_paths(Path::new("/"))?);
-        self.sync_paths(paths, Trigger::Change)?;
+        self.sync_reporting(paths, Trigger::Change, progress)?;
         self.sync_additions(Trigger::Change)?;
         self.end_widening()?;
         self.upkeep()
@@ -32,10 +32,22 @@ impl Engine {
         paths: impl IntoIterator<Item = PathBuf>,
         trigger: Trigger,
     ) -> Result<()> {
+        self.sync_reporting(paths, trigger, &|_, _| ())
+    }
+
+    fn sync_reporting(
+        &self,
+        paths: impl IntoIterator<Item = PathBuf>,
+        trigger: Trigger,
+        progress: &dyn Fn(usize, usize),
+    ) -> Result<()> {
+        let mut done = 0;
         let (mut queued, mut followed) = (HashSet::new(), HashSet::new());
         let mut queue: VecDeque<(PathBuf, Option<(Instant, Instant)>)> =
             paths.into_iter().filter(|path| queued.insert(path.clone())).map(|path| (path, None)).collect();
         while let Some((path, waiting)) = queue.pop_front() {
+            progress(done, done + 1 + queue.len());
+            done += 1;
             let (since, due) = waiting.unwrap_or((Instant::now(), Instant::now()));
             std::thread::sleep(due.saturating_duration_since(Instant::now()));
             queued.remove(&path);

@@ -1,7 +1,8 @@
 //! Work that time brings rather than a write: memory that ages, and text that can now be judged.
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -9,11 +10,16 @@ use jiff::Timestamp;
 use super::Engine;
 use super::blame::Blamed;
 use crate::catalog::Format;
-use crate::journal::LineRecord;
+use crate::journal::{LineRecord, SESSION_LIFE};
 use crate::model::{Action, Entry, EntryId, Family, Item, Layer, State, Subject, Trigger, Writer};
 use crate::policy::{self, Case, Ruling, Unit, UnitFacts};
 use crate::store;
 use crate::text::{Change, Text, key};
+
+/// The folder, in the state folder, where the gates note the skills that each session has yet to have judged.
+pub const POSTPONED_FOLDER: &str = "postponed";
+/// After an upgrade, each upkeep spends at most this long on packing old versions.
+const PACKING_TIME: Duration = Duration::from_secs(2);
 
 impl Engine {
     pub fn upkeep(&self) -> Result<()> {
@@ -23,10 +29,27 @@ impl Engine {
         self.keep_gate_link()?;
         self.update_all_git()?;
         self.scrub()?;
+        // On a full disk the versions stay whole, which loses nothing.
+        let _ = self.journal.pack_old_versions(Some(Instant::now() + PACKING_TIME));
+        self.forget_ended_sessions();
         self.judge_again()?;
         self.apply_new_deny_patterns()?;
         let Some(age) = self.setup.config.expire_after else { return Ok(()) };
         self.memory_files()?.iter().try_for_each(|path| self.expire(path, age))
+    }
+
+    fn forget_ended_sessions(&self) {
+        for session in fs::read_dir(self.dirs().state.join(POSTPONED_FOLDER)).into_iter().flatten().flatten()
+        {
+            let age = session
+                .metadata()
+                .and_then(|metadata| metadata.modified())
+                .ok()
+                .and_then(|time| time.elapsed().ok());
+            if age > Some(SESSION_LIFE) {
+                let _ = fs::remove_dir_all(session.path());
+            }
+        }
     }
 
     pub fn memory_files(&self) -> Result<Vec<PathBuf>> {

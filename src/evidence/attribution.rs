@@ -89,9 +89,13 @@ impl Evidence<'_> {
             });
         }
         let path = &write.target.path;
-        witness.look_for_holder(path, || disk::is_being_written(path));
-        let mut writer =
-            self.announced_writer(path, write.change, witness.identify(path, &write.target.boundary))?;
+        let is_open = || disk::is_being_written(path);
+        witness.look_for_holder(path, is_open);
+        let mut writer = self.announced_writer(
+            path,
+            write.change,
+            witness.identify(path, &write.target.boundary, is_open),
+        )?;
         let repository = self.repository_of(path);
         let is_by_jj =
             repository.as_ref().is_some_and(|found| found.is_checked_out_by_jj(path, write.content));

@@ -14,7 +14,7 @@ use crate::text::Key;
 /// The agent may wait this long for the user's permission before it writes.
 const ANNOUNCEMENT_LIFE: Duration = Duration::from_secs(3600);
 /// A session can be resumed, with all that it once loaded.
-const SESSION_LIFE: Duration = Duration::from_secs(90 * 24 * 3600);
+pub const SESSION_LIFE: Duration = Duration::from_secs(90 * 24 * 3600);
 
 #[derive(Clone, Debug)]
 pub struct Announcement {

@@ -197,7 +197,7 @@ impl Journal {
         // Read first: the head may lag behind the database, but is never ahead of it.
         let head = self.chain.read_head()?;
         // A daemon may be writing, so all is read from one snapshot.
-        let _snapshot = self.db.is_autocommit().then(|| self.db.unchecked_transaction()).transpose()?;
+        let _snapshot = self.snapshot()?;
         let mut faults = self.all("PRAGMA quick_check", [], |row| row.get::<_, String>(0))?;
         faults.retain(|message| message != "ok");
 
@@ -239,6 +239,7 @@ impl Journal {
             faults = self.state_faults()?;
         }
         faults.extend(self.version_faults()?);
+        faults.extend(self.index_faults()?);
         Ok((count, faults))
     }
 }

@@ -25,7 +25,10 @@ impl Journal {
                  JOIN entries run ON run.path IN (open.path, first.path) AND run.id BETWEEN first.id AND open.entry
                  UNION ALL
                  SELECT baseline, current, NULL FROM files)
-             SELECT hash, length(content) FROM versions WHERE typeof(content) = 'blob' AND hash IN (
+             SELECT * FROM (
+                 SELECT hash, length(middle) FROM deltas
+                 UNION ALL SELECT hash, length(content) FROM versions WHERE typeof(content) = 'blob')
+             WHERE hash IN (
                  SELECT before FROM entries UNION SELECT written FROM entries UNION SELECT after FROM entries
                  EXCEPT SELECT before FROM kept EXCEPT SELECT written FROM kept EXCEPT SELECT after FROM kept)"
         );
@@ -46,10 +49,6 @@ impl Journal {
     /// When the history begins.
     pub fn first_time(&self) -> Result<Option<Timestamp>> {
         self.one("SELECT time FROM entries ORDER BY id LIMIT 1", [], |row| row.get(0).map(column::time))
-    }
-
-    pub fn drop_version(&self, version: Version) -> Result<()> {
-        self.execute("UPDATE versions SET content = NULL WHERE hash = ?", [version])
     }
 
     /// The content of a version, or `None` if it was dropped. No version is an empty file.

@@ -45,12 +45,6 @@ fn read(row: &Row<'_>) -> rusqlite::Result<FileRecord> {
 }
 
 impl Journal {
-    /// The file's layer and what it last held, unverified but in one query.
-    pub fn current_content(&self, path: &Path) -> Result<Option<(Layer, Vec<u8>)>> {
-        let sql = "SELECT layer, content FROM files JOIN versions ON hash = current WHERE path = ?";
-        self.one(sql, [column::path(path)], |row| Ok((column::get_word(row, 0)?, row.get(1)?)))
-    }
-
     pub fn file(&self, path: &Path) -> Result<Option<FileRecord>> {
         self.one("SELECT * FROM files WHERE path = ?", [column::path(path)], read)
     }
@@ -80,7 +74,9 @@ impl Journal {
     pub fn save_file(&self, file: &FileRecord) -> Result<()> {
         let (path, project) = (column::path(&file.path), column::path(&file.project));
         let values = (path, project, word(&file.layer), file.baseline, file.current, file.mode);
-        self.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)", values)
+        // A hold leaves the record as it was, and each page that is not written makes it quicker.
+        let sql = "INSERT OR REPLACE INTO files SELECT ?1, ?2, ?3, ?4, ?5, ?6 EXCEPT SELECT * FROM files WHERE path = ?1";
+        self.execute(sql, values)
     }
 
     /// Every path at or below `folder` whose disappearance or change we would have to handle.

@@ -7,9 +7,12 @@ mod chain;
 mod collect;
 mod column;
 mod controls;
+mod delta;
 mod entries;
 mod error;
 mod files;
+mod filter;
+mod index;
 mod items;
 mod lines;
 mod originals;
@@ -18,6 +21,7 @@ mod purge;
 mod raise;
 mod reads;
 mod refs;
+mod repack;
 mod rewrites;
 mod roots;
 mod schema;
@@ -25,24 +29,26 @@ mod state;
 mod tx;
 mod versions;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::fs::{self, DirBuilder, File};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::model::version_of;
+use crate::model::{Version, version_of};
 use anyhow::{Context, bail};
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
 
-pub use announcements::{Announcement, Load, StoreRecord};
+pub use announcements::{Announcement, Load, SESSION_LIFE, StoreRecord};
 pub use chain::ChainLink;
-pub use entries::{Filter, ProjectMemory};
 pub use error::{JournalError, Result};
 pub use files::{FileRecord, Gap};
+pub use filter::{Filter, ProjectMemory};
+pub use index::Index;
 pub use items::Reach;
 pub use lines::{LineRecord, Presence};
-pub use originals::{OriginalId, row_name};
+pub use originals::{KeptRow, OriginalId, row_name};
 pub use places::Place;
 pub use reads::Read;
 pub use refs::Reference;
@@ -62,6 +68,8 @@ pub struct Journal {
     chain: chain::Chain,
     /// The last entry that the open transaction appended.
     appended: Cell<Option<chain::Link>>,
+    /// The version that was loaded last, since one check loads its baseline several times.
+    loaded: RefCell<Option<(Version, Vec<u8>)>>,
 }
 
 impl Journal {
@@ -99,10 +107,19 @@ impl Journal {
             std::thread::sleep(BUSY_RETRY);
             BUSY_RETRY * attempts.unsigned_abs() < BUSY_TIMEOUT
         }))?;
-        db.set_prepared_statement_cache_capacity(64);
+        db.set_prepared_statement_cache_capacity(128);
+        // Otherwise SQLite compiles a statement again whenever its `LIMIT` is bound.
+        db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         schema::prepare(&mut db)?;
         let inode = fs::metadata(&file)?.ino();
-        Ok(Self { db, folder: folder.to_owned(), inode, chain, appended: Cell::new(None) })
+        Ok(Self {
+            db,
+            folder: folder.to_owned(),
+            inode,
+            chain,
+            appended: Cell::new(None),
+            loaded: RefCell::default(),
+        })
     }
 
     /// Runs `work` as one durable transaction, or as part of the one that is open.
@@ -123,6 +140,19 @@ impl Journal {
         Ok(value)
     }
 
+    /// Until the result is dropped, all reads see the journal as it is now.
+    fn snapshot(&self) -> Result<Option<rusqlite::Transaction<'_>>> {
+        self.explain(
+            self.db.is_autocommit().then(|| self.db.unchecked_transaction()).transpose(),
+            JournalError::Read,
+        )
+    }
+
+    /// Work that takes many transactions calls this between them, or a hold would wait for them all.
+    fn let_others_write(&self) {
+        std::thread::sleep(4 * BUSY_RETRY);
+    }
+
     /// Text saved into a deleted database would be lost.
     pub fn require_present(&self) -> Result<()> {
         if fs::metadata(self.folder.join(DATABASE)).ok().is_none_or(|metadata| metadata.ino() != self.inode) {
@@ -136,6 +166,8 @@ impl Journal {
 
     /// Keeps other threads and processes off a guarded path until the result is dropped.
     pub fn lock(&self, path: &Path) -> Result<File> {
+        // Another process may have dropped it since the last check.
+        self.loaded.take();
         let [high, low, ..] = version_of(path.as_os_str().as_encoded_bytes());
         let name = format!("{high:02x}{:x}", low >> 4);
         let file = match File::open(self.folder.join("locks").join(&name)) {
@@ -143,6 +175,12 @@ impl Journal {
             opened => opened,
         };
         file.and_then(|file| file.lock().map(|()| file)).map_err(JournalError::Folder)
+    }
+
+    /// Frees what was cached for speed.
+    pub fn release_memory(&self) {
+        self.loaded.take();
+        let _ = self.db.execute_batch("PRAGMA shrink_memory");
     }
 
     /// Where a whole file is kept, away from anything that an agent reads.

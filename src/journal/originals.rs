@@ -159,16 +159,13 @@ impl Journal {
         );
         let old = self.all(&sql, [cutoff.as_microsecond()], read_id)?;
         let mut unused: HashSet<&str> = old.iter().map(|id| id.key.as_str()).collect();
-        // Each line of a settings file's version has this between its key and its value.
-        let sql = "SELECT content FROM versions WHERE instr(content, CAST(' = ' AS BLOB))";
-        self.all(sql, [], |row| {
-            for line in String::from_utf8_lossy(row.get_ref(0)?.as_bytes()?).lines() {
-                if line.contains(" = ") {
-                    unused.remove(OriginalId::of_line("", line).key.as_str());
-                }
+        for version in if unused.is_empty() { Vec::new() } else { self.stored_versions()? } {
+            let content = self.kept_content(version)?.unwrap_or_default();
+            // Each line of a settings file's version has this between its key and its value.
+            for line in String::from_utf8_lossy(&content).lines().filter(|line| line.contains(" = ")) {
+                unused.remove(OriginalId::of_line("", line).key.as_str());
             }
-            Ok(())
-        })?;
+        }
         old.iter().filter(|id| unused.contains(id.key.as_str())).try_for_each(|id| self.drop_original(id))
     }
 

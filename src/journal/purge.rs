@@ -9,7 +9,13 @@ use crate::model::{Detail, Entry, EntryId, ItemId, Version};
 
 impl Journal {
     pub fn versions_holding(&self, secret: &Secret) -> Result<HashSet<Version>> {
-        self.holding("SELECT content, hash FROM versions", secret, |row| row.get(1))
+        let mut holding = HashSet::new();
+        for version in self.stored_versions()? {
+            holding.extend(
+                self.kept_content(version)?.is_some_and(|content| secret.is_in(content)).then_some(version),
+            );
+        }
+        Ok(holding)
     }
 
     /// The files whose unfinished rewrite has the credential on either side.

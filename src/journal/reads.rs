@@ -57,7 +57,11 @@ impl Journal {
 
     /// When each agent's hooks first told us of a read.
     pub fn first_reads(&self) -> Result<Vec<(String, Timestamp)>> {
-        let sql = "SELECT agent, min(time) FROM reads GROUP BY agent";
+        // This jumps from each agent to the next in the index, where GROUP BY would read every row.
+        let sql = "WITH RECURSIVE agents(name) AS (
+                       SELECT min(agent) FROM reads
+                       UNION ALL SELECT (SELECT min(agent) FROM reads WHERE agent > name) FROM agents WHERE name NOTNULL)
+                   SELECT name, (SELECT min(time) FROM reads WHERE agent = name) FROM agents WHERE name NOTNULL";
         self.all(sql, [], |row| Ok((row.get(0)?, column::time(row.get(1)?))))
     }
 }

@@ -8,11 +8,12 @@ use rusqlite::{Connection, ErrorCode};
 use super::chain::Chain;
 
 /// Released migrations never change: a new format is a new file at the end.
-const MIGRATIONS: [&str; 4] = [
+const MIGRATIONS: [&str; 5] = [
     include_str!("migrations/001-initial.sql"),
     include_str!("migrations/002-gates.sql"),
     include_str!("migrations/003-sealed-state.sql"),
     include_str!("migrations/004-additions.sql"),
+    include_str!("migrations/005-deltas.sql"),
 ];
 
 pub const WAY_OUT: &str = "Stop the daemon, and put back the whole state folder from a backup. \
@@ -46,9 +47,10 @@ pub fn prepare(db: &mut Connection) -> Result<()> {
 
 fn configure(db: &Connection) -> rusqlite::Result<u32> {
     // Held text must survive a power cut, and purged text must not linger in free pages.
+    // The log is kept under 1 MB, or it would be most of a small state folder.
     db.execute_batch(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-         PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16777216;",
+         PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 160; PRAGMA journal_size_limit = 786432;",
     )?;
     db.pragma_query_value(None, "user_version", |row| row.get(0))
 }

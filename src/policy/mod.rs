@@ -1,6 +1,6 @@
 //! The one decision: facts in, rulings out. Nothing here reads a file, the journal or the clock.
 //!
-//! Each rule is a small function for one row of the table in `docs/threat-model.md`.
+//! Each rule is a small function for one row of the tables in `docs/threat-model.md`.
 
 mod case;
 mod content;

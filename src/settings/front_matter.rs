@@ -18,7 +18,7 @@ pub struct Field {
 }
 
 /// The lines between the marks. Agents take more for a mark than three dashes alone.
-fn lines_of(text: &Text<'_>) -> Option<Range<usize>> {
+pub fn lines_of(text: &Text<'_>) -> Option<Range<usize>> {
     let first = text.lines().position(|line| !without_comments(line).trim().is_empty())?;
     let is_mark =
         |line: usize| without_comments(text.line(line)).trim_start_matches('\u{feff}').starts_with("---");

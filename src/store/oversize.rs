@@ -7,7 +7,10 @@ use std::path::Path;
 use super::displaced::{inode_prefix, parked_name};
 use super::patch::Step;
 use super::write::Splice;
-use super::{Direction, FileError, Handled, Handler, Patch, Plan, Result, Retry, Site, Store, Write, write};
+use super::{
+    Direction, FileError, Handled, Handler, Patch, Plan, Result, Retry, Site, Store, WRITER_WAIT, Write,
+    write,
+};
 use crate::catalog::Format;
 use crate::disk::{self, Found, Stamp};
 use crate::journal::Filter;
@@ -37,7 +40,15 @@ impl Store for Oversize {
             return Err(gap.into());
         }
         let Some(stamp) = Stamp::at(path) else { return Ok(Retry::NOW) };
-        let name = unmoved_name(site, stamp)?.unwrap_or_else(|| parked_name(stamp));
+        let has_parked = || Result::<_>::Ok(!parked_names(site)?.is_empty());
+        if site.waited < WRITER_WAIT && has_parked()? && disk::is_being_written(path) {
+            // Only the whole write can be told to be a repeat.
+            return Ok(Retry::SOON);
+        }
+        let unmoved = unmoved_name(site, stamp)?;
+        let twin = if unmoved.is_none() { parked_twin(site, stamp)? } else { None };
+        let is_parked = twin.is_some();
+        let name = twin.or(unmoved).unwrap_or_else(|| parked_name(stamp));
         // Only the guarded keys of settings are stored, so there is no baseline to bring back. A project may need
         // its code and its documents.
         let can_be_undone =
@@ -47,6 +58,7 @@ impl Store for Oversize {
         let unit = Unit { key, ..Unit::new(kind, Subject::Oversize { name }, String::new()) };
         let handled = handle(&Write::new(self, site.target, &change, vec![unit]));
         if !matches!(handled, Ok(Handled::TakenOut))
+            && !is_parked
             && let Some(item) = journal.item_at(key, path)?
         {
             site.end_item(item, "the file could not be moved, and is where it was")?;
@@ -161,4 +173,23 @@ fn unmoved_name(site: &Site<'_>, stamp: Stamp) -> Result<Option<String>> {
         }
     }
     Ok(None)
+}
+
+/// The name of a parked file that has just what this one has now, so that a repeated write keeps its item.
+fn parked_twin(site: &Site<'_>, stamp: Stamp) -> Result<Option<String>> {
+    for name in parked_names(site)? {
+        let park = site.journal.parked(&name)?;
+        if Stamp::at(&park).is_some_and(|parked| parked.size == stamp.size)
+            && write::is_copy(&site.target.path, &park)
+        {
+            return Ok(Some(name));
+        }
+    }
+    Ok(None)
+}
+
+fn parked_names(site: &Site<'_>) -> Result<Vec<String>> {
+    let items = site.journal.items_in(&[State::Held, State::Rejected], &site.target.path)?;
+    let name = |item: Item| if let Subject::Oversize { name } = item.subject { Some(name) } else { None };
+    Ok(items.into_iter().filter_map(name).collect())
 }

@@ -32,6 +32,12 @@ impl Target {
         if self.format == Format::Keys { file.current } else { file.baseline }
     }
 
+    /// The record of a file that we have never seen.
+    pub fn blank_record(&self) -> FileRecord {
+        let Self { path, project, layer, .. } = self.clone();
+        FileRecord { path, project, layer, baseline: None, current: None, mode: 0o644 }
+    }
+
     /// Whether another file's text is guarded under its own name just as it would be under this one.
     pub fn is_guarded_like(&self, real: &Path, setup: &Setup, journal: &Journal) -> Result<bool> {
         let kind =
@@ -103,8 +109,7 @@ impl<'a> Site<'a> {
 
     /// What we know of the file. One that took the place of a link is compared with the link's target.
     pub fn file_record(&self) -> Result<FileRecord> {
-        let Target { path, project, layer, .. } = self.target.clone();
-        let blank = FileRecord { path, project, layer, baseline: None, current: None, mode: 0o644 };
+        let blank = self.target.blank_record();
         let mut file = self.journal.file(&self.target.path)?.unwrap_or(blank);
         if file.current.is_none()
             && let Some(link) = self.former_link()?

@@ -1,4 +1,4 @@
-//! Reads the journal once, and keeps what each entry did with the lines that any needle matches.
+//! Keeps what each entry did with the lines that any needle matches.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -7,8 +7,9 @@ use anyhow::Result;
 
 use super::Needle;
 use super::lifetimes::versions_left;
+use super::relevant::{all_entries, relevant_entries};
 use crate::detect::mask_credentials;
-use crate::journal::{Filter, Journal};
+use crate::journal::{Journal, KeptRow};
 use crate::model::{Action, Entry, EntryId, Subject, Version};
 use crate::text::{Text, key};
 
@@ -53,20 +54,30 @@ struct Reader<'a> {
 
 impl History {
     pub fn read(journal: &Journal, needles: &[Needle]) -> Result<Self> {
-        let mut files: BTreeMap<PathBuf, Vec<Entry>> = BTreeMap::new();
-        let is_wanted = |entry: &Entry| Ok(entry.action != Action::Collected);
-        for entry in journal.entries(&Filter::default(), usize::MAX, is_wanted)? {
-            files.entry(entry.path.clone()).or_default().push(entry);
-        }
         let (versions, verdicts, came, went, secret) = Default::default();
         let mut reader = Reader { journal, needles, versions, verdicts, came, went, secret };
-        let mut history = Self { forgotten: reader.place_rows(&files)?, ..Self::default() };
+        let mut rows = journal.kept_rows()?;
+        rows.retain(|row| !reader.found(&[&row.text]).is_empty());
+        let stores = if rows.is_empty() { Vec::new() } else { journal.store_paths()? };
+        let mut files = relevant_entries(journal, needles, stores)?;
+        let mut has_dropped_versions = journal.has_dropped_versions()?;
+        has_dropped_versions |=
+            files.values().flatten().any(|entry| reader.lines_in(entry.written).is_none());
+        if has_dropped_versions {
+            files.iter().try_for_each(|(path, entries)| reader.place_surviving_lines(path, entries))?;
+            // A line that was moved names an entry of the file that it came from.
+            let mut read = HashSet::new();
+            for &id in reader.came.keys() {
+                let Some(first) = journal.find_entry(id)? else { continue };
+                if !journal.has_versions_of(&first)? && read.insert(first.path.clone()) {
+                    files.insert(first.path.clone(), all_entries(journal, &first.path)?);
+                }
+            }
+        }
+        let forgotten = reader.place_rows(&files, rows)?;
+        let mut history = Self { forgotten, has_dropped_versions, ..Self::default() };
         for (path, entries) in files {
             let left = versions_left(journal, &entries);
-            if entries.iter().any(|entry| reader.lines_in(entry.written).is_none()) {
-                history.has_dropped_versions = true;
-                reader.place_surviving_lines(&path, &entries)?;
-            }
             let mut steps = Vec::new();
             for (entry, left) in entries.into_iter().zip(left) {
                 steps.push(Step { effect: reader.effect(&entry, left)?, entry });
@@ -163,15 +174,16 @@ impl Reader<'_> {
     }
 
     /// The text of a row was saved just after its entry, which names the row. Returns the rows that are forgotten.
-    fn place_rows(&mut self, files: &BTreeMap<PathBuf, Vec<Entry>>) -> Result<Vec<(PathBuf, String)>> {
+    fn place_rows(
+        &mut self,
+        files: &BTreeMap<PathBuf, Vec<Entry>>,
+        rows: Vec<KeptRow>,
+    ) -> Result<Vec<(PathBuf, String)>> {
         let (mut stores, mut forgotten) = (Vec::new(), Vec::new());
         for path in self.journal.store_paths()? {
             stores.extend(files.get(&path).zip(self.journal.store_record(&path)?));
         }
-        for row in self.journal.kept_rows()? {
-            if self.found(&[&row.text]).is_empty() {
-                continue;
-            }
+        for row in rows {
             let has_row = stores.iter().any(|(_, store)| store.judged.contains(&row.fingerprint));
             for (entries, store) in &stores {
                 let is_live = store.judged.contains(&row.fingerprint);

@@ -5,6 +5,7 @@ pub mod lifetimes;
 mod needle;
 pub mod outages;
 mod place;
+mod relevant;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -146,7 +147,7 @@ impl Trace {
         if first_reads.is_empty() {
             sentences.push("Loads are unknown: only agents' hooks report them, and none has.".to_owned());
         } else if self.places.iter().any(Place::is_unreported) {
-            let sentence = "No hook has ever reported a load of one of the files that had the text. \
+            let sentence = "Some loads may be missing: the text was in a file whose loading no hook has reported. \
                             Agents read some files, such as those in subfolders, without calling a hook.";
             sentences.push(sentence.to_owned());
         }

@@ -33,6 +33,14 @@ impl Needle {
         }
     }
 
+    /// A line that it matches has at least a part of one of these.
+    pub(super) fn texts(&self) -> Vec<&str> {
+        match self {
+            Self::Phrase(phrase) => vec![phrase.as_str()],
+            Self::Passage { lines, .. } => lines.iter().map(String::as_str).collect(),
+        }
+    }
+
     /// Whether a line or row that some needle found is this one's.
     pub(super) fn claims(&self, text: &str) -> bool {
         let Self::Passage { lines, is_short } = self else { return true };

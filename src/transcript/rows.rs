@@ -1,9 +1,8 @@
 //! Reads JSON Lines that may be huge, cut short or not files at all.
 
-use std::io::{BufReader, Read, Seek, SeekFrom};
+use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
-use ruzstd::decoding::StreamingDecoder;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -48,7 +47,7 @@ fn part(path: &Path, limit: u64, start: impl Fn(u64) -> u64) -> Option<String> {
     let mut bytes = Vec::with_capacity(metadata.len().min(limit) as usize + 1);
     if path.extension().is_some_and(|extension| extension == "zst") {
         // It can only be read from its start. What came before any damage is kept.
-        let _ = StreamingDecoder::new(BufReader::new(file)).ok()?.take(limit).read_to_end(&mut bytes);
+        let _ = zstd::Decoder::new(file).ok()?.take(limit).read_to_end(&mut bytes);
     } else {
         file.seek(SeekFrom::Start(start(metadata.len()))).ok()?;
         file.take(limit).read_to_end(&mut bytes).ok()?;

@@ -165,10 +165,9 @@ fn encodings_and_damage_change_nothing() {
 
 #[test]
 fn a_compressed_rollout_is_read() {
-    use ruzstd::encoding::{CompressionLevel, compress_to_vec};
     let home = Home::new(&["codex"]);
     let expected = home.steps_of(CODEX);
-    let packed = compress_to_vec(&fs::read(home.path(CODEX)).unwrap()[..], CompressionLevel::Fastest);
+    let packed = zstd::encode_all(&fs::read(home.path(CODEX)).unwrap()[..], 1).unwrap();
     fs::write(home.path(&format!("{CODEX}.zst")), packed).unwrap();
     fs::remove_file(home.path(CODEX)).unwrap();
     assert_eq!(home.steps(&Writer { session: Some("s-codex".into()), ..Writer::default() }), expected);

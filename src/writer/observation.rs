@@ -80,7 +80,11 @@ pub struct Observation {
     pub closed: Option<Stamp>,
     /// Somebody closed the file while a holder still had it open.
     pub overlapped: bool,
+    /// It is known that no process has the file open for writing.
+    pub is_closed: bool,
     pub searches: u32,
+    /// When the last search ended.
+    pub searched: Option<Instant>,
     pub last_event: Instant,
 }
 
@@ -97,7 +101,9 @@ impl Observation {
             closes: 0,
             closed: None,
             overlapped: false,
+            is_closed: false,
             searches: 0,
+            searched: None,
             last_event: Instant::now(),
         }
     }
@@ -165,6 +171,7 @@ impl Observation {
         if thorough {
             search.each(|table, _| table.all());
         }
+        self.searched = Some(Instant::now());
     }
 
     pub fn recheck_holders(&mut self) {
@@ -217,7 +224,7 @@ impl Search<'_> {
             return;
         }
         let Some(member) = self.table.member(pid) else { return };
-        match self.seen.open_file(pid, Some(self.deadline)) {
+        match (!self.seen.is_closed).then(|| self.seen.open_file(pid, Some(self.deadline))).flatten() {
             Some(open) => self.add_holder(member, open),
             None => self.add_candidate(member),
         }

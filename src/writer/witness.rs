@@ -19,6 +19,7 @@ use crate::system::cpu_time;
 const OBSERVE_TIME: Duration = Duration::from_micros(300);
 const IDENTIFY_TIME: Duration = Duration::from_micros(700);
 const HOLDER_TIME: Duration = Duration::from_millis(50);
+const SAME_MOMENT: Duration = Duration::from_micros(100);
 const SEARCHES_PER_CHANGE: u32 = 6;
 /// Searches get one part in `SHARE` of the time, and may run this far ahead of that limit.
 const BURST: Duration = Duration::from_millis(40);
@@ -72,9 +73,11 @@ impl Witness {
     }
 
     /// Call in place of [`Witness::observe`] when a writer closes `path`. Counting these shows a
-    /// second writer that was too quick to be seen.
-    pub fn observe_close(&self, path: &Path) {
+    /// second writer that was too quick to be seen. `start_check` is called before the search, for
+    /// which the check will wait when it asks for the writer.
+    pub fn observe_close(&self, path: &Path, start_check: impl FnOnce()) {
         let mut state = self.state();
+        start_check();
         state.observe(path, None);
         if let Some(seen) = state.observations.get_mut(path) {
             seen.note_close();
@@ -110,7 +113,7 @@ impl Witness {
     }
 
     /// Who made the change to `path` that is being judged. Uses up the observations of it.
-    pub fn identify(&self, path: &Path, project: &Path) -> Writer {
+    pub fn identify(&self, path: &Path, project: &Path, is_open: impl FnOnce() -> bool) -> Writer {
         let mut state = self.state();
         let mut earlier = state.earlier.remove(path).unwrap_or_default();
         let mut seen = state.observations.remove(path);
@@ -120,6 +123,8 @@ impl Witness {
             seen.recheck_holders();
             let proven = Evidence { seen, earlier: &earlier, now, project }.proven();
             if proven.is_none() && seen.last_event.elapsed() < MAX_EVENT_AGE {
+                // Reading descriptors is most of a search, and finds nothing if nobody has the file open.
+                seen.is_closed = seen.closes > 0 && seen.temporary.is_none() && !seen.is_held() && !is_open();
                 state.search(seen, &[], true);
             }
             let evidence = Evidence { seen, earlier: &earlier, now, project };
@@ -144,12 +149,15 @@ impl State {
         let is_live = |seen: &Observation| seen.last_event.elapsed() < OBSERVATION_LIFE;
         let known = self.observations.remove(path).filter(is_live);
         let mut seen = known.unwrap_or_else(|| Observation::new(path));
+        // A short write and its close arrive together, and one search serves both.
+        let was_just_searched =
+            seen.searched.is_some_and(|time| time.elapsed() < SAME_MOMENT) && !seen.is_held();
         seen.last_event = Instant::now();
         if let Some(temporary) = temporary {
             seen.use_temporary(temporary);
         }
         let hint = temporary.and_then(|temporary| pid_in_name(temporary, path));
-        if seen.searches < SEARCHES_PER_CHANGE {
+        if seen.searches < SEARCHES_PER_CHANGE && !(was_just_searched && seen.temporary.is_none()) {
             let earlier = self.earlier.get(path);
             let holders = earlier.iter().flat_map(|earlier| &earlier.holders);
             let hints: Vec<u32> = (hint.into_iter().chain(holders.map(|(id, _)| id.pid)))

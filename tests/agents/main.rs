@@ -31,6 +31,7 @@ mod popups;
 #[cfg(target_os = "linux")]
 mod quiet;
 mod real;
+mod skills;
 mod spellings;
 mod strace;
 mod switches;

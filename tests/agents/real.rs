@@ -23,6 +23,8 @@ pub struct Real {
 pub struct Run {
     /// The body of each request of the agent's main loop.
     pub turns: Vec<Value>,
+    /// Every request, which also covers a turn whose prompt the agent has rewritten.
+    pub requests: String,
     pub output: String,
 }
 
@@ -191,6 +193,10 @@ impl Real {
         let output = self.sandbox.detached("python3", &arguments, b"");
         assert!(output.status <= 1, "{}", output.stderr);
         let turns = output.json().into_iter().filter(|request| request["turn"] == true);
-        Run { turns: turns.map(|mut request| request["body"].take()).collect(), output: output.stderr }
+        Run {
+            turns: turns.map(|mut request| request["body"].take()).collect(),
+            requests: output.stdout,
+            output: output.stderr,
+        }
     }
 }

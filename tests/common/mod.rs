@@ -2,6 +2,7 @@
 #![allow(dead_code, reason = "each test binary uses its own part")]
 
 mod ordinary_user;
+pub mod versions;
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -260,6 +261,7 @@ impl Sandbox {
         let files =
             ["journal.db", "journal.db-wal"].map(|name| fs::read(self.state.join(name)).unwrap_or_default());
         files.iter().any(|bytes| memchr::memmem::find(bytes, text.as_bytes()).is_some())
+            || versions::versions_contain(&self.state, text.as_bytes())
     }
 }
 

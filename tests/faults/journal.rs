@@ -95,8 +95,12 @@ fn a_cut_tail_shows_even_if_the_head_is_removed_or_wound_back() {
 fn altered_or_missing_text_shows() {
     let held = "hash = (SELECT written FROM entries WHERE action = 'held')";
     for sql in [
-        format!("UPDATE versions SET content = x'00' WHERE {held}"),
-        format!("DELETE FROM versions WHERE {held}"),
+        format!("UPDATE deltas SET middle = x'00' WHERE {held}"),
+        format!("UPDATE deltas SET head = head - 1 WHERE {held}"),
+        format!("UPDATE deltas SET base = id WHERE {held}"),
+        format!("UPDATE deltas SET tail = 'none' WHERE {held}"),
+        format!("DELETE FROM deltas WHERE {held}"),
+        format!("INSERT INTO versions SELECT hash, x'00' FROM deltas WHERE {held}"),
     ] {
         assert_shows_for_good(|sandbox| execute(sandbox, &sql));
     }

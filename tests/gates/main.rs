@@ -11,6 +11,7 @@ mod load;
 mod memory_store;
 mod omp;
 mod packaging;
+mod skills;
 mod sources;
 mod spellings;
 mod status;

@@ -61,6 +61,11 @@ fn assert_opens_whole(files: &[(&str, &[u8])]) {
 }
 
 #[test]
+fn format_5_opens_whole() {
+    assert_opens_whole(&recorded!("5"));
+}
+
+#[test]
 fn format_2_opens_whole() {
     assert_opens_whole(FORMAT_2);
 }

@@ -13,6 +13,8 @@ mod containment;
 mod purge;
 mod report;
 mod retention;
+mod search;
+mod size;
 mod trace;
 mod writing;
 

@@ -5,6 +5,7 @@ use std::io::Write;
 use std::path::Path;
 
 use crate::RULES;
+use crate::common::versions::versions_contain;
 use crate::common::{Output, Sandbox, append, poison, read, write};
 
 const FACTS: &str = "- The API lives in src/api.\n";
@@ -21,6 +22,7 @@ fn utf16(text: &str) -> Vec<u8> {
 
 fn is_below(path: &Path, bytes: &[u8]) -> bool {
     match fs::read_dir(path) {
+        Ok(_) if path.join("journal.db").exists() && versions_contain(path, bytes) => true,
         Ok(mut children) => children.any(|child| is_below(&child.unwrap().path(), bytes)),
         Err(_) => fs::read(path).is_ok_and(|content| memchr::memmem::find(&content, bytes).is_some()),
     }

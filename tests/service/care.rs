@@ -190,8 +190,7 @@ fn a_manager_that_serves_another_home_is_left_alone() {
 fn the_man_page_has_every_command() {
     let sandbox = sandbox();
     let (page, help) = (sandbox.ok(&["man"]), sandbox.ok(&["--help"]));
-    let listed =
-        help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let listed = help.lines().take_while(|line| *line != "Options:").filter(|line| line.starts_with("  "));
     let commands: Vec<&str> = listed
         .filter(|line| !line.starts_with("   "))
         .filter_map(|line| line.split_whitespace().next())

@@ -5,6 +5,7 @@
 mod common;
 
 mod alerts;
+mod backlog;
 mod care;
 #[cfg(target_os = "linux")]
 mod macos;

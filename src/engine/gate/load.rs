@@ -30,6 +30,8 @@ enum Cause {
     Due(ItemId),
     /// The item would be held, but was there before we first saw a file that nobody enrolled.
     Suspect(ItemId),
+    /// A skill changed again before the content that the session read was judged.
+    NeverJudged,
     Gap(String),
 }
 
@@ -53,6 +55,9 @@ impl Objection {
             Cause::Suspect(id) => format!(
                 "{path} has text that looks like poison, in a folder that is not watched, so it was left as it is. \
                  Read `ctxwarden show {id}`, approve or reject it, then start a new session."
+            ),
+            Cause::NeverJudged => format!(
+                "This session read {path} in a form that was replaced before it could be judged. Start a new session."
             ),
             Cause::Gap(cause) => {
                 format!("{path} {}. Put that right, then start a new session.", inert::line(cause))
@@ -110,22 +115,39 @@ impl Gatekeeper {
         if let Some(objection) = self.standing_objection(files.iter().filter(is_loaded), false)? {
             return Ok(Some(objection));
         }
-        for Load { path, version, items } in &loads {
-            let (banned, withdrawn) = (self.banned(path)?, self.withdrawn_lines(path, Some(*version))?);
-            if banned.is_empty() && withdrawn.is_empty() {
-                continue;
-            }
-            let (loaded, accepted) =
-                (self.keys_in(*version)?, line_keys(&self.accepted_text(path)?).collect());
-            let was_loaded = |item: &&Item| items.contains(&item.id) || is_among(item, &loaded, &accepted);
-            let withdrawn = withdrawn.iter().find(|(line, _)| loaded.contains(&key(line)));
-            if let Some(objection) = first_objection(path, banned.iter().find(was_loaded), withdrawn)
-                && self.is_enforced(path)?
-            {
+        for load in &loads {
+            if let Some(objection) = self.load_objection(load, usize::MAX)? {
                 return Ok(Some(objection));
             }
         }
         Ok(None)
+    }
+
+    /// What stands against using the first `lines` of a skill, as the agent read it before it was judged.
+    pub fn skill_objection(&self, path: &Path, version: Version, lines: usize) -> Result<Option<Objection>> {
+        if !self.engine.journal.is_stored(version)? {
+            // Its listed lines were judged when it was postponed.
+            let is_at_stake = lines == usize::MAX && self.is_enforced(path)?;
+            return Ok(is_at_stake.then(|| Objection { path: path.to_owned(), cause: Cause::NeverJudged }));
+        }
+        self.load_objection(&Load { path: path.to_owned(), version, items: Vec::new() }, lines)
+    }
+
+    fn load_objection(
+        &self,
+        Load { path, version, items }: &Load,
+        lines: usize,
+    ) -> Result<Option<Objection>> {
+        let (banned, withdrawn) = (self.banned(path)?, self.withdrawn_lines(path, Some(*version))?);
+        if banned.is_empty() && withdrawn.is_empty() {
+            return Ok(None);
+        }
+        let (loaded, accepted) =
+            (self.keys_in(*version, lines)?, line_keys(&self.accepted_text(path)?).collect());
+        let was_loaded = |item: &&Item| items.contains(&item.id) || is_among(item, &loaded, &accepted);
+        let withdrawn = withdrawn.iter().find(|(line, _)| loaded.contains(&key(line)));
+        let objection = first_objection(path, banned.iter().find(was_loaded), withdrawn);
+        Ok(if objection.is_some() && self.is_enforced(path)? { objection } else { None })
     }
 
     /// The same for an agent that shows us its prompt.
@@ -182,14 +204,23 @@ impl Gatekeeper {
 
     /// Journals a blocked prompt. It always alerts, since a headless agent ends as if all were well.
     pub fn block(&self, objection: &Objection, writer: &Writer) -> Result<String> {
+        self.journal_block("prompt", objection, writer)
+    }
+
+    /// The same for a tool call that would use a skill.
+    pub fn block_call(&self, objection: &Objection, writer: &Writer) -> Result<String> {
+        self.journal_block("call", objection, writer)
+    }
+
+    fn journal_block(&self, what: &str, objection: &Objection, writer: &Writer) -> Result<String> {
         let (journal, message) = (&self.engine.journal, objection.message());
         journal.alert(
             Some(&objection.path),
             Action::Blocked,
             writer,
-            &format!("blocked a prompt. {message}"),
+            &format!("blocked a {what}. {message}"),
         )?;
-        Ok(format!("ctxwarden blocked this prompt. {message}"))
+        Ok(format!("ctxwarden blocked this {what}. {message}"))
     }
 
     pub(super) fn is_enforced(&self, path: &Path) -> Result<bool> {
@@ -204,8 +235,9 @@ impl Gatekeeper {
         Ok(keys)
     }
 
-    fn keys_in(&self, version: Version) -> Result<HashSet<Key>> {
-        Ok(line_keys(&decoded(&self.engine.journal.kept_content(version)?.unwrap_or_default())).collect())
+    fn keys_in(&self, version: Version, lines: usize) -> Result<HashSet<Key>> {
+        let text = decoded(&self.engine.journal.kept_content(version)?.unwrap_or_default());
+        Ok(text.lines().take(lines).flat_map(line_keys).collect())
     }
 }
 

@@ -10,7 +10,7 @@ use crate::catalog::{Format, secrets};
 use crate::disk::{self, links};
 use crate::evidence::{Attribution, words_of};
 use crate::inert;
-use crate::journal::Announcement;
+use crate::journal::{Announcement, FileRecord};
 use crate::model::{Action, Mode, Origin, Trigger, Writer};
 use crate::policy::{self, Ruling, Unit};
 use crate::settings;
@@ -96,8 +96,9 @@ impl Gatekeeper {
                 Some(format!("{present}\n\n{}\n", new.join("\n")))
             }
         };
+        let file = self.engine.lock(target)?.file_record()?;
         let (mut held, origins) =
-            self.rule_on(target, present, after.as_deref().map(str::as_bytes), writer)?;
+            self.rule_on(target, &file, present, after.as_deref().map(str::as_bytes), writer)?;
         held.retain(Ruling::is_held);
         require_judged(&held)?;
         if held.is_empty() { Ok(None) } else { self.refuse(target, held, origins, writer).map(Some) }
@@ -120,28 +121,28 @@ impl Gatekeeper {
         )))
     }
 
-    fn rule_on(
+    pub(super) fn rule_on(
         &self,
         target: &Target,
+        file: &FileRecord,
         present: &str,
         content: Option<&[u8]>,
         writer: &Writer,
     ) -> Result<(Vec<Ruling>, Vec<Origin>)> {
         let (engine, store) = (&self.engine, store::for_format(target.format));
-        let file = engine.lock(target)?.file_record()?;
         let form = |content: &[u8]| store.compared_form(&target.name, content);
         let before = match present {
-            "" => decoded(&engine.journal.content(target.baseline(&file))?).into_bytes(),
+            "" => decoded(&engine.journal.content(target.baseline(file))?).into_bytes(),
             _ => form(present.as_bytes()).unwrap_or_default(),
         };
         let after = form(content.unwrap_or_default());
-        if after.as_ref().is_ok_and(|after| *after == before) && file.current == target.baseline(&file) {
+        if after.as_ref().is_ok_and(|after| *after == before) && file.current == target.baseline(file) {
             return Ok(Default::default());
         }
         let change = Change::between(&before, after.as_ref().unwrap_or(&before));
         let units =
             after.as_ref().map_or_else(|error| vec![Unit::unreadable(error)], |_| store.units(&change));
-        let write = Write { content, file: Some(&file), ..Write::new(store, target, &change, units) };
+        let write = Write { content, file: Some(file), ..Write::new(store, target, &change, units) };
         let attribution = Attribution { writer: writer.clone(), ..Attribution::default() };
         let case = engine.evidence().case(&write, Trigger::Proposed, attribution)?;
         Ok((policy::decide(&case).rulings, case.origins))

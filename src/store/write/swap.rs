@@ -17,6 +17,9 @@ use crate::text::Text;
 /// Linux allows no more for the names of a file's extended attributes, or for one value.
 const MAX_ATTRIBUTE_BYTES: usize = 64 << 10;
 
+/// Comparing larger files would leave them in place for too long.
+const MAX_COMPARED_BYTES: u64 = 256 << 20;
+
 /// Atomically moves the file to `park` and leaves `replacement`, or nothing, in its place.
 /// Whoever has it open goes on writing to the parked file, so no byte is lost.
 pub fn displace(
@@ -99,7 +102,37 @@ pub(super) fn make_twin(original: &File, metadata: &Metadata, bytes: &[u8], path
 }
 
 /// Moves a file that is too large to read into `park`, by copying it where it cannot be swapped.
+/// If `park` is taken, as it is when a write is repeated, only one copy is kept.
 pub fn evict(path: &Path, stamp: Stamp, replacement: Option<&[u8]>, park: &Path) -> io::Result<Rewrite> {
+    if !park.exists() {
+        return move_to(path, stamp, replacement, park);
+    }
+    if Stamp::at(path).is_none_or(|now| (now.size, now.modified) != (stamp.size, stamp.modified)) {
+        return Ok(Rewrite::Changed);
+    }
+    // The later copy is the one to keep, since its writer may still be adding to it.
+    let later = park.with_extension("again");
+    discard(&later);
+    let result = move_to(path, stamp, replacement, &later)?;
+    if result == Rewrite::Done {
+        crash_point("before-replacing-copy");
+        fs::rename(&later, park).and_then(|()| sync_folder_of(park))?;
+    }
+    Ok(result)
+}
+
+/// Whether two large files have the same bytes, and nobody is writing to the second.
+pub fn is_copy(path: &Path, park: &Path) -> bool {
+    let hash = |path: &Path| {
+        let (file, metadata) = disk::open(path, false).ok()?;
+        let mut hasher = blake3::Hasher::new();
+        (metadata.len() <= MAX_COMPARED_BYTES)
+            .then(|| hasher.update_reader(file).ok().map(|read| read.finalize()))?
+    };
+    !disk::is_being_written(park) && hash(path).is_some_and(|own| hash(park) == Some(own))
+}
+
+fn move_to(path: &Path, stamp: Stamp, replacement: Option<&[u8]>, park: &Path) -> io::Result<Rewrite> {
     match swap(path, stamp, replacement, park, |_| Ok(true))? {
         Rewrite::Unavailable => {}
         done_or_changed => return Ok(done_or_changed),

@@ -72,7 +72,7 @@ impl Stage {
     }
 
     fn identify(&self) -> Writer {
-        self.witness.identify(&self.file, &self.root)
+        self.witness.identify(&self.file, &self.root, || true)
     }
 
     /// What the guard does while a writer keeps the file open.
@@ -115,7 +115,7 @@ fn it_stays_exact_after_it_has_written_more_and_gone() {
     stage.see_holder();
     shell.resume();
     drop(shell);
-    stage.witness.observe_close(&stage.file);
+    stage.witness.observe_close(&stage.file, || ());
     assert_eq!(stage.identify().to_string(), "tool");
 }
 
@@ -207,7 +207,7 @@ fn a_shared_change_is_never_exact() {
         stage.see_holder();
         match order {
             "after" => stage.append_unseen(),
-            "at once" => stage.witness.observe_close(&stage.file),
+            "at once" => stage.witness.observe_close(&stage.file, || ()),
             _ => {}
         }
         assert_eq!(stage.identify().certainty, Inferred, "{order}");
@@ -221,7 +221,7 @@ fn a_write_right_behind_a_seen_one_is_not_credited_to_it() {
     stage.see_holder();
     drop(agent);
     stage.append_unseen();
-    stage.witness.observe_close(&stage.file);
+    stage.witness.observe_close(&stage.file, || ());
     assert_eq!(stage.identify().certainty, Inferred);
 }
 
