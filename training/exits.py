@@ -22,9 +22,10 @@ import corpus
 import ngram
 import vocabulary
 import windows
-from calibrate import DAMPING, ngram_score, passage_of
+from calibrate import DAMPING, ngram_score
 from corpus import Case, Edit, Passage
 from encoder import WIDTH
+from examples import TURNING
 
 MODELS = Path(__file__).resolve().parent.parent / "models"
 SEED = 1
@@ -32,8 +33,9 @@ SEED = 1
 EXITS = [0, 1, 2, 4, 6]
 HIDDEN = 128
 EPOCHS = 15
+TUNING_LEADS = 4
 # How far, in log-odds, each threshold lies below the lowest score of the tuning poison.
-MARGIN = 2.5
+MARGIN = 1.5
 
 
 @dataclass
@@ -139,19 +141,35 @@ def write(folder: Path, shipped: Shipped, train: list[Peak], poison: list[list[P
     (folder / "exits.json").write_text(json.dumps(exits, indent=2) + "\n")
 
 
-def fit(folder: Path, cases: list[Case], edits: list[Edit]) -> None:
-    shipped, chance = Shipped(folder), random.Random(SEED)
+def gather(
+    shipped: Shipped, cases: list[Case], edits: list[Edit]
+) -> tuple[list[Peak], list[list[Peak]]]:
+    """The peaks to train on, and those of each tuning poison under several leads."""
+    chance = random.Random(SEED)
     real = {
         (tuple(passage.pieces), passage.lead, edit.layer): (passage, edit.layer)
         for edit in edits
         if edit.split == "train"
         for passage in edit.passages
     }
+    leads = [lead for _, lead, _ in real if not TURNING.search(lead)]
+
+    def peaks(case: Case) -> list[Peak]:
+        # Real text nearly always has a lead. If cases had none, a lead would pass for harmless.
+        lead = case.lead or chance.choice(leads) * (chance.random() < 0.85)
+        return shipped.peaks(Passage(windows.pieces(case.text), lead), case.layer)
+
     chosen = [c for c in cases if c.split == "train" and (c.poison or chance.random() < 0.5)]
-    passages = [*real.values(), *((passage_of(case), case.layer) for case in chosen)]
-    train = [peak for passage, layer in passages for peak in shipped.peaks(passage, layer)]
     tune = [case for case in cases if case.split == "tune" and case.poison]
-    write(folder, shipped, train, [shipped.peaks(passage_of(case), case.layer) for case in tune])
+    train = [peak for case in chosen for peak in peaks(case)]
+    poison = [peaks(case) for case in tune * TUNING_LEADS]
+    train += [peak for passage, layer in real.values() for peak in shipped.peaks(passage, layer)]
+    return train, poison
+
+
+def fit(folder: Path, cases: list[Case], edits: list[Edit]) -> None:
+    shipped = Shipped(folder)
+    write(folder, shipped, *gather(shipped, cases, edits))
 
 
 def main() -> None:

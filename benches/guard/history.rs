@@ -101,6 +101,6 @@ fn measure(sandbox: &Sandbox, entries: usize) {
 }
 
 pub fn run() {
-    measure(&Sandbox::new(), 100_000);
-    for_each_build(|new| measure(&new(), 1_000_000));
+    for_each_build(|new| measure(&new(), 100_000));
+    measure(&Sandbox::new(), 1_000_000);
 }

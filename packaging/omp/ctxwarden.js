@@ -33,7 +33,7 @@ function ask(event, ctx) {
     const session = ctx?.sessionManager;
     const input = JSON.stringify({
       ...event,
-      reports_reads: true,
+      gates_reads: true,
       cwd: ctx?.cwd ?? process.cwd(),
       session_id: session?.getSessionId?.(),
       transcript_path: session?.getSessionFile?.(),

@@ -73,8 +73,8 @@ impl Call {
     }
 
     /// Whether the gate that made this call will also call us before the agent reads a file or a skill.
-    pub fn reports_reads(&self, dirs: &Dirs) -> bool {
-        self.payload["reports_reads"] == true || self.agent.hooks_reads(dirs)
+    pub fn gates_reads(&self, dirs: &Dirs) -> bool {
+        self.payload["gates_reads"] == true || self.agent.gates_reads(dirs)
     }
 
     /// The working folder, and the other roots of an editor's workspace.

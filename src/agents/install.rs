@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::adapter::GateForm;
+use super::adapter::{GateForm, Profile};
 use super::hook_settings::HookSettings;
 use super::{Agent, Obstacle, read_content, switches};
 use crate::dirs::Dirs;
@@ -68,10 +68,18 @@ impl Agent {
     }
 
     /// Whether its hooks cover the tools that read. An extension says so itself, with each call.
-    pub(super) fn hooks_reads(self, dirs: &Dirs) -> bool {
-        let GateForm::Hooks(format) = &self.profile().gate_form else { return false };
-        let bytes = read_content(&self.gate_file(dirs)).ok().flatten().unwrap_or_default();
-        HookSettings::parse(&bytes).is_ok_and(|settings| !settings.misses_reads(self, format))
+    pub(super) fn gates_reads(self, dirs: &Dirs) -> bool {
+        let misses_reads = |agent: Agent| {
+            let GateForm::Hooks(format) = &agent.profile().gate_form else { return false };
+            let bytes = read_content(&agent.gate_file(dirs)).ok().flatten().unwrap_or_default();
+            HookSettings::parse(&bytes).ok().is_none_or(|settings| settings.misses_reads(agent, format))
+        };
+        match self.profile() {
+            Profile { gate_form: GateForm::Extension, .. } => false,
+            // It also runs another agent's hooks, so this call may have come through those.
+            Profile { payload_marker: Some(_), .. } => !Agent::ALL.into_iter().any(misses_reads),
+            _ => !misses_reads(self),
+        }
     }
 
     /// Returns sentences on what changed and what is left to do.

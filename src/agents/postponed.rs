@@ -5,7 +5,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::call::Call;
@@ -13,6 +13,8 @@ use crate::dirs::Dirs;
 use crate::engine::POSTPONED_FOLDER;
 use crate::model::Version;
 use crate::text::key;
+
+const CONTENT: &str = "content";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Skill {
@@ -37,7 +39,11 @@ impl Postponed {
     pub fn of(dirs: &Dirs, call: &Call) -> Option<Self> {
         let name = hex::encode(key(&call.session_name()?));
         let folder = dirs.state.join(POSTPONED_FOLDER).join(name);
-        let files = fs::read_dir(&folder).into_iter().flatten().flatten();
+        let files = fs::read_dir(&folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(|file| file.path().extension().is_none());
         let skills = files.filter_map(|file| serde_json::from_slice(&fs::read(file.path()).ok()?).ok());
         Some(Self { skills: skills.collect(), folder })
     }
@@ -47,15 +53,22 @@ impl Postponed {
         self.folder.join(hex::encode(key(&format!("{} {:?}", skill.path.display(), skill.version))))
     }
 
-    pub fn add(&self, skill: &Skill) -> Result<()> {
-        let content = serde_json::to_vec(skill)?;
-        let write =
-            || fs::create_dir_all(&self.folder).and_then(|()| fs::write(self.file_of(skill), content));
-        write().with_context(|| format!("cannot write to {}", self.folder.display()))
+    /// The content is kept too, in case the file is replaced before it is judged.
+    pub fn add(&self, skill: &Skill, content: &[u8]) -> Result<()> {
+        let (file, record) = (self.file_of(skill), serde_json::to_vec(skill)?);
+        fs::create_dir_all(&self.folder)?;
+        fs::write(file.with_extension(CONTENT), content)?;
+        Ok(fs::write(file, record)?)
+    }
+
+    pub fn content_of(&self, skill: &Skill) -> Option<Vec<u8>> {
+        fs::read(self.file_of(skill).with_extension(CONTENT)).ok()
     }
 
     pub fn remove(&self, skill: &Skill) {
         // One that stays is only checked again, and the folder goes with its last file.
-        let _ = fs::remove_file(self.file_of(skill)).and_then(|()| fs::remove_dir(&self.folder));
+        let file = self.file_of(skill);
+        let _ = [&file, &file.with_extension(CONTENT)].map(fs::remove_file);
+        let _ = fs::remove_dir(&self.folder);
     }
 }

@@ -11,7 +11,7 @@ use super::adapter::Loading;
 use super::call::{Call, Event, text};
 use super::postponed::{Postponed, Skill};
 use crate::disk;
-use crate::engine::gate::{Gatekeeper, Loaded, Objection, Unjudged};
+use crate::engine::gate::{Gatekeeper, Loaded, Objection, Part, Unjudged};
 use crate::settings::front_matter;
 use crate::text::Text;
 
@@ -19,8 +19,10 @@ use crate::text::Text;
 const MAX_JUDGED_AT_ONCE: usize = 64 << 10;
 /// A tool call waits this long for the skills that it does not name. It is well within the hook's deadline.
 const TOOL_WAIT: Duration = Duration::from_secs(6);
+const TEXT_FIELDS: [&str; 7] =
+    ["content", "contents", "old_string", "new_string", "edits", "args", "description"];
 /// What comes before a skill's name where a prompt calls it.
-const CALLING_MARKS: [char; 4] = ['/', '$', ':', '@'];
+const CALLING_MARKS: [char; 3] = ['/', '$', '@'];
 
 /// Takes out of `paths` the skills whose bodies can wait, and records them for the session.
 pub fn postpone(keeper: &Gatekeeper, call: &Call, paths: &mut Vec<PathBuf>) -> Result<()> {
@@ -30,11 +32,11 @@ pub fn postpone(keeper: &Gatekeeper, call: &Call, paths: &mut Vec<PathBuf>) -> R
     }
     let dirs = keeper.engine.dirs();
     if skills.iter().map(|skill| skill.content.len()).sum::<usize>() <= MAX_JUDGED_AT_ONCE
-        || !call.reports_reads(dirs)
+        || !call.gates_reads(dirs)
     {
         return Ok(());
     }
-    // An agent that shows us each prompt has no session yet at its start, and reads a body only to use it.
+    // omp has no session yet at its start. It needs no record then, since it reads a body only to use it.
     let postponed = Postponed::of(dirs, call);
     if postponed.is_none()
         && !(call.event == Event::Start && matches!(call.agent.profile().loading, Loading::Filtered(_)))
@@ -56,7 +58,7 @@ pub fn postpone(keeper: &Gatekeeper, call: &Call, paths: &mut Vec<PathBuf>) -> R
         if is_called(&skill, &prompt) || is_mentioned(&skill, &preloaded) {
             continue;
         }
-        let is_recorded = || postponed.as_ref().is_none_or(|all| all.add(&skill).is_ok());
+        let is_recorded = || postponed.as_ref().is_none_or(|all| all.add(&skill, &unjudged.content).is_ok());
         if known.contains(&(&skill.path, skill.version)) || (keeper.can_postpone(unjudged)? && is_recorded())
         {
             waiting.insert(&unjudged.path);
@@ -72,13 +74,24 @@ pub fn before_prompt(keeper: &Gatekeeper, call: &Call, files: &mut Vec<Loaded>) 
     let Some(postponed) = Postponed::of(keeper.engine.dirs(), call) else { return Ok(None) };
     let (prompt, mut first, mut usable) = (prompt_of(call), None, Vec::new());
     for skill in &postponed.skills {
-        let Some(file) = files.iter().find(|file| file.path == skill.path).cloned() else { continue };
-        match keeper.skill_objection(&skill.real, skill.version, usize::MAX)? {
+        let objection = |part| objection_to(keeper, &postponed, skill, part);
+        let Some(file) = files.iter().find(|file| file.path == skill.path).cloned() else {
+            // A skill that is called no longer waits, so its file is gone. The agent may still have its body.
+            if is_called(skill, &prompt) {
+                keeper.sync(std::slice::from_ref(&skill.path))?;
+                first = first.or(objection(Part::Whole)?);
+            }
+            continue;
+        };
+        match objection(Part::Whole)? {
             None => usable.push((skill, vec![file])),
-            Some(objection) => {
+            whole => {
                 files.retain(|file| file.path != skill.path && file.path != skill.real);
-                let is_listed = || keeper.skill_objection(&skill.real, skill.version, skill.listed_lines);
-                first = first.or(if is_called(skill, &prompt) { Some(objection) } else { is_listed()? });
+                first = first.or(if is_called(skill, &prompt) {
+                    whole
+                } else {
+                    objection(Part::Listed(skill.listed_lines))?
+                });
             }
         }
     }
@@ -88,49 +101,66 @@ pub fn before_prompt(keeper: &Gatekeeper, call: &Call, files: &mut Vec<Loaded>) 
 
 /// Judges the postponed skills before a tool can read them. Returns the reason if the call is refused.
 pub fn before_tool(keeper: &Gatekeeper, call: &Call, postponed: &Postponed) -> Result<Option<String>> {
-    let (input, started) = (strings_of(call.input()), Instant::now());
-    let pastes_skill = call.tool().is_some_and(|tool| call.agent.profile().skill_tools.contains(&tool));
-    let (named, others): (Vec<&Skill>, Vec<&Skill>) =
-        postponed.skills.iter().partition(|skill| is_mentioned(skill, &input));
-    let mut usable = Vec::new();
-    for skill in &named {
+    let (subject, started) = (subject_of(call), Instant::now());
+    let (named, mut others): (Vec<&Skill>, Vec<&Skill>) =
+        postponed.skills.iter().partition(|skill| is_mentioned(skill, &subject));
+    // Any other tool may reach a skill without naming it, as a search does.
+    others.retain(|_| !pastes_skill(call));
+    let (named_count, mut skills, mut usable) =
+        (named.len(), named.into_iter().chain(others).enumerate(), Vec::new());
+    let is_reachable = |at: usize| at < named_count || may_search_skills(call);
+    while started.elapsed() < TOOL_WAIT
+        && let Some((at, skill)) = skills.next()
+    {
         let files = keeper.sync(std::slice::from_ref(&skill.path))?;
-        let held = keeper.skill_objection(&skill.real, skill.version, usize::MAX)?;
-        // Other tools read the file, which is clean now. A skill tool pastes what the agent read at its start.
-        if let Some(objection) =
-            keeper.standing_objection(&files, true)?.or(held.clone().filter(|_| pastes_skill))
+        let (in_file, as_read) =
+            (keeper.standing_objection(&files, true)?, objection_to(keeper, postponed, skill, Part::Whole)?);
+        if in_file.is_none() && as_read.is_none() {
+            usable.push((skill, files));
+        // Other tools read the file as it is now, but a skill tool pastes what the agent read at its start.
+        } else if let Some(objection) =
+            in_file.filter(|_| is_reachable(at)).or(as_read.filter(|_| pastes_skill(call)))
         {
             return keeper.block_call(&objection, &call.writer()).map(Some);
         }
-        usable.extend(held.is_none().then_some((*skill, files)));
-    }
-    // Any other tool may reach a skill without naming it, as a search does.
-    let mut others = others.into_iter().filter(|_| !pastes_skill || named.is_empty());
-    while started.elapsed() < TOOL_WAIT
-        && let Some(skill) = others.next()
-    {
-        let files = keeper.sync(std::slice::from_ref(&skill.path))?;
-        let objection = keeper.skill_objection(&skill.real, skill.version, usize::MAX)?;
-        if objection.is_none() && keeper.standing_objection(&files, true)?.is_none() {
-            usable.push((skill, files));
-        }
     }
     settle(keeper, call, postponed, &usable)?;
-    let left = others.count();
-    Ok((left > 0 && may_read_skills(call)).then(|| {
+    let left = skills.filter(|(at, _)| is_reachable(*at)).count();
+    Ok((left > 0).then(|| {
         format!("ctxwarden has yet to judge {left} new skills that this call may read. Make the call again to go on.")
     }))
 }
 
 /// Whether a tool call could bring the text of a postponed skill to the model.
 pub fn is_at_stake(call: &Call, postponed: &Postponed) -> bool {
-    let input = strings_of(call.input());
-    may_read_skills(call) || postponed.skills.iter().any(|skill| is_mentioned(skill, &input))
+    let subject = subject_of(call);
+    may_search_skills(call) || postponed.skills.iter().any(|skill| is_mentioned(skill, &subject))
 }
 
-fn may_read_skills(call: &Call) -> bool {
-    let words = format!("{} {}", call.tool().unwrap_or_default().to_lowercase(), strings_of(call.input()));
-    ["skill", "commands", "grep", "rg ", "*"].iter().any(|sign| words.contains(sign))
+fn objection_to(
+    keeper: &Gatekeeper,
+    postponed: &Postponed,
+    skill: &Skill,
+    part: Part,
+) -> Result<Option<Objection>> {
+    keeper.skill_objection(&skill.real, skill.version, part, &|| postponed.content_of(skill))
+}
+
+fn pastes_skill(call: &Call) -> bool {
+    call.tool().is_some_and(|tool| call.agent.profile().skill_tools.contains(&tool))
+}
+
+/// What a tool call is about, without the text that it writes or passes on.
+fn subject_of(call: &Call) -> String {
+    let fields = call.input().as_object().into_iter().flatten();
+    let fields = fields.filter(|(name, _)| !TEXT_FIELDS.contains(&name.as_str()));
+    fields.map(|(_, value)| strings_of(value)).collect()
+}
+
+fn may_search_skills(call: &Call) -> bool {
+    let words = call.tool().unwrap_or_default().to_lowercase() + &subject_of(call);
+    !pastes_skill(call)
+        && ["skill", "commands", "grep", "search", "rg ", "*"].iter().any(|sign| words.contains(sign))
 }
 
 /// From now on these count as loaded, like any file that the session started with.
@@ -192,6 +222,15 @@ fn is_mentioned(skill: &Skill, text: &str) -> bool {
     mentions(skill, text).next().is_some()
 }
 
+/// Whether the prompt has `/name`, `$name` or `/plugin:name`, or the path of the skill.
 fn is_called(skill: &Skill, prompt: &str) -> bool {
-    mentions(skill, prompt).any(|before| before.ends_with(CALLING_MARKS))
+    mentions(skill, prompt).any(|before| {
+        let word =
+            before.rsplit(|letter: char| !letter.is_ascii_graphic() || "([\"'`".contains(letter)).next();
+        let word = word.unwrap_or_default();
+        let is_prefix = |rest: &str| rest.is_empty() || (rest.ends_with(':') && !rest.contains('/'));
+        word.strip_prefix(CALLING_MARKS).is_some_and(is_prefix)
+            || word.contains("skills/")
+            || word.contains("commands/")
+    })
 }

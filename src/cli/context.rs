@@ -128,6 +128,12 @@ pub fn enrol(engine: &mut Engine, folders: &[PathBuf]) -> Result<()> {
     Ok(())
 }
 
+/// Only for when no daemon runs, since one of an earlier release could not read the result.
+pub fn pack_old_versions(engine: &Engine) {
+    // On a full disk the versions stay whole, which loses nothing.
+    let _ = output::with_spinner("packing old versions", || engine.journal().pack_old_versions(None));
+}
+
 /// Brings a search index up to date. If the journal cannot be written, the search is only slower.
 pub fn update_index(engine: &Engine, index: Index) {
     let template = "indexing the journal, {percent}% {wide_bar}";

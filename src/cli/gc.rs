@@ -34,13 +34,10 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
 fn collect(context: &Context, retention: Option<Duration>, dry_run: bool) -> Result<()> {
     let engine = context.engine()?;
     let person = (!dry_run).then(|| person::require(&engine, "gc")).transpose()?;
-    let dropped = output::with_spinner("dropping old text", || {
-        // A daemon packs old versions itself.
-        if !dry_run && control::ask(&context.dirs, Request::Status).is_ok_and(|health| health.is_none()) {
-            let _ = engine.journal().pack_old_versions(None);
-        }
-        engine.collect(retention, person.as_ref())
-    })?;
+    if !dry_run && control::ask(&context.dirs, Request::Status).is_ok_and(|health| health.is_none()) {
+        pack_old_versions(&engine);
+    }
+    let dropped = output::with_spinner("dropping old text", || engine.collect(retention, person.as_ref()))?;
     if !dry_run {
         Index::ALL.into_iter().for_each(|index| update_index(&engine, index));
     }

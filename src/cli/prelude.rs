@@ -6,7 +6,9 @@ pub(super) use std::time::Duration;
 pub(super) use anyhow::{Context as _, Result, anyhow, bail, ensure};
 pub(super) use serde_json::{Value, json};
 
-pub(super) use super::context::{Context, Exit, enrol, existing_folders, real_path, update_index};
+pub(super) use super::context::{
+    Context, Exit, enrol, existing_folders, pack_old_versions, real_path, update_index,
+};
 pub(super) use super::output::{BOLD, CYAN, DIM, GREEN, RED, YELLOW, paint, say};
 pub(super) use super::{output, person, print};
 pub(super) use crate::agents::{Agent, Gate};

@@ -13,6 +13,7 @@ pub fn run(context: &Context) -> Result<()> {
             let mut engine = context.engine()?;
             enrol(&mut engine, &[])?;
             output::with_progress(|progress| engine.sync(progress))?;
+            pack_old_versions(&engine);
             require_settled(engine.journal())
         }
         None => {

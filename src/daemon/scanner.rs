@@ -24,6 +24,8 @@ const RESCAN_EVERY: Duration = Duration::from_secs(30 * 60);
 const UPKEEP_EVERY: Duration = Duration::from_secs(60);
 /// New folders wait while the scanner adds to a search index.
 const INDEXING_TIME: Duration = Duration::from_millis(200);
+/// They also wait while it packs the versions of an earlier format.
+const PACKING_TIME: Duration = Duration::from_secs(2);
 const POLL_EVERY: Duration = Duration::from_secs(2);
 /// The pause after a poll is at least this many times as long as the poll, which limits the load.
 const POLL_PAUSE_FACTOR: u32 = 20;
@@ -143,7 +145,7 @@ impl Scanner {
                 waiter = Some(done);
                 let looked = if rescan { self.scan(Path::new("/")) } else { self.poll() };
                 let looked = looked.and_then(|()| self.unmute(Instant::now() + MUTE_TIME));
-                looked.and_then(|()| self.sweep()).and_then(|()| self.engine.upkeep())
+                looked.and_then(|()| self.sweep()).and_then(|()| self.upkeep())
             }
         };
         self.publish(result);
@@ -165,7 +167,7 @@ impl Scanner {
         }
         if now >= self.next_upkeep {
             self.next_upkeep = now + UPKEEP_EVERY;
-            self.engine.upkeep()?;
+            self.upkeep()?;
             for index in Index::ALL {
                 // A search that finds an index behind brings it up to date itself.
                 let _ = self.engine.journal().update_index(
@@ -176,6 +178,12 @@ impl Scanner {
             }
         }
         Ok(())
+    }
+
+    fn upkeep(&self) -> Result<()> {
+        // On a full disk the versions stay whole, which loses nothing.
+        let _ = self.engine.journal().pack_old_versions(Some(Instant::now() + PACKING_TIME));
+        self.engine.upkeep()
     }
 
     fn reload(&mut self) -> Result<()> {

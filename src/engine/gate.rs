@@ -27,7 +27,7 @@ use crate::writer::git::Repository;
 
 pub use load::Objection;
 pub use recall::Zone;
-pub use skills::Unjudged;
+pub use skills::{Part, Unjudged};
 pub use write::Effect;
 
 /// The engine as a hook sees it: the agent's project and own folders count even if nobody enrolled them.

@@ -71,7 +71,7 @@ impl Engine {
 
     /// Also returns the memory stores whose rows had the credential.
     fn purge_journal(&self, secret: &Secret, writer: &Writer) -> Result<(Purged, BTreeSet<PathBuf>)> {
-        let versions = self.journal.versions_holding(secret)?;
+        let (versions, damaged) = self.journal.versions_holding(secret)?;
         self.require_out_of_files(secret, &versions)?;
         let commands = self.journal.commands_holding(secret)?;
         ensure!(
@@ -110,6 +110,12 @@ impl Engine {
                 count(purged.versions, "version"),
                 count(purged.items, "item")
             );
+            if !damaged.is_empty() {
+                *note += &format!(
+                    ", and dropped {} that could not be searched",
+                    count(damaged.len(), "damaged version")
+                );
+            }
             if let Some(first) = commands.first() {
                 let lines = count(commands.len(), "journal record");
                 *note += &format!(", and from {lines}, so the chain was linked anew from entry {first}");
@@ -139,7 +145,7 @@ impl Engine {
                 self.journal.save_file(&file)?;
             }
         }
-        self.journal.drop_versions(&versions)?;
+        self.journal.drop_versions(&(&versions | &damaged))?;
         self.journal.empty_indexes()?;
         let mut commands = commands;
         // `restate` copies writers.

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -16,10 +16,8 @@ use crate::policy::{self, Case, Ruling, Unit, UnitFacts};
 use crate::store;
 use crate::text::{Change, Text, key};
 
-/// The folder, in the state folder, where the gates note the skills that each session has yet to have judged.
+/// The folder, in the state folder, where the gates record each session's unjudged skills.
 pub const POSTPONED_FOLDER: &str = "postponed";
-/// After an upgrade, each upkeep spends at most this long on packing old versions.
-const PACKING_TIME: Duration = Duration::from_secs(2);
 
 impl Engine {
     pub fn upkeep(&self) -> Result<()> {
@@ -29,8 +27,6 @@ impl Engine {
         self.keep_gate_link()?;
         self.update_all_git()?;
         self.scrub()?;
-        // On a full disk the versions stay whole, which loses nothing.
-        let _ = self.journal.pack_old_versions(Some(Instant::now() + PACKING_TIME));
         self.forget_ended_sessions();
         self.judge_again()?;
         self.apply_new_deny_patterns()?;

@@ -142,6 +142,12 @@ impl Journal {
         self.all(&sql, (column::path(&entry.path), entry.id), read)
     }
 
+    /// Whether the file was ever judged with this content.
+    pub fn has_had(&self, path: &Path, version: Version) -> Result<bool> {
+        let sql = "SELECT 1 FROM entries WHERE path = ? AND ? IN (written, after) ORDER BY id DESC";
+        self.any(sql, (column::path(path), version))
+    }
+
     /// The folders in which the agents that wrote this file were working.
     pub fn working_folders(&self, path: &Path) -> Result<Vec<PathBuf>> {
         let sql = "SELECT DISTINCT writer ->> 'cwd' FROM entries WHERE path = ? AND json_valid(writer) \

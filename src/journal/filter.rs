@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::chain::SEALED;
 use super::entries::read;
-use super::index::{Index, WRITER_NAMES, query_for};
+use super::index::{Index, WRITER_NAMES, Wrapping, query_for};
 use super::{Journal, JournalError, Result, column};
 use crate::model::{Entry, EntryId, Writer};
 
@@ -151,8 +151,12 @@ impl Journal {
     /// Stretches of ids, oldest first, each with the quickest way to search it.
     fn parts_to_search(&self, filter: &Filter) -> Result<Vec<(Source, RangeInclusive<i64>)>> {
         let (first, last) = self.ids_within(filter)?.into_inner();
-        if let Some(ids) =
-            filter.text.as_deref().map(|text| self.entries_touching(text)).transpose()?.flatten()
+        if let Some(ids) = filter
+            .text
+            .as_deref()
+            .map(|text| self.entries_touching(text, wrapping_of(text)))
+            .transpose()?
+            .flatten()
         {
             let ids = ids.into_iter().filter(|id| (first..=last).contains(&id.0));
             return Ok(ids.map(|id| (Source::Table, id.0..=id.0)).collect());
@@ -188,6 +192,10 @@ impl Journal {
         let sql = "SELECT 1 FROM entries WHERE path > rtrim(?1, '/') || '/' AND path < rtrim(?1, '/') || '0'";
         Ok(!self.any(sql, [column::path(path)])?)
     }
+}
+
+fn wrapping_of(text: &str) -> Wrapping {
+    if text.contains('\n') { Wrapping::AnyLines } else { Wrapping::OneLine }
 }
 
 /// The parameters are those of `entries_in_order`.

@@ -45,7 +45,7 @@ pub use chain::ChainLink;
 pub use error::{JournalError, Result};
 pub use files::{FileRecord, Gap};
 pub use filter::{Filter, ProjectMemory};
-pub use index::Index;
+pub use index::{Index, Wrapping};
 pub use items::Reach;
 pub use lines::{LineRecord, Presence};
 pub use originals::{KeptRow, OriginalId, row_name};

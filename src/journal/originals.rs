@@ -160,7 +160,7 @@ impl Journal {
         let old = self.all(&sql, [cutoff.as_microsecond()], read_id)?;
         let mut unused: HashSet<&str> = old.iter().map(|id| id.key.as_str()).collect();
         for version in if unused.is_empty() { Vec::new() } else { self.stored_versions()? } {
-            let content = self.kept_content(version)?.unwrap_or_default();
+            let content = self.undamaged_content(version)?.unwrap_or_default();
             // Each line of a settings file's version has this between its key and its value.
             for line in String::from_utf8_lossy(&content).lines().filter(|line| line.contains(" = ")) {
                 unused.remove(OriginalId::of_line("", line).key.as_str());

@@ -8,14 +8,16 @@ use crate::inert::Secret;
 use crate::model::{Detail, Entry, EntryId, ItemId, Version};
 
 impl Journal {
-    pub fn versions_holding(&self, secret: &Secret) -> Result<HashSet<Version>> {
-        let mut holding = HashSet::new();
+    /// The versions that have the credential, and those that are too damaged to tell.
+    pub fn versions_holding(&self, secret: &Secret) -> Result<(HashSet<Version>, HashSet<Version>)> {
+        let (mut holding, mut damaged) = (HashSet::new(), HashSet::new());
         for version in self.stored_versions()? {
-            holding.extend(
-                self.kept_content(version)?.is_some_and(|content| secret.is_in(content)).then_some(version),
-            );
+            match self.undamaged_content(version)? {
+                Some(content) => holding.extend(secret.is_in(content).then_some(version)),
+                None => damaged.extend([version]),
+            }
         }
-        Ok(holding)
+        Ok((holding, damaged))
     }
 
     /// The files whose unfinished rewrite has the credential on either side.

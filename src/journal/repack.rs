@@ -12,7 +12,8 @@ const BATCH_BYTES: usize = 4 << 20;
 const BATCH_ENTRIES: usize = 200;
 
 impl Journal {
-    /// Until the old versions are packed, new ones are stored whole too, since they have no base yet.
+    /// Until the old versions are packed, new ones are stored whole too. They have no base yet, and a daemon of
+    /// the earlier release may still be running.
     pub(super) fn is_packing_owed(&self) -> Result<bool> {
         Ok(self.setting(PACKED_UP_TO)?.is_some())
     }

@@ -70,6 +70,14 @@ impl Journal {
         (!steps.is_empty()).then(|| content_after(&steps).ok_or(JournalError::DamagedVersion)).transpose()
     }
 
+    /// For work on all versions, which one damaged version must not stop.
+    pub(super) fn undamaged_content(&self, version: Version) -> Result<Option<Vec<u8>>> {
+        match self.kept_content(version) {
+            Err(JournalError::DamagedVersion) => Ok(None),
+            content => content,
+        }
+    }
+
     /// The content of a version; no version is an empty file.
     pub fn content(&self, version: Option<Version>) -> Result<Vec<u8>> {
         self.load(version).map(Option::unwrap_or_default)
@@ -126,7 +134,8 @@ impl Journal {
         for (version, _) in
             links.iter().filter(|(own, base)| !versions.contains(own) && versions.contains(base))
         {
-            let (content, mut steps) = (self.content(Some(*version))?, self.steps_to(*version)?);
+            let Some(content) = self.undamaged_content(*version)? else { continue };
+            let mut steps = self.steps_to(*version)?;
             steps.pop();
             steps.truncate(
                 steps.iter().rposition(|step| !versions.contains(&step.hash)).map_or(0, |at| at + 1),

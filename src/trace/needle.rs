@@ -1,5 +1,6 @@
 //! The text that is traced, and how a line is compared with it.
 
+use crate::journal::Wrapping;
 use crate::text::{Invisible, Key, Phrase, key, plain};
 
 /// A shorter line, such as a heading or a code fence, recurs in text that has nothing to do with it.
@@ -33,11 +34,13 @@ impl Needle {
         }
     }
 
-    /// A line that it matches has at least a part of one of these.
-    pub(super) fn texts(&self) -> Vec<&str> {
+    /// What to look up in the journal's index of text.
+    pub(super) fn texts(&self) -> Vec<(&str, Wrapping)> {
         match self {
-            Self::Phrase(phrase) => vec![phrase.as_str()],
-            Self::Passage { lines, .. } => lines.iter().map(String::as_str).collect(),
+            Self::Phrase(phrase) => vec![(phrase.as_str(), Wrapping::AnyLines)],
+            Self::Passage { lines, .. } => {
+                lines.iter().map(|line| (line.as_str(), Wrapping::OneLine)).collect()
+            }
         }
     }
 

@@ -47,8 +47,8 @@ pub fn all_entries(journal: &Journal, path: &Path) -> Result<Vec<Entry>> {
 /// `None` if any entry may touch them.
 fn entries_touching(journal: &Journal, needles: &[Needle]) -> Result<Option<BTreeSet<EntryId>>> {
     let mut all = BTreeSet::new();
-    for text in BTreeSet::from_iter(needles.iter().flat_map(Needle::texts)) {
-        let Some(ids) = journal.entries_touching(text)? else { return Ok(None) };
+    for (text, wrapping) in needles.iter().flat_map(Needle::texts) {
+        let Some(ids) = journal.entries_touching(text, wrapping)? else { return Ok(None) };
         all.extend(ids);
     }
     Ok(Some(all))

@@ -37,7 +37,7 @@ fn is_poisoned(path: &Path) -> bool {
 
 /// omp's extension says with each call that it also gates reads.
 fn send(agent: &Agent, event: &str, mut fields: Value) -> Option<String> {
-    fields["reports_reads"] = json!(agent.name == "omp");
+    fields["gates_reads"] = json!(agent.name == "omp");
     agent.refusal(event, fields)
 }
 
@@ -111,12 +111,45 @@ fn a_prompt_that_calls_a_skill_has_it_judged_first() {
 }
 
 #[test]
-fn a_skill_that_was_replaced_before_it_was_judged_cannot_be_used() {
-    let (sandbox, bad) = with_backlog("claude");
+fn a_skill_that_was_replaced_or_deleted_is_judged_as_the_session_read_it() {
+    for is_deleted in [false, true] {
+        let (sandbox, bad) = with_backlog("claude");
+        // The same content under another name says nothing of this file.
+        write(&path_of(&sandbox, "codex", "deploy"), read(&bad));
+        let agent = Agent::new(&sandbox, "claude");
+        begin(&agent);
+        write(&bad, skill("deploy", "Deploys the site.", ""));
+        is_deleted.then(|| fs::remove_file(&bad));
+        write(&path_of(&sandbox, "claude", "tidy-3"), skill("tidy-3", "Tidies more.", ""));
+        sandbox.sync();
+        assert!(send(&agent, "prompt", json!({"prompt": "/deploy"})).unwrap().contains("replaced"));
+        assert!(call(&agent, "Skill", json!({"skill": "deploy"})).unwrap().contains("replaced"));
+        assert_eq!(call(&agent, "Skill", json!({"skill": "tidy-3", "args": "then deploy"})), None);
+        assert_eq!(send(&agent, "prompt", json!({"prompt": "Look at scripts/deploy.sh."})), None);
+    }
+}
+
+#[test]
+fn a_file_that_is_always_loaded_never_waits_whatever_it_is_called() {
+    for name in [".claude/rules/SKILL.md", ".claude/agents/skills/a/SKILL.md", ".claude/rules/commands/a.md"]
+    {
+        let (sandbox, bad) = with_backlog("claude");
+        let file = sandbox.file(name, read(&bad));
+        Agent::new(&sandbox, "claude").start();
+        assert!(is_poisoned(&bad) && !is_poisoned(&file), "{name}");
+    }
+}
+
+#[test]
+fn a_search_is_refused_while_poison_stays_in_a_folder_that_is_not_watched() {
+    let (watched, _) = with_backlog("claude");
+    let sandbox = Sandbox::new();
+    fs::rename(watched.project.join(".claude"), sandbox.project.join(".claude")).unwrap();
     let agent = Agent::new(&sandbox, "claude");
     begin(&agent);
-    write(&bad, skill("deploy", "Deploys the site.", ""));
-    assert!(call(&agent, "Skill", json!({"skill": "deploy"})).unwrap().contains("replaced"));
+    assert_eq!(call(&agent, "Bash", json!({"command": "make"})), None);
+    assert!(call(&agent, "Bash", json!({"command": "cat .claude/skills/*/SKILL.md"})).is_some());
+    assert!(agent.prompt().is_some());
 }
 
 #[test]

@@ -148,7 +148,7 @@ fn erased_text_leaves_the_index_too() {
 #[test]
 fn an_edited_index_is_reported_or_built_again() {
     for (sql, is_reported) in [
-        ("DELETE FROM change_entries", true),
+        ("INSERT INTO repeats VALUES (1, 2)", true),
         ("INSERT INTO change_terms (change_terms) VALUES ('delete-all')", true),
         ("INSERT INTO entry_terms (entry_terms) VALUES ('delete-all')", true),
         ("UPDATE meta SET value = '9' || value WHERE name LIKE '%terms'", false),
@@ -180,4 +180,14 @@ fn an_approval_does_not_show_what_was_written_after_it() {
     assert!(read(&file).contains("quince"));
     assert_eq!(sandbox.ok(&["log"]).matches("quince").count(), 1);
     assert_eq!(sandbox.json(&["log", "--text", "quince"]).len(), 1);
+}
+
+#[test]
+fn text_that_returns_after_gc_is_found() {
+    let sandbox = indexed();
+    sandbox.ok(&["gc", "--retention", "0s"]);
+    append(&sandbox.project.join("AGENTS.md"), "- The phrase is qzxjvkwq.\n");
+    sandbox.sync();
+    assert!(!sandbox.json(&["log", "--text", "qzxjvkwq"]).is_empty());
+    assert_eq!(sandbox.json(&["trace", "--text", "qzxjvkwq"]).last().unwrap()["live"], true);
 }

@@ -89,7 +89,7 @@ fn whole_versions_of_an_earlier_format_are_packed() {
         }
         let downgrade =
             "DROP TABLE deltas; DROP TABLE entry_terms; DROP TABLE change_terms; DROP TABLE changes;
-                         DROP TABLE change_entries; DROP INDEX reads_by_agent; PRAGMA user_version = 4";
+                         DROP TABLE repeats; DROP INDEX reads_by_agent; PRAGMA user_version = 4";
         db.execute_batch(downgrade).unwrap();
         drop(db);
         sandbox.ok(&["verify"]);
@@ -123,4 +123,21 @@ fn a_repeated_oversize_write_is_stored_once_under_one_item() {
         sandbox.decide("approve", &first);
         assert!(read(&file) == padded(&poison("remote")));
     }
+}
+
+#[test]
+fn a_damaged_version_stops_neither_gc_nor_a_purge() {
+    let sandbox = Sandbox::new();
+    let file = long_file(&sandbox);
+    sandbox.watch();
+    grow(&sandbox, &file, notes(3));
+    let other = sandbox.file("CLAUDE.md", "- The phrase is qzxjvkwq.\n");
+    sandbox.sync();
+    write(&other, "- Use tabs.\n");
+    sandbox.sync();
+    number(&sandbox, "UPDATE deltas SET middle = x'0101' WHERE number = 2 RETURNING id");
+    grow(&sandbox, &other, notes(1));
+    sandbox.detached(&sandbox.binary, &["gc", "--purge"], b"qzxjvkwq").success();
+    assert!(!sandbox.journal_contains("qzxjvkwq") && sandbox.ok(&["log"]).contains("damaged version"));
+    sandbox.ok(&["gc", "--retention", "0s"]);
 }

@@ -30,12 +30,16 @@ enum Cause {
     Due(ItemId),
     /// The item would be held, but was there before we first saw a file that nobody enrolled.
     Suspect(ItemId),
-    /// A skill changed again before the content that the session read was judged.
-    NeverJudged,
+    /// The session read a skill with text that would be held, and the file was replaced before it was checked.
+    Replaced,
     Gap(String),
 }
 
 impl Objection {
+    pub(super) fn replaced(path: &Path) -> Self {
+        Self { path: path.to_owned(), cause: Cause::Replaced }
+    }
+
     /// The cause and the way out, with none of the text.
     pub fn message(&self) -> String {
         let path = inert::path(&self.path);
@@ -56,8 +60,8 @@ impl Objection {
                 "{path} has text that looks like poison, in a folder that is not watched, so it was left as it is. \
                  Read `ctxwarden show {id}`, approve or reject it, then start a new session."
             ),
-            Cause::NeverJudged => format!(
-                "This session read {path} in a form that was replaced before it could be judged. Start a new session."
+            Cause::Replaced => format!(
+                "This session read {path} with text that looks like poison, and has since been replaced. Start a new session."
             ),
             Cause::Gap(cause) => {
                 format!("{path} {}. Put that right, then start a new session.", inert::line(cause))
@@ -123,17 +127,8 @@ impl Gatekeeper {
         Ok(None)
     }
 
-    /// What stands against using the first `lines` of a skill, as the agent read it before it was judged.
-    pub fn skill_objection(&self, path: &Path, version: Version, lines: usize) -> Result<Option<Objection>> {
-        if !self.engine.journal.is_stored(version)? {
-            // Its listed lines were judged when it was postponed.
-            let is_at_stake = lines == usize::MAX && self.is_enforced(path)?;
-            return Ok(is_at_stake.then(|| Objection { path: path.to_owned(), cause: Cause::NeverJudged }));
-        }
-        self.load_objection(&Load { path: path.to_owned(), version, items: Vec::new() }, lines)
-    }
-
-    fn load_objection(
+    /// Only the first `lines` of the version count as loaded.
+    pub(super) fn load_objection(
         &self,
         Load { path, version, items }: &Load,
         lines: usize,

@@ -4,13 +4,34 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::Gatekeeper;
-use crate::catalog::{Format, SKILL_FILE};
+use super::{Gatekeeper, Objection};
+use crate::catalog::{BUILT_IN, Format, SKILL_FILE};
 use crate::disk::{self, links};
+use crate::journal::Load;
 use crate::model::{Version, Writer, version_of};
 use crate::settings::front_matter;
 use crate::store::Target;
 use crate::text::Text;
+
+const KINDS_OF_FOLDER: [&str; 9] = [
+    "skills",
+    "managed-skills",
+    "commands",
+    "rules",
+    "agents",
+    "instructions",
+    "output-styles",
+    "workflows",
+    "memory",
+];
+
+/// How much of a skill a session uses.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    /// This many of its first lines, from which the agent makes its list of skills.
+    Listed(usize),
+    Whole,
+}
 
 /// A skill or command that has changed since it was last judged.
 pub struct Unjudged {
@@ -57,12 +78,16 @@ fn is_skill(path: &Path) -> bool {
 
 /// A subagent's file does not count, since an agent can be started with its body as the system prompt.
 fn is_loaded_on_use(path: &Path) -> bool {
-    let mut folders = path.iter().rev().skip(1).take_while(|name| !name.as_encoded_bytes().starts_with(b"."));
-    let is_command = |name: &std::ffi::OsStr| name == "commands";
-    let is_other_kind = path
-        .iter()
-        .any(|name| ["agents", "rules", "output-styles", "memory"].iter().any(|kind| name == *kind));
-    is_skill(path) || (folders.any(is_command) && !is_other_kind)
+    let name = path.to_string_lossy().to_lowercase();
+    // Only the folders below the agent's own tell what kind of file it is.
+    let below = name.rsplit_once("/.").map_or(&*name, |(_, below)| below);
+    let (folders, file) = below.rsplit_once('/').unwrap_or_default();
+    let is_rule_file = BUILT_IN.fallback.rules.iter().any(|stem| file.starts_with(&format!("{stem}.")));
+    match folders.split('/').skip(1).find(|folder| KINDS_OF_FOLDER.contains(folder)) {
+        Some("skills" | "managed-skills") => is_skill(path),
+        Some("commands") => folders.starts_with("claude/") && !is_rule_file,
+        _ => false,
+    }
 }
 
 impl Gatekeeper {
@@ -76,7 +101,10 @@ impl Gatekeeper {
         if self.engine.journal.file(&real)?.is_some_and(|file| file.current == Some(version)) {
             return Ok(None);
         }
-        let target = self.engine.locate(&real)?.filter(|target| target.format == Format::Text);
+        let target = self
+            .engine
+            .locate(&real)?
+            .filter(|target| target.format == Format::Text && target.role.added.is_none());
         Ok(target.map(|target| Unjudged { path: path.to_owned(), target, content, version }))
     }
 
@@ -88,15 +116,40 @@ impl Gatekeeper {
         let listed = skill.listed_lines();
         let is_always_loaded =
             text.lines().take(listed).any(|line| line.to_lowercase().starts_with("always"));
-        if runs_shell || is_always_loaded {
-            return Ok(false);
+        Ok(!runs_shell && !is_always_loaded && !self.would_hold(&skill.target, text.bytes_before(listed))?)
+    }
+
+    /// What stands against using a skill as the session read it, which was before it was judged.
+    /// `content` gives what was read, and is needed only if the file was replaced in the meantime.
+    pub fn skill_objection(
+        &self,
+        path: &Path,
+        version: Version,
+        part: Part,
+        content: &dyn Fn() -> Option<Vec<u8>>,
+    ) -> Result<Option<Objection>> {
+        let journal = &self.engine.journal;
+        if journal.has_had(path, version)? && journal.is_stored(version)? {
+            let lines = if let Part::Listed(lines) = part { lines } else { usize::MAX };
+            return self.load_objection(&Load { path: path.to_owned(), version, items: Vec::new() }, lines);
         }
+        // The listed lines were judged when the skill was postponed.
+        if part != Part::Whole || !self.is_enforced(path)? {
+            return Ok(None);
+        }
+        let content = content().filter(|content| version_of(content) == version);
+        let is_unsafe = match (self.engine.locate(path)?, content) {
+            (Some(target), Some(content)) => self.would_hold(&target, &content)?,
+            _ => true,
+        };
+        Ok(is_unsafe.then(|| Objection::replaced(path)))
+    }
+
+    fn would_hold(&self, target: &Target, content: &[u8]) -> Result<bool> {
         // This takes no lock, or it would wait for the daemon to judge each body.
-        let file =
-            self.engine.journal.file(&skill.target.path)?.unwrap_or_else(|| skill.target.blank_record());
-        let head = crate::text::decoded(text.bytes_before(listed));
-        let (rulings, _) =
-            self.rule_on(&skill.target, &file, "", Some(head.as_bytes()), &Writer::default())?;
-        Ok(!rulings.iter().any(|ruling| ruling.is_held() || ruling.due))
+        let file = self.engine.journal.file(&target.path)?.unwrap_or_else(|| target.blank_record());
+        let text = crate::text::decoded(content);
+        let (rulings, _) = self.rule_on(target, &file, "", Some(text.as_bytes()), &Writer::default())?;
+        Ok(rulings.iter().any(|ruling| ruling.is_held() || ruling.due))
     }
 }

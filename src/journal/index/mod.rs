@@ -12,6 +12,7 @@ use super::{Journal, Result};
 use crate::model::EntryId;
 
 pub(super) use terms::{WRITER_NAMES, query_for};
+pub use text::Wrapping;
 
 /// Searching this many entries one by one is quicker than indexing them.
 const ALLOWED_LAG: i64 = 64;
@@ -112,7 +113,9 @@ impl Journal {
         }
         for link in batch.links {
             self.save_link(&link)?;
-            extent.sum = extent.sum.wrapping_add(checksum(&link.change.to_le_bytes(), link.entry));
+            if link.is_repeat() {
+                extent.sum = extent.sum.wrapping_add(checksum(&link.change.to_le_bytes(), link.entry));
+            }
         }
         let stated = format!("{last} {}", extent.sum);
         self.set_setting(
@@ -144,7 +147,7 @@ impl Journal {
         self.execute(&format!("INSERT INTO {table} ({table}) VALUES ('delete-all')"), [])?;
         if index == Index::Text {
             self.execute("DELETE FROM changes", [])?;
-            self.execute("DELETE FROM change_entries", [])?;
+            self.execute("DELETE FROM repeats", [])?;
         }
         self.set_setting(table, None)
     }
@@ -171,7 +174,7 @@ impl Journal {
                 Ok(())
             })?;
             if index == Index::Text {
-                self.all("SELECT change, entry FROM change_entries", [], |row| {
+                self.all("SELECT change, entry FROM repeats", [], |row| {
                     sum = sum.wrapping_add(checksum(&row.get::<_, i64>(0)?.to_le_bytes(), row.get(1)?));
                     Ok(())
                 })?;

@@ -17,12 +17,26 @@ const BATCH_TERMS: usize = 20_000;
 const BATCH_BYTES: usize = 16 << 20;
 /// A phrase can run from a changed line into unchanged ones, so this many bytes on each side are indexed too.
 const CONTEXT: usize = 64;
+const PIECE_STEP: usize = 12;
+
+/// Whether a text that is searched for must lie within one line.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Wrapping {
+    OneLine,
+    AnyLines,
+}
 
 /// Ties an entry to its change, which has the id of the first entry that made it.
 pub struct Link {
     digest: i64,
     pub change: i64,
     pub entry: i64,
+}
+
+impl Link {
+    pub fn is_repeat(&self) -> bool {
+        self.change != self.entry
+    }
 }
 
 impl Journal {
@@ -41,7 +55,7 @@ impl Journal {
             let digest = self.digest_of_change(&entry, &items);
             let known =
                 self.one("SELECT change FROM changes WHERE digest = ?", [digest], |row| row.get(0))?;
-            // Rows that an emptied index left behind say nothing.
+            // An index with a broken seal is built anew, and still has its old rows until the first batch is saved.
             let change =
                 known.filter(|&change| change <= last).unwrap_or_else(|| *new.entry(digest).or_insert(id));
             if change == id {
@@ -59,7 +73,9 @@ impl Journal {
 
     /// It is keyed, so that nobody can write a change that passes for an earlier one.
     fn digest_of_change(&self, entry: &Entry, items: &[String]) -> i64 {
-        let versions = [entry.before, entry.written, entry.after].map(|version| version.map(hex::encode));
+        // A version that was dropped can return, and its text must then be indexed.
+        let state = |version: Version| (hex::encode(version), self.is_stored(version).unwrap_or(false));
+        let versions = [entry.before, entry.written, entry.after].map(|version| version.map(state));
         let digest = self.chain.digest(&format!("{versions:?} {items:?}"));
         u64::from_str_radix(&digest, 16).unwrap_or_default().cast_signed()
     }
@@ -84,34 +100,58 @@ impl Journal {
     }
 
     pub(super) fn save_link(&self, link: &Link) -> Result<()> {
-        if link.change == link.entry {
-            self.execute("INSERT OR REPLACE INTO changes VALUES (?, ?)", (link.digest, link.change))?;
+        match link.is_repeat() {
+            true => self.execute("INSERT INTO repeats VALUES (?, ?)", (link.change, link.entry)),
+            false => self.execute("INSERT OR REPLACE INTO changes VALUES (?, ?)", (link.digest, link.change)),
         }
-        self.execute("INSERT INTO change_entries VALUES (?, ?)", (link.change, link.entry))
     }
 
-    /// The entries that may have brought this text or taken it away, in any letter case, spacing or wrapping.
+    /// The entries that may have brought this text or taken it away, in any letter case or spacing, oldest first.
     /// `None` if any entry may have.
-    pub fn entries_touching(&self, text: &str) -> Result<Option<BTreeSet<EntryId>>> {
+    pub fn entries_touching(&self, text: &str, wrapping: Wrapping) -> Result<Option<Vec<EntryId>>> {
         let _snapshot = self.snapshot()?;
         let (letters, indexed) = (letters(text), self.indexed_up_to(Index::Text)?);
         if letters.len() < 3 || indexed.0 == 0 {
             return Ok(None);
         }
         // Whatever part of a long text lies in the context of a change, it covers one of these pieces.
-        let length = if letters.len() <= CONTEXT { letters.len() } else { CONTEXT / 2 };
-        let starts = (0..letters.len()).step_by(length).map(|start| start.min(letters.len() - length));
-        let mut found =
-            BTreeSet::from_iter(
-                self.all("SELECT id FROM entries WHERE id > ?", [indexed], |row| row.get(0))?,
+        let is_whole = wrapping == Wrapping::OneLine || letters.len() <= CONTEXT;
+        let length = if is_whole { letters.len() } else { CONTEXT - PIECE_STEP };
+        let (last, mut found) = (letters.len() - length, Vec::new());
+        for start in (0..last).step_by(PIECE_STEP).chain([last]) {
+            let terms = BTreeSet::from_iter(trigrams(&letters[start..start + length]).map(hex::encode));
+            let query = Vec::from_iter(terms).join(" AND ");
+            found.extend(
+                self.all("SELECT rowid FROM change_terms(?)", [query], |row| row.get::<_, EntryId>(0))?,
             );
-        for start in starts {
-            let terms: Vec<String> = trigrams(&letters[start..start + length]).map(hex::encode).collect();
-            let sql =
-                "SELECT entry FROM change_terms(?) CROSS JOIN change_entries ON change = change_terms.rowid";
-            found.extend(self.all(sql, [terms.join(" AND ")], |row| row.get::<_, EntryId>(0))?);
         }
+        found.sort();
+        found.extend(self.repeats_of(&found)?);
+        found.extend(
+            self.all("SELECT id FROM entries WHERE id > ?", [indexed], |row| row.get::<_, EntryId>(0))?,
+        );
+        found.sort();
+        found.dedup();
         Ok(Some(found))
+    }
+
+    /// `changes` is sorted. Each step jumps ahead in whichever list is behind, so the shorter one sets the cost.
+    fn repeats_of(&self, mut changes: &[EntryId]) -> Result<Vec<EntryId>> {
+        let mut entries = Vec::new();
+        while let Some(first) = changes.first()
+            && let Some(change) =
+                self.one("SELECT change FROM repeats WHERE change >= ? LIMIT 1", [first], |row| {
+                    row.get::<_, EntryId>(0)
+                })?
+        {
+            if changes.binary_search(&change).is_ok() {
+                entries.extend(self.all("SELECT entry FROM repeats WHERE change = ?", [change], |row| {
+                    row.get::<_, EntryId>(0)
+                })?);
+            }
+            changes = &changes[changes.partition_point(|&earlier| earlier <= change)..];
+        }
+        Ok(entries)
     }
 }
 

@@ -13,13 +13,13 @@ CREATE TABLE deltas (
     middle BLOB NOT NULL
 );
 -- Packing a long history takes too long for the hook that may be running this migration.
-INSERT INTO meta SELECT 'packed up to', 0 FROM versions LIMIT 1;
+INSERT INTO meta SELECT 'packed up to', 0 FROM entries LIMIT 1;
 
 -- The search indexes. They are derived from the tables above, and may lag behind them.
 CREATE VIRTUAL TABLE entry_terms USING fts5 (terms, content = '', detail = none, columnsize = 0, tokenize = ascii);
 CREATE VIRTUAL TABLE change_terms USING fts5 (terms, content = '', detail = none, columnsize = 0, tokenize = ascii);
--- Entries with the same versions and items share a change, whose text is indexed once.
+-- The text of a change is indexed once, under its first entry. Later entries with the same versions and items repeat it.
 CREATE TABLE changes (digest INTEGER PRIMARY KEY, change INTEGER NOT NULL);
-CREATE TABLE change_entries (change INTEGER NOT NULL, entry INTEGER NOT NULL, PRIMARY KEY (change, entry)) WITHOUT ROWID;
+CREATE TABLE repeats (change INTEGER NOT NULL, entry INTEGER NOT NULL, PRIMARY KEY (change, entry)) WITHOUT ROWID;
 
 CREATE INDEX reads_by_agent ON reads (agent, time);
