@@ -40,15 +40,18 @@ impl Backlog {
         let queued = journal.alerts_after(self.delivered)?;
         let Some(last) = queued.last().map(|row| row.id) else { return Ok(Batch::default()) };
         let (mut alerts, mut unreviewed) = (Vec::new(), Vec::new());
-        for row in queued {
-            let Some(entry) = journal.find_entry(row.entry)? else { continue };
+        // One entry can raise hundreds of alerts, and is then large too.
+        for rows in queued.chunk_by(|a, b| a.entry == b.entry) {
+            let Some(entry) = journal.find_entry(rows[0].entry)? else { continue };
             if entry.path.ancestors().take(2).any(|folder| super::is_canary(dirs, folder)) {
                 continue;
             }
-            let item = row.item.map(|id| journal.find_item(id)).transpose()?.flatten();
-            match Alert::of(journal, entry, item) {
-                alert if alert.event == Event::Digest => unreviewed.push(alert),
-                alert => alerts.push((row.id, alert)),
+            for row in rows {
+                let item = row.item.map(|id| journal.find_item(id)).transpose()?.flatten();
+                match Alert::of(journal, entry.clone(), item) {
+                    alert if alert.event == Event::Digest => unreviewed.push(alert),
+                    alert => alerts.push((row.id, alert)),
+                }
             }
         }
         unreviewed.retain(Alert::is_undecided);

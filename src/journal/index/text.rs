@@ -17,6 +17,7 @@ const BATCH_TERMS: usize = 20_000;
 const BATCH_BYTES: usize = 16 << 20;
 /// A phrase can run from a changed line into unchanged ones, so this many bytes on each side are indexed too.
 const CONTEXT: usize = 64;
+const MAX_QUERY_TERMS: usize = 8;
 const PIECE_STEP: usize = 12;
 
 /// Whether a text that is searched for must lie within one line.
@@ -117,10 +118,10 @@ impl Journal {
         // Whatever part of a long text lies in the context of a change, it covers one of these pieces.
         let is_whole = wrapping == Wrapping::OneLine || letters.len() <= CONTEXT;
         let length = if is_whole { letters.len() } else { CONTEXT - PIECE_STEP };
-        let (last, mut found) = (letters.len() - length, Vec::new());
+        let (last, mut found, mut rarities) = (letters.len() - length, Vec::new(), HashMap::new());
         for start in (0..last).step_by(PIECE_STEP).chain([last]) {
             let terms = BTreeSet::from_iter(trigrams(&letters[start..start + length]).map(hex::encode));
-            let query = Vec::from_iter(terms).join(" AND ");
+            let query = self.rarest(terms, &mut rarities)?.join(" AND ");
             found.extend(
                 self.all("SELECT rowid FROM change_terms(?)", [query], |row| row.get::<_, EntryId>(0))?,
             );
@@ -133,6 +134,21 @@ impl Journal {
         found.sort();
         found.dedup();
         Ok(Some(found))
+    }
+
+    /// A query slows with each common term in it, and the rarest few leave hardly any more candidates.
+    fn rarest(&self, terms: BTreeSet<String>, known: &mut HashMap<String, i64>) -> Result<Vec<String>> {
+        // The rarer a term is, the further back its fiftieth latest change lies.
+        let sql = "SELECT rowid FROM change_terms(?) ORDER BY rowid DESC LIMIT 1 OFFSET 50";
+        for term in &terms {
+            if !known.contains_key(term) {
+                known.insert(term.clone(), self.one(sql, [term], |row| row.get(0))?.unwrap_or(0));
+            }
+        }
+        let mut terms = Vec::from_iter(terms);
+        terms.sort_by_key(|term| known[term]);
+        terms.truncate(MAX_QUERY_TERMS);
+        Ok(terms)
     }
 
     /// `changes` is sorted. Each step jumps ahead in whichever list is behind, so the shorter one sets the cost.
