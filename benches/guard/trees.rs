@@ -50,7 +50,7 @@ fn starts(sandbox: &Sandbox, rounds: usize) -> (Samples, f64) {
 pub fn start() {
     let sandbox = tree(10_000, 1000);
     let find = Samples::take(9, |_| time_command(sandbox.command("find").args([".", "-name", "AGENTS.md"])));
-    println!("find:      {find}; the target is {:.0} ms", 3.0 * find.median() + 200.0);
+    println!("find:      {find}");
     println!("ctxwarden: {}", starts(&sandbox, 9).0);
 
     let watchman = |arguments: &[&str]| {

@@ -124,7 +124,7 @@ impl Journal {
     }
 
     pub fn has_dropped_versions(&self) -> Result<bool> {
-        self.any("SELECT 1 FROM versions WHERE content IS NULL", [])
+        self.any("SELECT 1 FROM versions INDEXED BY versions_dropped WHERE content IS NULL", [])
     }
 
     /// Drops the text of these versions. Those that were built on them get another base.

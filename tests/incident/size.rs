@@ -89,7 +89,8 @@ fn whole_versions_of_an_earlier_format_are_packed() {
         }
         let downgrade =
             "DROP TABLE deltas; DROP TABLE entry_terms; DROP TABLE change_terms; DROP TABLE changes;
-                         DROP TABLE repeats; DROP INDEX reads_by_agent; PRAGMA user_version = 4";
+                         DROP TABLE repeats; DROP INDEX reads_by_agent; DROP INDEX versions_dropped;
+                         PRAGMA user_version = 4";
         db.execute_batch(downgrade).unwrap();
         drop(db);
         sandbox.ok(&["verify"]);

@@ -22,4 +22,5 @@ CREATE VIRTUAL TABLE change_terms USING fts5 (terms, content = '', detail = none
 CREATE TABLE changes (digest INTEGER PRIMARY KEY, change INTEGER NOT NULL);
 CREATE TABLE repeats (change INTEGER NOT NULL, entry INTEGER NOT NULL, PRIMARY KEY (change, entry)) WITHOUT ROWID;
 
+CREATE INDEX versions_dropped ON versions (hash) WHERE content IS NULL;
 CREATE INDEX reads_by_agent ON reads (agent, time);
