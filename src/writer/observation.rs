@@ -83,8 +83,6 @@ pub struct Observation {
     /// It is known that no process has the file open for writing.
     pub is_closed: bool,
     pub searches: u32,
-    /// When the last search ended.
-    pub searched: Option<Instant>,
     pub last_event: Instant,
 }
 
@@ -103,7 +101,6 @@ impl Observation {
             overlapped: false,
             is_closed: false,
             searches: 0,
-            searched: None,
             last_event: Instant::now(),
         }
     }
@@ -171,7 +168,6 @@ impl Observation {
         if thorough {
             search.each(|table, _| table.all());
         }
-        self.searched = Some(Instant::now());
     }
 
     pub fn recheck_holders(&mut self) {

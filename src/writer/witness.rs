@@ -19,7 +19,6 @@ use crate::system::cpu_time;
 const OBSERVE_TIME: Duration = Duration::from_micros(300);
 const IDENTIFY_TIME: Duration = Duration::from_micros(700);
 const HOLDER_TIME: Duration = Duration::from_millis(50);
-const SAME_MOMENT: Duration = Duration::from_micros(100);
 const SEARCHES_PER_CHANGE: u32 = 6;
 /// Searches get one part in `SHARE` of the time, and may run this far ahead of that limit.
 const BURST: Duration = Duration::from_millis(40);
@@ -149,15 +148,12 @@ impl State {
         let is_live = |seen: &Observation| seen.last_event.elapsed() < OBSERVATION_LIFE;
         let known = self.observations.remove(path).filter(is_live);
         let mut seen = known.unwrap_or_else(|| Observation::new(path));
-        // A short write and its close arrive together, and one search serves both.
-        let was_just_searched =
-            seen.searched.is_some_and(|time| time.elapsed() < SAME_MOMENT) && !seen.is_held();
         seen.last_event = Instant::now();
         if let Some(temporary) = temporary {
             seen.use_temporary(temporary);
         }
         let hint = temporary.and_then(|temporary| pid_in_name(temporary, path));
-        if seen.searches < SEARCHES_PER_CHANGE && !(was_just_searched && seen.temporary.is_none()) {
+        if seen.searches < SEARCHES_PER_CHANGE {
             let earlier = self.earlier.get(path);
             let holders = earlier.iter().flat_map(|earlier| &earlier.holders);
             let hints: Vec<u32> = (hint.into_iter().chain(holders.map(|(id, _)| id.pid)))
